@@ -1,0 +1,45 @@
+# Each target installs what it needs into $(VENV), and builds the extensions in place.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench peers build clean
+
+demo: build
+	$(BIN)/python -m streamlearn
+
+test: build $(VENV)/.test
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto
+
+lint: build $(VENV)/.lint $(VENV)/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint $$(find streamlearn -name '*.pyx' -o -name '*.pxd')
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --concise \
+		$$(find streamlearn -name '*.pyx' | sed 's/\.pyx$$//; s,/,.,g')
+
+bench: build $(VENV)/.bench
+	$(BIN)/asv machine --yes > /dev/null
+	PYTHONPATH=$(CURDIR) $(BIN)/asv run --python=same --show-stderr $(ASV)
+
+peers: build $(VENV)/.peers
+	$(BIN)/python -m benchmarks.peers $(PEERS)
+
+build: $(VENV)/.build
+	$(BIN)/python setup.py --quiet build_ext --inplace
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+
+# One stamp for each dependency group of pyproject.toml, installed with the package's own needs.
+.PRECIOUS: $(VENV)/.%
+$(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("$<", "rb"))["project"]["dependencies"], sep="\n")' > $(VENV)/requirements.txt
+	$(BIN)/python -m pip install --quiet --requirement $(VENV)/requirements.txt --group $*
+	touch $@
+
+clean:
+	rm -rf build dist site .asv *.egg-info
+	find streamlearn -name '*.so' -delete

@@ -1,0 +1,64 @@
+"""Builds every ``.pyx`` under ``streamlearn/`` as an extension of the same name.
+
+``STREAMLEARN_BUILD`` picks a variant: ``portable`` leaves out the run-time SIMD dispatch, and
+``checked`` adds bounds checks and AddressSanitizer.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+# No contraction and no fast-math: every instruction set then rounds in the same way.
+EXACT = ["-fopenmp-simd", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+SANITIZE = ["-fsanitize=address", "-fno-omit-frame-pointer"]
+VARIANTS = {
+    "release": ["-O3", "-g0"],
+    "portable": ["-O3", "-g0", "-DSL_PORTABLE"],
+    "checked": ["-O1", "-g1", "-DSL_PORTABLE", *SANITIZE],
+}
+SHARED_RUNTIME = "streamlearn._core._cyutility"
+
+variant = os.environ.get("STREAMLEARN_BUILD", "release")
+if variant not in VARIANTS:
+    sys.exit(f"STREAMLEARN_BUILD must be one of {', '.join(VARIANTS)}, not {variant!r}")
+checked = variant == "checked"
+package = Path("streamlearn")
+
+
+def extension(name: str, source: Path) -> Extension:
+    headers = {*source.parent.glob("*.h"), *(package / "_core").glob("*.h")}
+    return Extension(
+        name,
+        [source.as_posix()],
+        include_dirs=["."],
+        depends=sorted(header.as_posix() for header in headers),
+        extra_compile_args=[] if sys.platform == "win32" else EXACT + VARIANTS[variant],
+        extra_link_args=SANITIZE if checked else [],
+    )
+
+
+extensions = [extension(SHARED_RUNTIME, package / "_core" / "_cyutility.c")]
+extensions += [
+    extension(".".join(source.with_suffix("").parts), source)
+    for source in sorted(package.rglob("*.pyx"))
+]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir=f"build/{variant}",
+        shared_utility_qualified_name=SHARED_RUNTIME,
+        compiler_directives={
+            "language_level": 3,
+            "auto_pickle": False,
+            "boundscheck": checked,
+            "initializedcheck": checked,
+            "wraparound": False,
+            "cdivision": True,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

@@ -1,0 +1,1 @@
+"""What every family shares: input, feature index, scaler, state export, BLAS and SIMD."""

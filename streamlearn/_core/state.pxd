@@ -1,0 +1,36 @@
+cimport cython
+
+from streamlearn._core.batch cimport Batch
+from streamlearn._core.index cimport NameIndex
+from streamlearn._core.rows cimport Row, RowBlock
+
+
+cdef class State:
+    cdef cython.pymutex lock
+
+    cdef dict dump(self)
+    cdef int load(self, fields) except -1
+
+
+cdef class RowState(State):
+    cdef readonly NameIndex features
+    cdef RowBlock rows
+    cdef Py_ssize_t max_features
+    cdef str refusal
+    cdef bint grows_in_step
+
+    cdef Row read(self, x) except *
+    cdef Row admit(self, x) except *
+    cdef int read_all(self, tuple samples) except -1
+    cdef int admit_all(self, tuple samples) except -1
+    cdef Py_ssize_t read_run(self, Batch batch) except -1
+    cdef Py_ssize_t admit_run(self, Batch batch) except -1
+
+    cdef int reserve(self, Py_ssize_t width) except -1
+    cdef object usefulness(self)
+    cdef int forget(self, slots) except -1
+
+    cdef int _begin_run(self, Batch batch, bint learning) except -1
+    cdef list _resolve(self, Batch batch, Py_ssize_t start, Py_ssize_t stop)
+    cdef int _check_room(self, Py_ssize_t n_new) except -1
+    cdef int _enrol(self, list names, in_use) except -1
