@@ -1,0 +1,37 @@
+cimport cython
+
+
+@cython.final
+cdef class RankOne:
+    cdef public int sweeps
+    cdef readonly Py_ssize_t fallbacks
+
+    # The problem after sorting, scaling and deflation: diag(poles) + weights weights'.
+    cdef Py_ssize_t n_kept
+    cdef double sign
+    cdef double unit
+    cdef int[::1] order
+    cdef int[::1] source
+    cdef double[::1] poles
+    cdef double[::1] weights
+    cdef double[::1] root_poles
+    cdef double[::1] root_offsets
+    cdef double[::1] scratch
+    cdef double[::1] rotation
+    cdef double[::1] old_vectors
+
+    cdef int reserve(self, Py_ssize_t rank, Py_ssize_t length) except -1
+    cdef void update(
+        self, Py_ssize_t rank, double* d, double* z, double sigma,
+        double* vectors, Py_ssize_t length, Py_ssize_t stride,
+    ) noexcept nogil
+    cdef bint _normalise(self, Py_ssize_t rank, double* d, double* z, double sigma) noexcept nogil
+    cdef void _deflate(
+        self, Py_ssize_t rank, double* d, double* z,
+        double* vectors, Py_ssize_t length, Py_ssize_t stride,
+    ) noexcept nogil
+    cdef void _solve(self, Py_ssize_t first, Py_ssize_t last) noexcept nogil
+    cdef void _rescue(self) noexcept nogil
+    cdef void _rotate(
+        self, Py_ssize_t rank, double* d, double* vectors, Py_ssize_t length, Py_ssize_t stride
+    ) noexcept nogil
