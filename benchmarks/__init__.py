@@ -1,0 +1,1 @@
+"""The asv suite, comparisons with peers, and the data that they read."""

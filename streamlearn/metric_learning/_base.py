@@ -1,0 +1,129 @@
+"""The verbs that every metric learner has."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from river import base
+
+from streamlearn._core import frames, params, values
+from streamlearn._core.learner import Learner
+from streamlearn.metric_learning._neighborhood import Neighborhood
+
+Sample = Mapping[Any, Any]
+
+
+class _MetricLearner(Learner, base.MiniBatchSupervisedTransformer, base.SupervisedTransformer):
+    """Learns a Mahalanobis distance from pairs, triplets or labelled rows, and embeds rows."""
+
+    _state: Neighborhood
+    n_components: float | None
+
+    def learn_pair(self, x: Sample, z: Sample, y: bool | int) -> None:
+        """Learn that two rows are similar (True or +1) or dissimilar (False or -1)."""
+        self._state.metric.learn_pair(x, z, _to_sign(y))
+
+    def learn_pairs(self, X: Any, Z: Any, y: Any) -> None:
+        """`learn_pair` for each row of X with the same row of Z."""
+        batch = frames.to_paired_batch(X, Z)
+        signs = [_to_sign(given, row) for row, given in enumerate(frames.to_list(y, len(batch)))]
+        self._state.metric.learn_pairs(batch, np.array(signs, np.float64))
+
+    def learn_triplet(self, anchor: Sample, positive: Sample, negative: Sample) -> None:
+        """Learn that `anchor` is like `positive` and unlike `negative`."""
+        self._state.metric.learn_triplet(anchor, positive, negative)
+
+    def learn_one(self, x: Sample, y: Hashable) -> None:  # type: ignore[override]
+        """Learn from a row and its class, paired with its nearest neighbours in the window."""
+        self._state.learn_one(x, values.to_label(y))
+
+    def learn_many(self, X: Any, y: Any) -> None:
+        """`learn_one` for each row."""
+        batch = frames.to_batch(X)
+        self._state.learn_many(batch, frames.to_labels(y, len(batch)))
+
+    def distance(self, x: Sample, z: Sample) -> float:
+        """The learned distance. Features that the model has not learned from are left out."""
+        return self._state.metric.distance(x, z)[0]
+
+    def predict_pair(self, x: Sample, z: Sample) -> bool | None:
+        """Whether the squared distance is within `threshold`; None before any learning."""
+        distance, threshold = self._state.metric.distance(x, z)
+        return None if threshold is None else distance * distance <= threshold
+
+    def transform_one(self, x: Sample) -> dict[Any, float]:
+        """Embed a row, so that the Euclidean distance of two embeddings is the learned one.
+
+        The result is keyed by the feature names, or by 0, 1, ... with `n_components`. Either
+        way it moves smoothly as the metric learns, so another learner can follow it.
+        """
+        return self._state.metric.transform_one(x)
+
+    def transform_many(self, X: Any) -> Any:
+        """`transform_one` for each row: a frame for a frame, and otherwise an array."""
+        embedded, names = self._state.metric.transform_many(frames.to_batch(X))
+        if not hasattr(X, "columns") and set(names) == set(range(len(names))):
+            return embedded[:, np.argsort(np.array(names, int))]
+        return frames.frame_like(X, embedded, names)
+
+    @property
+    def feature_names(self) -> list[Hashable]:
+        """The features, in order of arrival."""
+        return self._state.metric.feature_names()
+
+    @property
+    def matrix(self) -> NDArray[np.float64]:
+        """M in raw units, ordered as `feature_names`: `distance(x, z)**2 == u @ matrix @ u`."""
+        return self._state.metric.readout().matrix()
+
+    @property
+    def eigenvalues(self) -> NDArray[np.float64]:
+        """The spectrum, descending. Where the model standardises, it is that of the scaled M."""
+        return self._state.metric.readout().eigenvalues()
+
+    @property
+    def components(self) -> NDArray[np.float64]:
+        """L with `L.T @ L == matrix`, strongest row first, cut to `n_components` rows."""
+        return self._state.metric.readout().components(self.n_components)
+
+    @property
+    def rank(self) -> int:
+        """How many eigenvalues are not zero."""
+        return int(np.count_nonzero(self.eigenvalues))
+
+    @property
+    def threshold(self) -> float:
+        """The learned squared distance that divides similar from dissimilar pairs."""
+        return self._state.metric.threshold()
+
+    @property
+    def feature_importances(self) -> dict[Hashable, float]:
+        """Each feature's share of the diagonal of the scaled M. The shares sum to 1."""
+        return self._state.metric.readout().importances()
+
+
+def checked_components(n_components: Any) -> float | None:
+    """`n_components` as None, an int for a count, or a float for a share of the energy."""
+    if n_components is None:
+        return None
+    try:
+        if isinstance(n_components, float | np.floating):
+            return params.real("n_components", n_components, 0, 1, above=True)
+        return params.integer("n_components", n_components)
+    except ValueError:
+        raise ValueError(
+            "n_components must be None, a count of at least 1, or a share of the energy above 0 "
+            f"and at most 1.0, not {n_components!r}"
+        ) from None
+
+
+def _to_sign(y: Any, row: int | None = None) -> float:
+    if isinstance(y, bool | np.bool_):
+        return 1.0 if y else -1.0
+    if isinstance(y, int | float | np.number) and y in (1, -1):
+        return float(y)
+    raise ValueError(
+        f"{values.describe('the target', None, row)} is {y!r}: a pair is similar (True or +1) or "
+        "dissimilar (False or -1)"
+    )

@@ -1,0 +1,52 @@
+from libc.stdint cimport int64_t
+
+from streamlearn._core.batch cimport Batch
+from streamlearn._core.rows cimport Row
+from streamlearn._core.scaler cimport Scaler
+from streamlearn._core.state cimport RowState
+from streamlearn.metric_learning._rules cimport Rule
+from streamlearn.metric_learning._spectrum cimport Spectrum
+
+
+cdef class Metric(RowState):
+    cdef readonly Rule rule
+    cdef Spectrum spectrum
+    cdef Scaler scaler
+    cdef bint standardize
+    cdef int64_t samples
+    cdef double[::1] scales
+    cdef double[::1] presence
+    cdef int64_t[::1] last_seen
+
+    # The epoch rises when stored rows change their meaning; `reborn` is each slot's last eviction.
+    cdef int64_t epoch
+    cdef int64_t[::1] reborn
+
+    cdef object n_components
+    cdef object anchor
+    cdef double[:, ::1] projection
+    cdef int64_t projected_at
+
+    cdef int[:, ::1] difference_slots
+    cdef double[:, ::1] differences
+    cdef double[:, ::1] filled
+
+    cdef int widen(self, Py_ssize_t n) except -1
+    cdef int drop_coordinates(self, slots) except -1
+    cdef Row fill(self, Row row, int buffer) noexcept nogil
+    cdef void observe(self, Row row) noexcept nogil
+    cdef Row place(self, Row row, int buffer) noexcept nogil
+    cdef double scale(self, Py_ssize_t j) noexcept nogil
+    cdef double centre(self, Py_ssize_t j) noexcept nogil
+    cdef double spread(self, Py_ssize_t j) noexcept nogil
+    cdef bint keeps_sparse(self) noexcept nogil
+    cdef Row difference(self, Row a, Row b, int buffer) noexcept nogil
+    cdef double squared_distance(self, Row placed, Row other) noexcept nogil
+    cdef Py_ssize_t admit_samples(self, Batch batch) except -1
+    cdef int count(self, Py_ssize_t n_samples) except -1
+    cdef tuple coordinate_names(self)
+    cdef object describe(self)
+
+    cdef void _learn_pair(self, Py_ssize_t first, double y) noexcept nogil
+    cdef tuple _outputs(self)
+    cdef void _transform(self, Spectrum spectrum, Row row, double* out) noexcept nogil

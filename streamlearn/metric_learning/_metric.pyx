@@ -1,0 +1,335 @@
+"""A learned distance between rows: their scaling, the spectrum, and the rule that moves it."""
+
+from libc.math cimport sqrt
+from libc.string cimport memcpy
+
+from streamlearn._core cimport simd
+from streamlearn._core.batch cimport Batch
+from streamlearn._core.rows cimport Row
+from streamlearn._core.scaler cimport Scaler
+from streamlearn._core.state cimport RowState
+from streamlearn.metric_learning._divergences cimport Divergence
+from streamlearn.metric_learning._rules cimport MOST_NEIGHBORS, Rule
+from streamlearn.metric_learning._spectrum cimport Spectrum
+
+import numpy as np
+
+from streamlearn._core.arrays import capacity_for, grown
+from streamlearn._core.values import LARGEST
+from streamlearn.metric_learning._readout import Readout
+
+MOST_FEATURES = 50_000
+MOST_DENSE_FEATURES = 2_000
+cdef double LARGEST_RAW = 1e50  # a step can be as large as the fourth power of a raw value
+cdef double FARTHEST = 1e50  # in deviations
+cdef double SCALER_MEMORY = 5000
+cdef double SCALER_CLIP = 10
+cdef Py_ssize_t ANCHOR_EVERY = 32
+
+
+cdef class Metric(RowState):
+    """The distance sqrt(u'Mu), where u is the scaled difference of two rows' coordinates.
+
+    A row is filled (missing values become means), then placed (here its features are its
+    coordinates), and differences are scaled. With `max_rank` None the spectrum is never cut.
+    """
+
+    def __init__(self, Rule rule, Divergence divergence, bint standardize, max_rank, n_components):
+        RowState.__init__(
+            self,
+            MOST_FEATURES if max_rank is not None else MOST_DENSE_FEATURES,
+            None if max_rank is not None else "set max_rank, to keep a low-rank metric",
+            largest=LARGEST if standardize else LARGEST_RAW,
+            keeps_missing=standardize,
+            names_zeros=True,
+        )
+        self.grows_in_step = True
+        self.rule = rule
+        self.spectrum = Spectrum(divergence, MOST_DENSE_FEATURES if max_rank is None else max_rank)
+        self.scaler = Scaler(1 - 1 / SCALER_MEMORY, SCALER_CLIP)
+        self.standardize = standardize
+        self.n_components = n_components
+        self.anchor = np.zeros((0, 0))
+        self.projected_at = -1
+        self.scales, self.presence = np.zeros(1), np.zeros(1)
+        self.last_seen, self.reborn = np.zeros(1, np.int64), np.zeros(1, np.int64)
+        self.filled = np.zeros((3, 1))
+        self.differences = np.zeros((1, 0))
+        self.widen(0)
+
+    cdef int reserve(self, Py_ssize_t width) except -1:
+        if width > self.scales.shape[0]:
+            capacity = capacity_for(width)
+            self.presence = grown(self.presence, capacity)
+            self.last_seen = grown(self.last_seen, capacity)
+            self.reborn = grown(self.reborn, capacity)
+            self.filled = np.zeros((3, capacity))
+            self.scales = grown(self.scales, capacity)
+        self.scaler.reserve(width)
+        return self.widen(width)
+
+    cdef int widen(self, Py_ssize_t n) except -1:
+        """Make room for the coordinates of rows with this many features."""
+        if n >= self.differences.shape[1]:
+            self.difference_slots = np.zeros((2 * MOST_NEIGHBORS, capacity_for(n)), np.int32)
+            self.differences = np.zeros((2 * MOST_NEIGHBORS, capacity_for(n)))
+        return self.spectrum.widen(n)
+
+    cdef object usefulness(self):
+        return self.last_seen
+
+    cdef int forget(self, slots) except -1:
+        self.epoch += 1
+        self.scaler.forget(slots)
+        np.asarray(self.reborn)[slots] = self.epoch
+        np.asarray(self.scales)[slots] = np.asarray(self.presence)[slots] = 0
+        np.asarray(self.last_seen)[slots] = 0
+        return self.drop_coordinates(slots)
+
+    cdef int drop_coordinates(self, slots) except -1:
+        cdef Spectrum spectrum = self.spectrum
+        directions = spectrum.eigenvectors()
+        directions[:, slots] = 0
+        self.anchor[:, slots[slots < self.anchor.shape[1]]] = 0
+        gaps = np.asarray(spectrum.values)[:spectrum.rank] - spectrum.floor
+        return spectrum.assign(spectrum.floor, directions, gaps)
+
+    # From a row to a difference
+
+    cdef Row fill(self, Row row, int buffer) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double* values = &self.filled[buffer, 0]
+        for i in range(row.nnz):
+            values[i] = row.values[i]
+            if values[i] != values[i]:
+                values[i] = self.scaler.mean(row.slots[i])
+        row.values = values
+        return row
+
+    cdef void observe(self, Row row) noexcept nogil:
+        """Bring the scales of this row's features up to date."""
+        cdef Py_ssize_t i, slot
+        cdef double deviation
+        self.scaler.update(row, 1)
+        for i in range(row.nnz):
+            slot = row.slots[i]
+            self.last_seen[slot] = self.samples + 1
+            deviation = self.scaler.deviation(slot)
+            self.scales[slot] = 1 / deviation if deviation > 0 else 0
+
+    cdef Row place(self, Row row, int buffer) noexcept nogil:
+        return row
+
+    cdef double scale(self, Py_ssize_t j) noexcept nogil:
+        return self.scales[j] if self.standardize else 1
+
+    cdef double centre(self, Py_ssize_t j) noexcept nogil:
+        return self.scaler.mean(j)
+
+    cdef double spread(self, Py_ssize_t j) noexcept nogil:
+        return self.scaler.deviation(j)
+
+    cdef bint keeps_sparse(self) noexcept nogil:
+        """Whether a sparse row has sparse coordinates."""
+        return True
+
+    cdef Row difference(self, Row a, Row b, int buffer) noexcept nogil:
+        """The scaled difference of two placed rows."""
+        cdef int* slots = &self.difference_slots[buffer, 0]
+        cdef double* values = &self.differences[buffer, 0]
+        cdef Py_ssize_t i = 0, j = 0, n = 0
+        cdef bint in_a, in_b
+        cdef double gap
+        while i < a.nnz or j < b.nnz:
+            in_a = j == b.nnz or (i < a.nnz and a.slots[i] <= b.slots[j])
+            in_b = i == a.nnz or (j < b.nnz and b.slots[j] <= a.slots[i])
+            slots[n] = a.slots[i] if in_a else b.slots[j]
+            gap = (a.values[i] if in_a else 0) - (b.values[j] if in_b else 0)
+            values[n] = min(max(gap * self.scale(slots[n]), -2 * FARTHEST), 2 * FARTHEST)
+            i += in_a
+            j += in_b
+            n += 1
+        a.nnz, a.slots, a.values = n, slots, values
+        return a
+
+    cdef double squared_distance(self, Row placed, Row other) noexcept nogil:
+        return self.spectrum.project(self.difference(placed, self.place(other, 1), 0))
+
+    def distance(self, x, z):
+        """The distance of two rows, and the squared distance that counts as similar."""
+        with self.lock:
+            self.read_all((x, z))
+            form = self.squared_distance(
+                self.place(self.fill(self.rows.row(0), 0), 0), self.fill(self.rows.row(1), 1)
+            )
+            return sqrt(form), self.rule.threshold() if self.samples else None
+
+    # Learning
+
+    def learn_pair(self, x, z, double y):
+        with self.lock:
+            self.admit_all((x, z))
+            with nogil:
+                self._learn_pair(0, y)
+            self.count(1)
+
+    def learn_pairs(self, Batch batch, const double[::1] y):
+        cdef Py_ssize_t i, n
+        while batch.advance():
+            with self.lock:
+                n = self.admit_samples(batch)
+                with nogil:
+                    for i in range(n):
+                        self._learn_pair(2 * i, y[batch.start // 2 + i])
+                self.count(n)
+
+    cdef void _learn_pair(self, Py_ssize_t first, double y) noexcept nogil:
+        cdef Row x = self.rows.row(first), z = self.rows.row(first + 1)
+        self.observe(x)
+        self.observe(z)
+        x, z = self.place(self.fill(x, 0), 0), self.place(self.fill(z, 1), 1)
+        self.rule.pair(self.spectrum, self.difference(x, z, 0), y)
+        self.samples += 1
+
+    def learn_triplet(self, anchor, positive, negative):
+        cdef Row placed, near, far
+        with self.lock:
+            self.admit_all((anchor, positive, negative))
+            with nogil:
+                self.observe(self.rows.row(0))
+                self.observe(self.rows.row(1))
+                self.observe(self.rows.row(2))
+                placed = self.place(self.fill(self.rows.row(0), 0), 0)
+                near = self.difference(placed, self.place(self.fill(self.rows.row(1), 1), 1), 0)
+                far = self.difference(placed, self.place(self.fill(self.rows.row(2), 1), 1), 1)
+                self.rule.contrast(self.spectrum, &near, 1, &far, 1)
+                self.samples += 1
+            self.count(1)
+
+    cdef Py_ssize_t admit_samples(self, Batch batch) except -1:
+        """Admit a run that ends no later than the next move of the anchor; count its samples."""
+        cdef Py_ssize_t until_anchor = ANCHOR_EVERY - self.samples % ANCHOR_EVERY
+        if self.n_components is not None:
+            batch.stop = min(batch.stop, batch.start + until_anchor * batch.group)
+        return self.admit_run(batch) // batch.group
+
+    cdef int count(self, Py_ssize_t n_samples) except -1:
+        """Follow each learning call: keep the basis that later outputs are turned towards."""
+        if self.n_components is not None and self.samples % ANCHOR_EVERY == 0:
+            self.anchor = self.describe().aligned(self.n_components, self.anchor)[0]
+        return 0
+
+    # Reading the result
+
+    cdef tuple coordinate_names(self):
+        return self.features.names(), self.features.slots()
+
+    cdef object describe(self):
+        cdef Py_ssize_t j, n = self.spectrum.n
+        cdef double[:, ::1] table = np.zeros((2, n))
+        for j in range(n):
+            table[0, j] = self.scale(j)
+            table[1, j] = self.centre(j) if self.standardize else 0
+        return Readout(
+            *self.coordinate_names(), *np.asarray(table), self.spectrum.floor_weight,
+            np.array(self.spectrum.weights[:self.spectrum.rank]), self.spectrum.eigenvectors(),
+        )
+
+    def readout(self):
+        with self.lock:
+            return self.describe()
+
+    def feature_names(self):
+        with self.lock:
+            return self.features.names()
+
+    def threshold(self):
+        with self.lock:
+            return self.rule.threshold()
+
+    cdef tuple _outputs(self):
+        """The names of the embedding's columns, and where `_transform` puts each."""
+        if self.n_components is None:
+            return self.coordinate_names()
+        if self.projected_at != self.samples:
+            self.projection = self.describe().projection(self.n_components, self.anchor)
+            self.projected_at = self.samples
+        return range(self.projection.shape[1]), slice(self.projection.shape[1])
+
+    cdef void _transform(self, Spectrum spectrum, Row row, double* out) noexcept nogil:
+        cdef Py_ssize_t j, size
+        cdef double root = sqrt(spectrum.floor_weight) if spectrum.rank < spectrum.n else 0
+        cdef Row u = self.place(self.fill(row, 0), 0)
+        if self.n_components is not None:
+            size = self.projection.shape[1]
+            if size:
+                memcpy(out, &self.projection[spectrum.n, 0], size * sizeof(double))
+                simd.add_rows(u.nnz, size, 1, &self.projection[0, 0], size, u.slots, u.values, out)
+            return
+        row.nnz, row.slots, row.values = spectrum.n, &self.difference_slots[1, 0], out
+        for j in range(spectrum.n):
+            self.difference_slots[1, j] = j
+            out[j] = self.centre(j) if self.standardize else 0
+        u = self.difference(u, row, 0)
+        spectrum.project(u)
+        for j in range(spectrum.n):
+            out[j] = root * u.values[j]
+        for j in range(spectrum.rank):
+            spectrum.z[j] *= sqrt(spectrum.weights[j]) - root
+        spectrum.add_combination(&spectrum.z[0], out)
+
+    def transform_one(self, x):
+        cdef double[::1] out
+        with self.lock:
+            self.read(x)
+            names, positions = self._outputs()
+            result = np.empty(max(self.spectrum.n, len(names)) + 1)
+            out = result
+            self._transform(self.spectrum, self.rows.row(0), &out[0])
+        return dict(zip(names, result[positions].tolist()))
+
+    def transform_many(self, Batch batch):
+        """The embedded rows and their column names. The lock is held throughout, for one basis."""
+        cdef Py_ssize_t i, n
+        cdef double[:, ::1] out
+        with self.lock:
+            names, positions = self._outputs()
+            width = self.spectrum.n if self.n_components is None else len(names)
+            out = np.empty((batch.n_rows, width + 1))
+            while batch.advance():
+                n = self.read_run(batch)
+                with nogil:
+                    for i in range(n):
+                        self._transform(self.spectrum, self.rows.row(i), &out[batch.start + i, 0])
+        return np.ascontiguousarray(np.asarray(out)[:, positions]), list(names)
+
+    cdef dict dump(self):
+        cdef Py_ssize_t width = self.features.width
+        return RowState.dump(self) | {
+            "samples": self.samples,
+            "epoch": self.epoch,
+            "scaler": self.scaler.dump(width),
+            "scales": np.array(self.scales[:width]),
+            "presence": np.array(self.presence[:width]),
+            "last_seen": np.array(self.last_seen[:width]),
+            "reborn": np.array(self.reborn[:width]),
+            "rule": self.rule.dump(),
+            "spectrum": self.spectrum.dump(),
+            "anchor": self.anchor.copy(),
+        }
+
+    cdef int load(self, fields) except -1:
+        RowState.load(self, fields)
+        cdef Py_ssize_t width = self.features.width
+        self.samples = fields.integer("samples")
+        self.epoch = fields.integer("epoch")
+        self.scaler.load(fields.section("scaler"), width)
+        np.asarray(self.scales)[:width] = fields.array("scales", (width,), low=0, high=1e150)
+        np.asarray(self.presence)[:width] = fields.array("presence", (width,), low=0)
+        np.asarray(self.last_seen)[:width] = fields.array("last_seen", (width,), np.int64)
+        np.asarray(self.reborn)[:width] = fields.array("reborn", (width,), np.int64)
+        self.rule.load(fields.section("rule"))
+        self.spectrum.load(fields.section("spectrum"))
+        self.anchor = fields.array("anchor", (None, None), low=-2, high=2)
+        fields.require(max(self.anchor.shape) <= self.spectrum.n, "anchor", "is too large")
+        return 0

@@ -1,0 +1,273 @@
+"""A metric with a window of recent samples: it makes the pairs, and it holds the vote."""
+
+from libc.math cimport sqrt
+from libc.string cimport memcmp, memcpy
+
+from streamlearn._core.batch cimport Batch
+from streamlearn._core.index cimport NameIndex
+from streamlearn._core.rows cimport Row
+from streamlearn._core.state cimport State
+from streamlearn.metric_learning._metric cimport Metric
+from streamlearn.metric_learning._rules cimport MOST_NEIGHBORS
+from streamlearn.metric_learning._search cimport Search
+from streamlearn.metric_learning._window cimport Window
+
+import numpy as np
+
+from streamlearn._core.fields import Fields
+
+cdef Py_ssize_t REFRESH_EVERY = 32
+cdef Py_ssize_t SPARE_CANDIDATES = 3  # ranked exactly beside the k, since the snapshot lags
+cdef Py_ssize_t SPARE_CLASSES = 10_000  # remembered beyond those that the window could hold
+
+
+cdef class Neighborhood(State):
+    """All of it is guarded by the metric's lock, because several windows may share one metric.
+
+    `host` is the state of the learner that owns the metric, if that is another one.
+    """
+
+    def __init__(
+        self, Metric metric, Py_ssize_t window_size, bint regression=False, Neighborhood host=None
+    ):
+        self.metric = metric
+        self.host = host
+        self.regression = regression
+        self.window = Window(window_size)
+        self.classes = NameIndex()
+        self.votes = np.zeros(0)
+        self.scanned_nnz = -1
+        self.scanned_slots, self.found = np.zeros(0, np.int32), np.zeros(0, np.int32)
+        with metric.lock:
+            self.search = Search(metric, self.window)
+            self.epoch = metric.epoch
+
+    cdef int _reserve(self, Py_ssize_t n_rows, Py_ssize_t n_entries) except -1:
+        cdef Py_ssize_t width = self.metric.scales.shape[0]
+        self.window.reserve(n_rows, n_entries)
+        self.search.reserve()
+        if width > self.scanned_slots.shape[0]:
+            self.scanned_nnz = -1
+            self.scanned_values = np.zeros(width)
+            self.scanned_slots = np.zeros(width, np.int32)
+        return 0
+
+    cdef void _catch_up(self) noexcept nogil:
+        """If the metric has evicted features or changed its coordinates, follow it."""
+        cdef Py_ssize_t entry
+        if self.epoch == self.metric.epoch:
+            return
+        for entry in range(self.window.head, self.window.tail):
+            if self.metric.reborn[self.window.slots[entry]] > self.epoch:
+                self.window.values[entry] = 0
+        self.epoch = self.metric.epoch
+        self.scanned_nnz = -1
+        self.search.refresh()
+
+    cdef Row _scan(self, Row row) noexcept nogil:
+        """Search for a filled row, unless that was the last search. Return it placed."""
+        cdef Row placed
+        self._catch_up()
+        placed = self.metric.place(row, 0)
+        if (
+            row.nnz != self.scanned_nnz
+            or memcmp(row.values, &self.scanned_values[0], row.nnz * sizeof(double))
+            or memcmp(row.slots, &self.scanned_slots[0], row.nnz * sizeof(int))
+        ):
+            self.search.scan(placed)
+            self.searches += 1
+            self.scanned_nnz = row.nnz
+            memcpy(&self.scanned_values[0], row.values, row.nnz * sizeof(double))
+            memcpy(&self.scanned_slots[0], row.slots, row.nnz * sizeof(int))
+        return placed
+
+    # Learning
+
+    def learn_one(self, x, y):
+        cdef Row row
+        cdef double target
+        with self.metric.lock:
+            row = self.metric.admit(x)
+            self._reserve(1, row.nnz)
+            target = self._target(y)
+            with nogil:
+                self._learn(row, target)
+            self.metric.count(1)
+
+    def learn_many(self, Batch batch, y):
+        cdef Py_ssize_t i, n
+        cdef double[::1] targets
+        while batch.advance():
+            with self.metric.lock:
+                if len(self.classes) + batch.stop - batch.start > self.window.size + SPARE_CLASSES:
+                    batch.stop = batch.start + 1  # a class may be evicted, as the window stands
+                n = self.metric.admit_samples(batch)
+                self._reserve(n, self.metric.rows.starts[n])
+                targets = np.array([self._target(given) for given in y[batch.start:batch.stop]])
+                with nogil:
+                    for i in range(n):
+                        self._learn(self.metric.rows.row(i), targets[i])
+                self.metric.count(n)
+
+    cdef double _target(self, y) except? -1:
+        if self.regression:
+            return y
+        if len(self.classes) >= self.window.size + SPARE_CLASSES and self.classes.find(y) < 0:
+            present = np.asarray(self.window.targets)[:self.window.count]
+            self.classes.evict(np.setdiff1d(self.classes.slots(), present))
+        return self.classes.add(y)
+
+    cdef void _learn(self, Row row, double target) noexcept nogil:
+        cdef Row[2 * MOST_NEIGHBORS] differences
+        cdef int[2 * MOST_NEIGHBORS] found
+        cdef Row filled = self.metric.fill(row, 0), placed = self._scan(filled), other
+        cdef int i, n_near, n_far
+        cdef Py_ssize_t age
+        self.metric.observe(row)
+        n_near = self.search.nearest_labelled(MOST_NEIGHBORS, target, True, found)
+        n_far = self.search.nearest_labelled(MOST_NEIGHBORS, target, False, found + n_near)
+        if n_near and n_far:
+            for i in range(n_near + n_far):
+                other = self.metric.place(self.window.row(found[i]), 1)
+                differences[i] = self.metric.difference(placed, other, i)
+            self.metric.rule.contrast(
+                self.metric.spectrum, differences, n_near, differences + n_near, n_far
+            )
+        self.metric.samples += 1
+        self.search.store(self.window.push(filled, target))
+        self.scanned_nnz = -1
+        self._catch_up()
+        age = self.window.arrivals - self.search.taken_at
+        if age >= min(self.window.arrivals // 8, REFRESH_EVERY):
+            self.search.refresh()
+
+    # Predicting
+
+    cdef int _prepare(self, Py_ssize_t k) except -1:
+        k = min(k, self.window.count) + SPARE_CANDIDATES
+        if k > self.found.shape[0]:
+            self.found_distances = np.zeros(k)
+            self.found = np.zeros(k, np.int32)
+        return self._reserve(0, 0)
+
+    cdef Py_ssize_t _find(self, Row row, Py_ssize_t k) noexcept nogil:
+        """Fill `found` with up to k neighbours, by their exact distance under today's metric."""
+        cdef Row placed = self._scan(self.metric.fill(row, 0))
+        cdef Py_ssize_t i, j, n
+        cdef int point
+        cdef double distance
+        n = self.search.nearest(min(k, self.window.count) + SPARE_CANDIDATES, &self.found[0])
+        for i in range(n):
+            point = self.found[i]
+            distance = sqrt(self.metric.squared_distance(placed, self.window.row(point)))
+            j = i
+            while j and self.found_distances[j - 1] > distance:
+                self.found[j] = self.found[j - 1]
+                self.found_distances[j] = self.found_distances[j - 1]
+                j -= 1
+            self.found[j], self.found_distances[j] = point, distance
+        return min(n, k)
+
+    cdef void _vote(self, Row row, Py_ssize_t k, double* out) noexcept nogil:
+        """Add the mean target, or each class's share, weighted by inverse distance."""
+        cdef Py_ssize_t i, n = self._find(row, k)
+        cdef double* weights = &self.found_distances[0]
+        cdef double nearest = weights[0], total = 0, target
+        for i in range(n):  # exact matches take the whole vote
+            weights[i] = nearest / weights[i] if weights[i] > 0 else 1
+            total += weights[i]
+        for i in range(n):
+            target = self.window.targets[self.found[i]]
+            if self.regression:
+                out[0] += weights[i] / total * target
+            else:
+                out[<Py_ssize_t>target] += weights[i]
+        if n and not self.regression:
+            for i in range(self.classes.width):
+                out[i] /= total
+
+    def predict_one(self, x, Py_ssize_t k):
+        """The mean target, or {class: probability}."""
+        cdef Row row
+        cdef double mean = 0
+        cdef double[::1] votes
+        with self.metric.lock:
+            row = self.metric.read(x)
+            self._prepare(k)
+            if self.regression:
+                with nogil:
+                    self._vote(row, k, &mean)
+                return mean
+            if self.classes.width >= self.votes.shape[0]:
+                self.votes = np.zeros(2 * self.classes.width + 1)
+            votes = self.votes
+            votes[:] = 0
+            with nogil:
+                self._vote(row, k, &votes[0])
+            return {label: votes[<int>slot] for label, slot in self.classes._slots.items()}
+
+    def predict_many(self, Batch batch, Py_ssize_t k):
+        """A row of `predict_one`'s values for each sample, and the classes of the columns."""
+        cdef Py_ssize_t i, n
+        cdef double[:, ::1] out
+        with self.metric.lock:
+            self._prepare(k)
+            out = np.zeros((batch.n_rows, max(self.classes.width, 1)))
+            while batch.advance():
+                n = self.metric.read_run(batch)
+                with nogil:
+                    for i in range(n):
+                        self._vote(self.metric.rows.row(i), k, &out[batch.start + i, 0])
+            columns = 0 if self.regression else self.classes.slots()
+            return np.asarray(out)[:, columns], self.classes.names()
+
+    def neighbors(self, x, Py_ssize_t k):
+        """(row, target, distance) for the k nearest samples."""
+        cdef Row row
+        cdef Py_ssize_t i, j
+        cdef list result = []
+        with self.metric.lock:
+            row = self.metric.read(x)
+            self._prepare(k)
+            for i in range(self._find(row, k)):
+                row = self.window.row(self.found[i])
+                stored = {} if self.search.sparse else dict.fromkeys(self.metric.features._slots, 0.0)
+                for j in range(row.nnz):
+                    if row.values[j] != 0:
+                        stored[self.metric.features.name(row.slots[j])] = row.values[j]
+                target = self.window.targets[self.found[i]]
+                y = target if self.regression else self.classes.name(int(target))
+                result.append((stored, y, self.found_distances[i]))
+        return result
+
+    # Exporting
+
+    def export(self):
+        with self.metric.lock:
+            return self.dump()
+
+    def restore(self, exported):
+        with self.metric.lock:
+            self.load(Fields(exported))
+
+    cdef dict dump(self):
+        return {
+            "host" if self.host else "metric": self.host.dump() if self.host else self.metric.dump(),
+            "epoch": self.epoch,
+            "classes": self.classes.export(),
+            "window": self.window.dump(),
+            "search": self.search.dump(),
+        }
+
+    cdef int load(self, fields) except -1:
+        if self.host is None:
+            self.metric.load(fields.section("metric"))
+        else:
+            self.host.load(fields.section("host"))
+        self.epoch = fields.integer("epoch", 0, self.metric.epoch)
+        self.classes.restore(fields.section("classes"))
+        self.window.load(fields.section("window"), self.metric.features.width)
+        targets = np.asarray(self.window.targets)[:self.window.count]
+        known = self.regression or np.isin(targets, self.classes.slots()).all()
+        fields.require(known, "window", "holds a class that has no name")
+        return self.search.load(fields.section("search"))

@@ -1,0 +1,33 @@
+"""What every public learner must pass: river's checks and ours."""
+
+import numpy as np
+import pytest
+from river import checks as river_checks
+from river import datasets
+
+from streamlearn import checks
+
+
+class BundledYeast(datasets.Yeast):
+    """Stands in for the Music set, which river's multi-label checks would download."""
+
+    def take(self, n):
+        for x, y in super().take(n):
+            yield dict(list(x.items())[:12]), dict(list(y.items())[:4])
+
+
+def assert_passes_river_checks(model):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(datasets, "Music", BundledYeast)
+        river_checks.check_estimator(model)
+
+
+def assert_passes_all_checks(model):
+    checks.check_estimator(model)
+    assert_passes_river_checks(model)
+
+
+def assert_same_state(a, b):
+    """Two learners, or two exports, are equal bit for bit."""
+    a, b = (m if isinstance(m, dict) else m.__getstate__()["state"] for m in (a, b))
+    np.testing.assert_equal(a, b)
