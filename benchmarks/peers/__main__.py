@@ -1,4 +1,4 @@
-"""Run the named comparisons, or all of them, on one thread: python -m benchmarks.peers [name ...]"""
+"""Run the named comparisons, or all, on one thread: python -m benchmarks.peers [name ...]"""
 
 import argparse
 import importlib

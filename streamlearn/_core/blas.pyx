@@ -6,6 +6,19 @@ from scipy.linalg.cython_lapack cimport dlaed4
 
 ctypedef int blas_int
 
+
+cdef extern from "streamlearn/_core/product.h" nogil:
+    bint sl_product(
+        Py_ssize_t m, Py_ssize_t n, Py_ssize_t k, double alpha, const double* A,
+        Py_ssize_t row_step, Py_ssize_t column_step, const double* B, Py_ssize_t ldb,
+        double beta, double* C, Py_ssize_t ldc,
+    ) noexcept
+    bint sl_product32(
+        Py_ssize_t m, Py_ssize_t n, Py_ssize_t k, float alpha, const float* A,
+        Py_ssize_t row_step, Py_ssize_t column_step, const float* B, Py_ssize_t ldb,
+        float beta, float* C, Py_ssize_t ldc,
+    ) noexcept
+
 cdef enum:
     # OpenBLAS starts threads above this many multiplications. Up to THREADED_PRODUCT they cost
     # more than they give when the other cores are busy, so such products go in serial tiles.
@@ -37,8 +50,16 @@ cdef void gemm(
 ) noexcept nogil:
     """C = alpha op(A) op(B) + beta C, where C is m by n and the inner size is k."""
     cdef Py_ssize_t i = 0, j, p, rows = m, columns = n, depth = max(k, 1)
+    cdef Py_ssize_t row_step, column_step
     if m == 0 or n == 0:
         return
+    if not transpose_b and m * n * k < THREADED_PRODUCT:
+        row_step, column_step = 1 if transpose_a else lda, lda if transpose_a else 1
+        if floating is double:
+            if sl_product(m, n, k, alpha, A, row_step, column_step, B, ldb, beta, C, ldc):
+                return
+        elif sl_product32(m, n, k, alpha, A, row_step, column_step, B, ldb, beta, C, ldc):
+            return
     if SERIAL_PRODUCT < m * n * k < THREADED_PRODUCT:
         depth = _even_part(k, TILE + TILE // 2)
         rows = _even_part(m, TILE + TILE // 2)

@@ -59,12 +59,12 @@ def rank_one_update(
         raise ValueError(f"sigma must be finite, not {sigma}")
     if n_threads != 1:
         params.integer("n_threads", n_threads, 1, 1024)
-    if n and not RankOne(n, n).apply(values, vectors, direction, sigma, n_threads):
+    if n and not RankOne().apply(values, vectors, direction, sigma, n_threads):
         for name, array in ("w", values), ("V", vectors), ("u", direction):
             if not np.isfinite(array).all():
                 raise ValueError(f"{name} must be finite, but holds NaN or infinity")
         raise ValueError("the updated matrix would overflow: rescale w, u or sigma")
-    if (values[1:] < values[:-1]).any():
+    if np.count_nonzero(values[1:] < values[:-1]):
         order = np.argsort(values, kind="stable")
         values, vectors = values[order], vectors[order]
     return values, vectors.T

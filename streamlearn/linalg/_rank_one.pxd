@@ -10,15 +10,17 @@ cdef class RankOne:
     cdef Py_ssize_t n_kept
     cdef double sign
     cdef double unit
-    cdef int[::1] order
-    cdef int[::1] source
-    cdef double[::1] poles
-    cdef double[::1] weights
-    cdef double[::1] root_poles
-    cdef double[::1] root_offsets
-    cdef double[::1] scratch
-    cdef double[::1] rotation
-    cdef double[::1] old_vectors
+    cdef int* order
+    cdef int* source
+    cdef double* poles
+    cdef double* weights
+    cdef double* root_poles
+    cdef double* root_offsets
+    cdef double* scratch
+    cdef double* rotation
+    cdef double* old_vectors
+    cdef int[::1] _indices
+    cdef double[::1] _numbers
 
     cdef int reserve(self, Py_ssize_t rank, Py_ssize_t length) except -1
     cdef void update(

@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 @final
 class RankOne:
     sweeps: int
-    def __init__(self, rank: int = 1, length: int = 1) -> None: ...
     @property
     def fallbacks(self) -> int: ...
     def apply(

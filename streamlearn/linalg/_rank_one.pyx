@@ -43,19 +43,23 @@ cdef inline Py_ssize_t _padded(Py_ssize_t n) noexcept nogil:
 cdef class RankOne:
     """Workspace for updates. A root still open after `sweeps` goes to LAPACK, in `fallbacks`."""
 
-    def __init__(self, Py_ssize_t rank=1, Py_ssize_t length=1):
+    def __cinit__(self):
         self.sweeps = 16
-        self.reserve(rank, length)
 
     cdef int reserve(self, Py_ssize_t rank, Py_ssize_t length) except -1:
         rank = _padded(max(rank, 1))
-        cdef int[:, ::1] indices = np.empty((2, rank), np.int32)
-        cdef double[:, ::1] columns = np.empty((5, rank))
-        self.rotation = np.empty(rank * rank)
-        self.old_vectors = np.empty(rank * max(length, 1))
-        self.order, self.source = indices[0], indices[1]
-        self.poles, self.weights, self.scratch = columns[0], columns[1], columns[2]
-        self.root_poles, self.root_offsets = columns[3], columns[4]
+        self._indices = np.empty(2 * rank, np.int32)
+        self._numbers = np.empty(rank * (5 + rank + _padded(length)) + SL_LANES)
+        self.order = &self._indices[0]
+        self.source = self.order + rank
+        self.poles = &self._numbers[0]
+        self.poles += -(<size_t>self.poles // sizeof(double)) % SL_LANES  # onto a cache line
+        self.weights = self.poles + rank
+        self.root_poles = self.weights + rank
+        self.root_offsets = self.root_poles + rank
+        self.scratch = self.root_offsets + rank
+        self.rotation = self.scratch + rank
+        self.old_vectors = self.rotation + rank * rank
         return 0
 
     cdef void update(
@@ -134,58 +138,58 @@ cdef class RankOne:
             self.root_offsets[0] = self.weights[0] * self.weights[0]
         else:
             sl_secular_roots(
-                self.n_kept, first, last, &self.poles[0], &self.weights[0],
+                self.n_kept, first, last, self.poles, self.weights,
                 self.sweeps if self.n_kept > 2 else BISECTIONS,
-                &self.root_poles[0], &self.root_offsets[0],
+                self.root_poles, self.root_offsets,
             )
 
     cdef void _rescue(self) noexcept nogil:
         """Give the roots that did not settle to LAPACK, and bisect if that fails too."""
         cdef Py_ssize_t i, j, n = self.n_kept
-        cdef double* direction = &self.scratch[0]
-        cdef double* gaps = &self.rotation[0]
+        cdef double* direction = self.scratch
+        cdef double* gaps = self.rotation
         cdef double rho
         for i in range(n):
             if self.root_offsets[i] != 0:
                 continue
             self.fallbacks += 1
-            rho = simd.dot(n, &self.weights[0], &self.weights[0])
+            rho = simd.dot(n, self.weights, self.weights)
             for j in range(n):
                 direction[j] = self.weights[j] / sqrt(rho)
-            if n > 2 and laed4(n, i, &self.poles[0], direction, rho, gaps) == 0:
+            if n > 2 and laed4(n, i, self.poles, direction, rho, gaps) == 0:
                 j = i + 1 if i + 1 < n and fabs(gaps[i + 1]) < fabs(gaps[i]) else i
                 self.root_poles[i] = self.poles[j]
                 self.root_offsets[i] = -gaps[j]
             else:
                 sl_secular_roots(
-                    n, i, i + 1, &self.poles[0], &self.weights[0], BISECTIONS,
-                    &self.root_poles[0], &self.root_offsets[0],
+                    n, i, i + 1, self.poles, self.weights, BISECTIONS,
+                    self.root_poles, self.root_offsets,
                 )
 
     cdef void _rotate(
         self, Py_ssize_t rank, double* d, double* vectors, Py_ssize_t length, Py_ssize_t stride
     ) noexcept nogil:
         """Write the new eigenpairs, ascending, followed by the deflated ones."""
-        cdef Py_ssize_t i, n = self.n_kept, width = _padded(n)
-        cdef double* old = &self.old_vectors[0]
-        cdef double* rotation = &self.rotation[0]
+        cdef Py_ssize_t i, n = self.n_kept, width = _padded(n), pitch = _padded(length)
+        cdef double* old = self.old_vectors
+        cdef double* rotation = self.rotation
         cdef bint ascending = self.sign > 0
         self._rescue()
         sl_secular_weights(
-            n, &self.poles[0], &self.root_poles[0], &self.root_offsets[0], &self.weights[0]
+            n, self.poles, self.root_poles, self.root_offsets, self.weights
         )
         sl_secular_vectors(
-            n, &self.poles[0], &self.weights[0], &self.root_poles[0], &self.root_offsets[0],
+            n, self.poles, self.weights, self.root_poles, self.root_offsets,
             rotation if ascending else rotation + (n - 1) * width, width if ascending else -width,
         )
         for i in range(rank):
-            memcpy(old + i * length, vectors + self.source[i] * stride, length * sizeof(double))
+            memcpy(old + i * pitch, vectors + self.source[i] * stride, length * sizeof(double))
             self.scratch[i] = d[self.source[i]]
-        gemm(False, False, n, length, n, 1.0, rotation, width, old, length, 0.0, vectors, stride)
+        gemm(False, False, n, length, n, 1.0, rotation, width, old, pitch, 0.0, vectors, stride)
         for i in range(n):
             d[i if ascending else n - 1 - i] = self.root_poles[i] + self.root_offsets[i]
         for i in range(n, rank):
-            memcpy(vectors + i * stride, old + i * length, length * sizeof(double))
+            memcpy(vectors + i * stride, old + i * pitch, length * sizeof(double))
             d[i] = self.scratch[i]
         simd.scale(rank, self.sign * self.unit, d)
 
@@ -195,21 +199,21 @@ cdef class RankOne:
     ):
         """Add sigma uu' in place. Return False, with nothing changed, if that is not finite."""
         cdef Py_ssize_t i, rank = vectors.shape[0], length = vectors.shape[1]
-        cdef double[::1] z = np.empty(rank)
+        cdef double* z
         cdef double size = 0, root = sqrt(fabs(sigma))
         if d.shape[0] != rank or u.shape[0] != length or rank == 0:
             raise ValueError("the eigenvalues, the vectors and u do not fit together")
-        if rank > self.order.shape[0] or rank * length > self.old_vectors.shape[0]:
-            self.reserve(rank, length)
+        self.reserve(rank, length)
+        z = self.scratch  # free until the deflation has read z
         with nogil:
-            simd.matvec(rank, length, &vectors[0, 0], length, &u[0], &z[0])
+            simd.matvec(rank, length, &vectors[0, 0], length, &u[0], z)
             for i in range(rank):
                 size += (root * z[i]) * (root * z[i]) + fabs(d[i]) / rank
             if not size < 1e305:
                 with gil:
                     return False
-            if self._normalise(rank, &d[0], &z[0], sigma):
-                self._deflate(rank, &d[0], &z[0], &vectors[0, 0], length, length)
+            if self._normalise(rank, &d[0], z, sigma):
+                self._deflate(rank, &d[0], z, &vectors[0, 0], length, length)
                 if n_threads > 1 and self.n_kept > SL_LANES:
                     with gil:
                         self._solve_on_threads(n_threads)
@@ -219,7 +223,7 @@ cdef class RankOne:
         return True
 
     def _solve_on_threads(self, Py_ssize_t n_threads):
-        # A lane never looks at its neighbours, so any division of the roots gives the same bits.
+        # Shares are whole blocks of lanes, so each root is found exactly as on one thread.
         share = _padded((self.n_kept + n_threads - 1) // n_threads)
         with ThreadPoolExecutor(n_threads - 1) as pool:
             for first in range(share, self.n_kept, share):

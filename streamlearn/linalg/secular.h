@@ -20,26 +20,53 @@ typedef struct {
     double f[SL_LANES], size[SL_LANES], slope_left[SL_LANES], slope_right[SL_LANES];
 } sl_roots;
 
+/* Add the terms of poles j to end - 1, and their slopes. Two poles share one division. */
+SL_INLINE void sl_add_terms(const sl_roots *r, ptrdiff_t j, ptrdiff_t end, const double *d,
+                            const double *z, double *sum, double *slope)
+{
+    for (; j + 1 < end; j += 2) {
+        SL_EACH_LANE(l) {
+            const double p = (d[j] - r->pole[l]) - r->offset[l];
+            const double q = (d[j + 1] - r->pole[l]) - r->offset[l];
+            const double inverse = 1 / (p * q), a = z[j] * q * inverse, b = z[j + 1] * p * inverse;
+            sum[l] += z[j] * a + z[j + 1] * b;
+            slope[l] += a * a + b * b;
+        }
+    }
+    if (j < end) {
+        SL_EACH_LANE(l) {
+            const double a = z[j] / ((d[j] - r->pole[l]) - r->offset[l]);
+            sum[l] += z[j] * a;
+            slope[l] += a * a;
+        }
+    }
+}
+
 /* f at each lane's point, the size of its terms, and its slope from each side. */
 SL_INLINE void sl_evaluate(sl_roots *r, ptrdiff_t n, const double *d, const double *z)
 {
-    double f[SL_LANES] = {0}, size[SL_LANES] = {0}, left[SL_LANES] = {0}, right[SL_LANES] = {0};
-    for (ptrdiff_t j = 0; j < n; j++) {
-        const double dj = d[j], zj = z[j], index = (double)j;
+    const ptrdiff_t first = (ptrdiff_t)r->split[0] + 1;
+    const ptrdiff_t last = (ptrdiff_t)r->split[SL_LANES - 1] + 1;
+    double left[SL_LANES] = {0}, slope_left[SL_LANES] = {0};
+    double right[SL_LANES] = {0}, slope_right[SL_LANES] = {0};
+    sl_add_terms(r, 0, first, d, z, left, slope_left);
+    sl_add_terms(r, last, n, d, z, right, slope_right);
+    for (ptrdiff_t j = first; j < last; j++) { /* left of some lanes, and right of the others */
+        const double index = (double)j;
         SL_EACH_LANE(l) {
-            const double ratio = zj / ((dj - r->pole[l]) - r->offset[l]);
-            const double slope = ratio * ratio, on_left = index <= r->split[l] ? slope : 0.0;
-            f[l] += zj * ratio;
-            size[l] += fabs(zj * ratio);
-            left[l] += on_left;
-            right[l] += slope - on_left;
+            const double a = z[j] / ((d[j] - r->pole[l]) - r->offset[l]);
+            const double on_left = index <= r->split[l] ? a : 0.0, on_right = a - on_left;
+            left[l] += z[j] * on_left;
+            right[l] += z[j] * on_right;
+            slope_left[l] += on_left * on_left;
+            slope_right[l] += on_right * on_right;
         }
     }
     SL_EACH_LANE(l) {
-        r->f[l] = 1 + f[l];
-        r->size[l] = 1 + size[l];
-        r->slope_left[l] = left[l];
-        r->slope_right[l] = right[l];
+        r->f[l] = 1 + left[l] + right[l];
+        r->size[l] = 1 + fabs(left[l]) + fabs(right[l]);
+        r->slope_left[l] = slope_left[l];
+        r->slope_right[l] = slope_right[l];
     }
 }
 
@@ -89,7 +116,8 @@ SL_INLINE void sl_start(sl_roots *r, ptrdiff_t n, ptrdiff_t first, const double 
     }
 }
 
-/* Step the lanes whose f is above its own rounding error, and mark them in `open`. */
+/* Step the open lanes. One closes when f is down to its own rounding error, or when its step is
+ * so short that, convergence being quadratic, the next would be lost in rounding. */
 SL_INLINE void sl_step(sl_roots *r, double *open)
 {
     SL_EACH_LANE(l) {
@@ -97,11 +125,13 @@ SL_INLINE void sl_step(sl_roots *r, double *open)
         const double p = (r->left[l] - r->pole[l]) - x, q = (r->right[l] - r->pole[l]) - x;
         const double c = f - p * r->slope_left[l] - q * r->slope_right[l];
         const double step = sl_quadratic((p + q) * f - p * q * slope, p * q * f, c, r->side[l]);
-        const int settled = fabs(f) <= DBL_EPSILON * (4 * r->size[l] + fabs(x) * slope);
+        const double rounding = DBL_EPSILON * (4 * r->size[l] + fabs(x) * slope);
+        const int moves = (open[l] != 0) & (fabs(f) > rounding);
+        const int last_step = (fabs(step) <= 1e-8 * fabs(x)) & (fabs(f) <= 2e-8 * fabs(x) * slope);
         r->low[l] = f < 0 ? x : r->low[l];
         r->high[l] = f < 0 ? r->high[l] : x;
-        r->offset[l] = settled ? x : sl_within(x + step, r->low[l], r->high[l]);
-        open[l] = settled ? 0.0 : 1.0;
+        r->offset[l] = moves ? sl_within(x + step, r->low[l], r->high[l]) : x;
+        open[l] = (moves & !(last_step & (r->offset[l] == x + step))) ? 1.0 : 0.0;
     }
 }
 
