@@ -1,0 +1,1 @@
+# Only other extensions can call this one.

@@ -1,0 +1,314 @@
+"""Alternating directions dual decomposition (Martins, Figueiredo, Aguiar, Smith and Xing, 2015).
+
+It maximises the scores of 0/1 coordinates and of factors, where each factor holds a distribution
+over its configurations and all agree on the coordinates' marginals. A link's price is its share
+of the coordinate's score plus its Lagrange multiplier.
+"""
+
+cimport cython
+from libc.math cimport INFINITY, fabs, sqrt
+from libc.stdlib cimport free
+from libc.string cimport memset
+
+from streamlearn.inference._active_set cimport admit, release, reweigh
+from streamlearn.inference._factors cimport (
+    GENERIC, LINEAR, PAIR, Factor, Kind, Oracle, clip, project_on_pair, project_on_range,
+)
+from streamlearn.inference._memory cimport ensure, hear_signals
+
+cdef enum:
+    REVIEW_EVERY = 10
+    INNER_STEPS = 10
+    ADAPTIVE_ROUNDS = 1000  # eta is then frozen, as the proof of convergence needs
+    SIGNAL_EFFORT = 1 << 22
+
+# A score that outweighs any of a factor's own, to ask its oracle about feasibility alone.
+cdef double OVERRIDING = 1e150
+cdef double UNCHANGED = 1e-12
+cdef double GAP = 1e-7
+
+
+cdef inline double _worth(const Coordinate* z, double state) noexcept nogil:
+    """Totals count from each coordinate's better state, so that a huge score swamps no others."""
+    return z.score * (state - (z.score > 0))
+
+
+@cython.final
+cdef class Graph:
+    """A reusable factor graph: add coordinates and factors, then `start`, then `relax`."""
+
+    def __dealloc__(self):
+        cdef Py_ssize_t f
+        for f in range(self._n_factors_made):
+            free(self.factors[f].numbers)
+            release(&self.factors[f].active)
+        free(self.factors)
+        free(self.coordinates)
+        free(self.links)
+        free(self.prices)
+
+    cdef void clear(self) noexcept nogil:
+        self.n_coordinates = self.n_factors = self.n_links = 0
+
+    cdef Py_ssize_t add_coordinate(self, double score) except -1 nogil:
+        cdef Py_ssize_t i = self.n_coordinates
+        ensure(&self.coordinates, &self._coordinates_room, (i + 1) * sizeof(Coordinate))
+        self.coordinates[i] = Coordinate(score, 0, 0, 1, 0, 0, 0, 0, 0)
+        self.n_coordinates += 1
+        return i
+
+    cdef Factor* add_factor(self, Kind kind, Oracle oracle, Py_ssize_t n_numbers) except NULL nogil:
+        """Begin a factor. The caller fills its numbers, and links it before adding another."""
+        ensure(&self.factors, &self._factors_room, (self.n_factors + 1) * sizeof(Factor))
+        cdef Factor* factor = self.factors + self.n_factors
+        if self.n_factors == self._n_factors_made:
+            memset(factor, 0, sizeof(Factor))
+            self._n_factors_made += 1
+        ensure(&factor.numbers, &factor.room, n_numbers * sizeof(double))
+        factor.kind, factor.oracle, factor.first, factor.size = kind, oracle, self.n_links, 0
+        self.n_factors += 1
+        return factor
+
+    cdef int link(self, Py_ssize_t coordinate) except -1 nogil:
+        ensure(&self.links, &self._links_room, (self.n_links + 1) * sizeof(int))
+        self.links[self.n_links] = coordinate
+        self.n_links += 1
+        self.factors[self.n_factors - 1].size += 1
+        self.coordinates[coordinate].degree += 1
+        return 0
+
+    cdef int start(self, double scale) except -1 nogil:
+        """Forget any earlier solution. `scale` is the size of a typical score."""
+        cdef Py_ssize_t i, n = self.n_links, widest = 1
+        cdef Coordinate* z
+        for i in range(self.n_factors):
+            widest = max(widest, self.factors[i].size)
+            self.factors[i].active.size = self.factors[i].size
+            self.factors[i].active.count = 0
+        ensure(&self.prices, &self._prices_room, (3 * n + 2 * widest) * sizeof(double))
+        self.local, self.inputs = self.prices + n, self.prices + 2 * n
+        self.scores, self.best = self.prices + 3 * n, self.prices + 3 * n + widest
+        memset(self.inputs, 0, n * sizeof(double))
+        for i in range(self.n_coordinates):
+            z = self.coordinates + i
+            z.share = 1.0 / z.degree if z.degree else 0
+            z.marginal = clip(0.5 if z.degree else z.score > 0, z.low, z.high)
+        for i in range(n):
+            z = self.coordinates + self.links[i]
+            self.prices[i] = clip(z.score * z.share, -1e3 * scale, 1e3 * scale)
+        self.scale = scale
+        self.set_eta(scale)
+        self.value, self.rounds = -INFINITY, 0
+        return 0
+
+    cdef int relax(self, Py_ssize_t max_rounds, double tolerance) except -1 nogil:
+        """Go on from the current prices, and return a `Status`. `bound` holds whatever it is."""
+        cdef Py_ssize_t done
+        cdef double primal, dual
+        cdef bint converged
+        self.bound = INFINITY
+        for done in range(1, max_rounds + 1):
+            self.rounds += 1
+            if not self._solve_factors():
+                self.bound = -INFINITY
+                return INFEASIBLE
+            primal, dual = self._agree()
+            converged = max(primal, dual * max(1, self.eta / self.scale)) < tolerance
+            if done % REVIEW_EVERY and done < max_rounds and not converged:
+                continue
+            self.bound = min(self.bound, self._dual())
+            self._offer_if_clear()
+            if self.bound == -INFINITY or (primal > 10 * dual and self._is_refuted()):
+                self.bound = -INFINITY
+                return INFEASIBLE
+            if self.meets(self.bound):
+                return INTEGRAL
+            if converged:
+                return FRACTIONAL
+            if done < ADAPTIVE_ROUNDS and (primal > 10 * dual or dual > 10 * primal):
+                self.set_eta(self.eta * (2 if primal > dual else 0.5))
+        return UNFINISHED
+
+    cdef void set_eta(self, double eta) noexcept nogil:
+        """Set the penalty on disagreement."""
+        cdef Py_ssize_t f
+        self.eta = clip(eta, 1e-6 * self.scale, 1e12 * self.scale)
+        for f in range(self.n_factors):
+            self.factors[f].active.settled = False
+
+    cdef bint meets(self, double bound) noexcept nogil:
+        """Whether nothing under this bound can beat the incumbent, up to rounding."""
+        return bound - self.value <= GAP * self.scale + 1e-13 * fabs(bound)
+
+    cdef int _solve_factors(self) except -1 nogil:
+        """Move each factor's marginals towards the consensus. Zero if one forbids everything."""
+        cdef double step = 1 / self.eta, change, a
+        cdef const Coordinate* z = self.coordinates
+        cdef const int* links = self.links
+        cdef const double* prices = self.prices
+        cdef Factor* factor
+        cdef Py_ssize_t f, i
+        for f in range(self.n_factors):
+            factor = self.factors + f
+            i = factor.first
+            if factor.kind == PAIR:
+                project_on_pair(
+                    factor.numbers, step, z[links[i]].marginal + step * prices[i],
+                    z[links[i + 1]].marginal + step * prices[i + 1], self.local + i,
+                )
+                continue
+            change = 0
+            for i in range(factor.first, factor.first + factor.size):
+                a = z[links[i]].marginal + step * prices[i]
+                change += fabs(a - self.inputs[i])
+                self.inputs[i] = a
+            if factor.active.settled and change < UNCHANGED:
+                continue
+            if factor.kind == LINEAR:
+                project_on_range(factor, self.inputs + factor.first, self.local + factor.first)
+                factor.active.settled = True
+            elif not self._solve_generic(factor):
+                return 0
+        return 1
+
+    cdef int _solve_generic(self, Factor* factor) except -1 nogil:
+        """The active-set method: add the oracle's answer for as long as it is an improvement."""
+        cdef const double* a = self.inputs + factor.first
+        cdef double* u = self.local + factor.first
+        cdef double own, gain, level = 0, step = 1 / self.eta
+        cdef Py_ssize_t i, attempt
+        factor.active.settled = False
+        for attempt in range(INNER_STEPS + 1):
+            if factor.active.count:
+                level = reweigh(&factor.active, a, step, u)
+            if attempt == INNER_STEPS:
+                break
+            for i in range(factor.size):
+                self.scores[i] = self.eta * (a[i] - (u[i] if factor.active.count else 0.5))
+            self._spend(factor)
+            own = factor.oracle(factor, self.scores, self.best)
+            if own == -INFINITY:
+                return 0
+            gain = own
+            for i in range(factor.size):
+                gain += self.scores[i] * self.best[i]
+            if factor.active.count and step * gain <= level + 1e-10 + 1e-14 * fabs(level):
+                factor.active.settled = True
+                break
+            admit(&factor.active, self.best, own)
+        return 1
+
+    cdef (double, double) _agree(self) noexcept nogil:
+        """Update the consensus and the prices. Returns the primal and the dual residual."""
+        cdef double step = 1 / self.eta, eta = self.eta, primal = 0, dual = 0, gap
+        cdef Coordinate* coordinates = self.coordinates
+        cdef Coordinate* z
+        cdef Py_ssize_t i
+        for i in range(self.n_coordinates):
+            coordinates[i].pull = step * coordinates[i].score
+        for i in range(self.n_links):
+            coordinates[self.links[i]].pull += self.local[i] - step * self.prices[i]
+        for i in range(self.n_coordinates):
+            z = coordinates + i
+            gap = z.marginal
+            z.marginal = clip(z.pull * z.share if z.degree else z.score > 0, z.low, z.high)
+            gap -= z.marginal
+            dual += z.degree * gap * gap
+        for i in range(self.n_links):
+            gap = self.local[i] - coordinates[self.links[i]].marginal
+            self.prices[i] -= eta * gap
+            primal += gap * gap
+        return sqrt(primal / max(self.n_links, 1)), sqrt(dual / max(self.n_links, 1))
+
+    cdef double _dual(self) except? -1 nogil:
+        """The best total if factors and coordinates need not agree: a bound, at any prices."""
+        cdef double total = 0
+        cdef Factor* factor
+        cdef Coordinate* z
+        cdef Py_ssize_t f, i
+        for i in range(self.n_coordinates):
+            self.coordinates[i].pull = 0
+        for f in range(self.n_factors):
+            factor = self.factors + f
+            self._spend(factor)
+            total += factor.oracle(factor, self.prices + factor.first, self.best)
+            if total == -INFINITY:
+                return total
+            for i in range(factor.size):
+                total += self.prices[factor.first + i] * self.best[i]
+                self.coordinates[self.links[factor.first + i]].pull -= self.prices[factor.first + i]
+        for i in range(self.n_coordinates):
+            z = self.coordinates + i
+            total += max(_worth(z, z.low) + z.pull * z.low, _worth(z, z.high) + z.pull * z.high)
+        return total
+
+    cdef int _is_refuted(self) except -1 nogil:
+        """Whether the disagreement is a direction in which the bound falls for ever (Farkas)."""
+        cdef double gap, slope = 0, size = 0
+        cdef Factor* factor
+        cdef Coordinate* z
+        cdef Py_ssize_t f, i
+        for i in range(self.n_coordinates):
+            self.coordinates[i].pull = 0
+        for f in range(self.n_factors):
+            factor = self.factors + f
+            for i in range(factor.size):
+                z = self.coordinates + self.links[factor.first + i]
+                gap = z.marginal - self.local[factor.first + i]
+                gap *= fabs(gap) > UNCHANGED
+                self.scores[i] = OVERRIDING * gap
+                z.pull -= gap
+                size += fabs(gap)
+            self._spend(factor)
+            factor.oracle(factor, self.scores, self.best)
+            for i in range(factor.size):
+                slope += self.scores[i] * self.best[i] / OVERRIDING
+        for i in range(self.n_coordinates):
+            z = self.coordinates + i
+            slope += max(z.pull * z.low, z.pull * z.high)
+        return slope < -1e-9 * size
+
+    cdef int _offer_if_clear(self) except -1 nogil:
+        cdef Coordinate* z
+        cdef Py_ssize_t i
+        for i in range(self.n_coordinates):
+            z = self.coordinates + i
+            if fabs(z.marginal - 0.5) < 0.01:
+                return 0
+            z.rounded = z.marginal > 0.5
+        return self.offer_rounded()
+
+    cdef int offer_rounded(self) except -1 nogil:
+        """Make the `rounded` assignment the incumbent, if it is allowed and scores more."""
+        cdef double total = 0
+        cdef Factor* factor
+        cdef Py_ssize_t f, i
+        for f in range(self.n_factors):
+            factor = self.factors + f
+            for i in range(factor.size):
+                self.scores[i] = OVERRIDING * (
+                    2 * self.coordinates[self.links[factor.first + i]].rounded - 1
+                )
+            self._spend(factor)
+            total += factor.oracle(factor, self.scores, self.best)
+            for i in range(factor.size):
+                if self.best[i] != (self.scores[i] > 0):
+                    return 0
+        for i in range(self.n_coordinates):
+            total += _worth(self.coordinates + i, self.coordinates[i].rounded)
+        if total > self.value:
+            self.value = total
+            for i in range(self.n_coordinates):
+                self.coordinates[i].incumbent = self.coordinates[i].rounded
+        return 0
+
+    cdef inline int _spend(self, const Factor* factor) except -1 nogil:
+        """Count the work of an oracle, and listen for Ctrl-C every so often."""
+        if self.interruptible:
+            self._effort += REVIEW_EVERY * factor.size
+            if factor.kind == GENERIC:
+                self._effort += factor.room // sizeof(double) + factor.active.count ** 2
+            if self._effort > SIGNAL_EFFORT:
+                self._effort = 0
+                hear_signals()
+        return 0

@@ -1,0 +1,9 @@
+from typing import final
+
+from streamlearn.inference._scores import Array
+
+@final
+class Chain: ...
+
+def best_paths(scores: Array, transitions: Array, n: int) -> list[tuple[list[int], float]]: ...
+def marginals(scores: Array, transitions: Array) -> tuple[Array, Array, float]: ...

@@ -1,0 +1,49 @@
+from streamlearn.inference._active_set cimport ActiveSet
+
+# Writes the 0/1 coordinates of the configuration that maximises its own score plus `scores`, and
+# returns that own score: -inf if the factor forbids everything.
+ctypedef double (*Oracle)(Factor* factor, const double* scores, double* best) except? -1 nogil
+
+cdef enum Kind:
+    GENERIC  # known only by its oracle
+    PAIR     # `numbers` is a table of 2 by 2 finite scores
+    LINEAR   # `numbers` is low, high, then costs: low <= costs . z <= high
+
+
+cdef struct Factor:
+    Kind kind
+    Oracle oracle
+    Py_ssize_t size
+    Py_ssize_t first  # its links are first, ..., first + size - 1
+    double* numbers
+    Py_ssize_t room
+    void* context
+    int tag
+    ActiveSet active
+
+
+cdef double best_in_table(Factor* factor, const double* scores, double* best) except? -1 nogil
+cdef double best_in_pair(Factor* factor, const double* scores, double* best) except? -1 nogil
+cdef double best_in_range(Factor* factor, const double* scores, double* best) except? -1 nogil
+cdef void project_on_range(const Factor* factor, const double* a, double* u) noexcept nogil
+
+
+cdef inline double clip(double x, double low, double high) noexcept nogil:
+    return min(max(x, low), high)
+
+
+cdef inline void project_on_pair(
+    const double* table, double step, double a, double b, double* u
+) noexcept nogil:
+    """Step 1 for two binary variables, in closed form. A repulsive pair has one input flipped."""
+    cdef double coupling = step * (table[3] - table[2] - table[1] + table[0]), middle
+    a += step * (table[2] - table[0])
+    b += step * (table[1] - table[0])
+    if coupling >= 0:
+        middle = (a + b + coupling) / 2
+        u[0] = clip(clip(middle, a, a + coupling), 0, 1)
+        u[1] = clip(clip(middle, b, b + coupling), 0, 1)
+    else:
+        middle = (a + 1 - b) / 2
+        u[0] = clip(clip(middle, a + coupling, a), 0, 1)
+        u[1] = clip(clip(1 - middle, b + coupling, b), 0, 1)

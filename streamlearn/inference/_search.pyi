@@ -1,0 +1,7 @@
+from typing import final
+
+from streamlearn.inference._ad3 import Graph
+
+@final
+class Search:
+    def __init__(self, graph: Graph) -> None: ...

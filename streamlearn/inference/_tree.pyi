@@ -1,0 +1,9 @@
+from typing import final
+
+from streamlearn.inference._scores import Array
+
+@final
+class SpanningTree: ...
+
+def best_heads(scores: Array, single_root: bool) -> list[int] | None: ...
+def marginals(scores: Array, single_root: bool) -> tuple[Array, float]: ...
