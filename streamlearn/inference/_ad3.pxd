@@ -12,6 +12,7 @@ cdef enum Status:
 cdef struct Coordinate:
     double score
     double marginal
+    double anchor  # the marginal when the epoch began
     double low   # the marginal's range: 0 to 1 unless it is fixed
     double high
     double pull  # the sum over its links that the consensus step needs
@@ -28,10 +29,11 @@ cdef class Graph:
     cdef Factor* factors
     cdef int* links  # the coordinate at the end of each link
 
-    # For each link: its multiplier, the factor's own marginal, and the factor's last input.
+    # For each link: its price, the factor's own marginal and last input, and the epoch's anchor.
     cdef double* prices
     cdef double* local
     cdef double* inputs
+    cdef double* anchors
     # Room for any one factor's scores and best configuration.
     cdef double* scores
     cdef double* best
@@ -59,8 +61,11 @@ cdef class Graph:
 
     cdef int _solve_factors(self) except -1 nogil
     cdef int _solve_generic(self, Factor* factor) except -1 nogil
-    cdef (double, double) _agree(self) noexcept nogil
+    cdef double _disagreement(self) noexcept nogil
+    cdef void _agree(self, double stride, double drag) noexcept nogil
+    cdef void _drop_anchor(self) noexcept nogil
+    cdef void _rebalance(self) noexcept nogil
     cdef double _dual(self) except? -1 nogil
     cdef int _offer_if_clear(self) except -1 nogil
     cdef int _is_refuted(self) except -1 nogil
-    cdef int _spend(self, const Factor* factor) except -1 nogil
+    cdef int _spend(self, Py_ssize_t effort) except -1 nogil

@@ -3,6 +3,10 @@
 It maximises the scores of 0/1 coordinates and of factors, where each factor holds a distribution
 over its configurations and all agree on the coordinates' marginals. A link's price is its share
 of the coordinate's score plus its Lagrange multiplier.
+
+A round of AD3 is a Douglas-Rachford step on marginal - price / eta. Here the steps are reflected
+and drawn towards an anchor that is renewed in epochs (restarted Halpern iteration; Lu and Yang,
+2024), which has the same fixed points and reaches them in several times fewer rounds.
 """
 
 cimport cython
@@ -12,25 +16,31 @@ from libc.string cimport memset
 
 from streamlearn.inference._active_set cimport admit, release, reweigh
 from streamlearn.inference._factors cimport (
-    GENERIC, LINEAR, PAIR, Factor, Kind, Oracle, clip, project_on_pair, project_on_range,
+    LINEAR, PAIR, Factor, Kind, Oracle, clip, project_on_pair, project_on_range,
 )
 from streamlearn.inference._memory cimport ensure, hear_signals
 
 cdef enum:
-    REVIEW_EVERY = 10
+    SHORTEST_EPOCH = 10
     INNER_STEPS = 10
-    ADAPTIVE_ROUNDS = 1000  # eta is then frozen, as the proof of convergence needs
+    ADAPTIVE_ROUNDS = 5000  # eta is then frozen, as the proof of convergence needs
     SIGNAL_EFFORT = 1 << 22
 
 # A score that outweighs any of a factor's own, to ask its oracle about feasibility alone.
 cdef double OVERRIDING = 1e150
 cdef double UNCHANGED = 1e-12
 cdef double GAP = 1e-7
+# An epoch ends when the residual falls to this share, or when it is this share of all rounds.
+cdef double EPOCH_SHARE = 0.2
 
 
 cdef inline double _worth(const Coordinate* z, double state) noexcept nogil:
     """Totals count from each coordinate's better state, so that a huge score swamps no others."""
     return z.score * (state - (z.score > 0))
+
+
+cdef inline Py_ssize_t _effort_of(const Factor* factor) noexcept nogil:
+    return factor.size + factor.room // sizeof(double) + factor.active.count * factor.active.count
 
 
 @cython.final
@@ -53,7 +63,7 @@ cdef class Graph:
     cdef Py_ssize_t add_coordinate(self, double score) except -1 nogil:
         cdef Py_ssize_t i = self.n_coordinates
         ensure(&self.coordinates, &self._coordinates_room, (i + 1) * sizeof(Coordinate))
-        self.coordinates[i] = Coordinate(score, 0, 0, 1, 0, 0, 0, 0, 0)
+        self.coordinates[i] = Coordinate(score, 0, 0, 1, 0, 0, 0, 0, 0, 0)
         self.n_coordinates += 1
         return i
 
@@ -85,9 +95,10 @@ cdef class Graph:
             widest = max(widest, self.factors[i].size)
             self.factors[i].active.size = self.factors[i].size
             self.factors[i].active.count = 0
-        ensure(&self.prices, &self._prices_room, (3 * n + 2 * widest) * sizeof(double))
+        ensure(&self.prices, &self._prices_room, (4 * n + 2 * widest) * sizeof(double))
         self.local, self.inputs = self.prices + n, self.prices + 2 * n
-        self.scores, self.best = self.prices + 3 * n, self.prices + 3 * n + widest
+        self.anchors, self.scores = self.prices + 3 * n, self.prices + 4 * n
+        self.best = self.scores + widest
         memset(self.inputs, 0, n * sizeof(double))
         for i in range(self.n_coordinates):
             z = self.coordinates + i
@@ -97,36 +108,45 @@ cdef class Graph:
             z = self.coordinates + self.links[i]
             self.prices[i] = clip(z.score * z.share, -1e3 * scale, 1e3 * scale)
         self.scale = scale
-        self.set_eta(scale)
+        self.set_eta(0.3 * scale)
         self.value, self.rounds = -INFINITY, 0
         return 0
 
     cdef int relax(self, Py_ssize_t max_rounds, double tolerance) except -1 nogil:
         """Go on from the current prices, and return a `Status`. `bound` holds whatever it is."""
-        cdef Py_ssize_t done
-        cdef double primal, dual
-        cdef bint converged
+        cdef Py_ssize_t done, age = 0
+        cdef double residual, opening = 0
+        cdef bint converged, stalled
         self.bound = INFINITY
         for done in range(1, max_rounds + 1):
             self.rounds += 1
+            self._spend(self.n_links)
             if not self._solve_factors():
                 self.bound = -INFINITY
                 return INFEASIBLE
-            primal, dual = self._agree()
-            converged = max(primal, dual * max(1, self.eta / self.scale)) < tolerance
-            if done % REVIEW_EVERY and done < max_rounds and not converged:
+            residual = self._disagreement()
+            if age == 0:
+                opening = residual
+                self._drop_anchor()
+            age += 1
+            converged = residual * max(1, self.eta / self.scale) < tolerance
+            stalled = age >= max(SHORTEST_EPOCH, EPOCH_SHARE * done)
+            if not (converged or stalled or residual < EPOCH_SHARE * opening or done == max_rounds):
+                self._agree(2, 1.0 / (age + 1))
                 continue
+            self._agree(1, 0)
+            age = 0
             self.bound = min(self.bound, self._dual())
-            self._offer_if_clear()
-            if self.bound == -INFINITY or (primal > 10 * dual and self._is_refuted()):
+            if self.bound == -INFINITY or (2 * residual > opening and self._is_refuted()):
                 self.bound = -INFINITY
                 return INFEASIBLE
+            self._offer_if_clear()
             if self.meets(self.bound):
                 return INTEGRAL
             if converged:
                 return FRACTIONAL
-            if done < ADAPTIVE_ROUNDS and (primal > 10 * dual or dual > 10 * primal):
-                self.set_eta(self.eta * (2 if primal > dual else 0.5))
+            if done < ADAPTIVE_ROUNDS:
+                self._rebalance()
         return UNFINISHED
 
     cdef void set_eta(self, double eta) noexcept nogil:
@@ -185,7 +205,7 @@ cdef class Graph:
                 break
             for i in range(factor.size):
                 self.scores[i] = self.eta * (a[i] - (u[i] if factor.active.count else 0.5))
-            self._spend(factor)
+            self._spend(_effort_of(factor))
             own = factor.oracle(factor, self.scores, self.best)
             if own == -INFINITY:
                 return 0
@@ -198,27 +218,53 @@ cdef class Graph:
             admit(&factor.active, self.best, own)
         return 1
 
-    cdef (double, double) _agree(self) noexcept nogil:
-        """Update the consensus and the prices. Returns the primal and the dual residual."""
-        cdef double step = 1 / self.eta, eta = self.eta, primal = 0, dual = 0, gap
+    cdef double _disagreement(self) noexcept nogil:
+        """The root mean square gap between the factors and the consensus that they were given."""
+        cdef double gap, total = 0
+        cdef Py_ssize_t i
+        for i in range(self.n_links):
+            gap = self.local[i] - self.coordinates[self.links[i]].marginal
+            total += gap * gap
+        return sqrt(total / max(self.n_links, 1))
+
+    cdef void _agree(self, double stride, double drag) noexcept nogil:
+        """Update the consensus and the prices. A stride of 1 with no drag is plain AD3."""
+        cdef double eta = self.eta, step = 1 / eta, point
         cdef Coordinate* coordinates = self.coordinates
+        cdef double* prices = self.prices
         cdef Coordinate* z
         cdef Py_ssize_t i
         for i in range(self.n_coordinates):
             coordinates[i].pull = step * coordinates[i].score
         for i in range(self.n_links):
-            coordinates[self.links[i]].pull += self.local[i] - step * self.prices[i]
+            z = coordinates + self.links[i]
+            point = z.marginal - step * prices[i] + stride * (self.local[i] - z.marginal)
+            prices[i] = point = point + drag * (self.anchors[i] - point)
+            z.pull += point
         for i in range(self.n_coordinates):
             z = coordinates + i
-            gap = z.marginal
             z.marginal = clip(z.pull * z.share if z.degree else z.score > 0, z.low, z.high)
-            gap -= z.marginal
-            dual += z.degree * gap * gap
         for i in range(self.n_links):
-            gap = self.local[i] - coordinates[self.links[i]].marginal
-            self.prices[i] -= eta * gap
-            primal += gap * gap
-        return sqrt(primal / max(self.n_links, 1)), sqrt(dual / max(self.n_links, 1))
+            prices[i] = eta * (coordinates[self.links[i]].marginal - prices[i])
+
+    cdef void _drop_anchor(self) noexcept nogil:
+        cdef double step = 1 / self.eta
+        cdef Py_ssize_t i
+        for i in range(self.n_coordinates):
+            self.coordinates[i].anchor = self.coordinates[i].marginal
+        for i in range(self.n_links):
+            self.anchors[i] = self.coordinates[self.links[i]].marginal - step * self.prices[i]
+
+    cdef void _rebalance(self) noexcept nogil:
+        """Move eta towards the ratio of how far the prices and the consensus went in this epoch."""
+        cdef double step = 1 / self.eta, primal = 1e-24, dual = 1e-24
+        cdef Coordinate* z
+        cdef Py_ssize_t i
+        for i in range(self.n_links):
+            z = self.coordinates + self.links[i]
+            primal += (z.marginal - z.anchor) ** 2
+            dual += (step * self.prices[i] - z.anchor + self.anchors[i]) ** 2
+        self.set_eta(self.eta * clip(sqrt(sqrt(dual / primal)), 0.5, 2))
 
     cdef double _dual(self) except? -1 nogil:
         """The best total if factors and coordinates need not agree: a bound, at any prices."""
@@ -230,7 +276,7 @@ cdef class Graph:
             self.coordinates[i].pull = 0
         for f in range(self.n_factors):
             factor = self.factors + f
-            self._spend(factor)
+            self._spend(_effort_of(factor))
             total += factor.oracle(factor, self.prices + factor.first, self.best)
             if total == -INFINITY:
                 return total
@@ -259,7 +305,7 @@ cdef class Graph:
                 self.scores[i] = OVERRIDING * gap
                 z.pull -= gap
                 size += fabs(gap)
-            self._spend(factor)
+            self._spend(_effort_of(factor))
             factor.oracle(factor, self.scores, self.best)
             for i in range(factor.size):
                 slope += self.scores[i] * self.best[i] / OVERRIDING
@@ -289,7 +335,7 @@ cdef class Graph:
                 self.scores[i] = OVERRIDING * (
                     2 * self.coordinates[self.links[factor.first + i]].rounded - 1
                 )
-            self._spend(factor)
+            self._spend(_effort_of(factor))
             total += factor.oracle(factor, self.scores, self.best)
             for i in range(factor.size):
                 if self.best[i] != (self.scores[i] > 0):
@@ -302,13 +348,11 @@ cdef class Graph:
                 self.coordinates[i].incumbent = self.coordinates[i].rounded
         return 0
 
-    cdef inline int _spend(self, const Factor* factor) except -1 nogil:
-        """Count the work of an oracle, and listen for Ctrl-C every so often."""
-        if self.interruptible:
-            self._effort += REVIEW_EVERY * factor.size
-            if factor.kind == GENERIC:
-                self._effort += factor.room // sizeof(double) + factor.active.count ** 2
-            if self._effort > SIGNAL_EFFORT:
-                self._effort = 0
+    cdef inline int _spend(self, Py_ssize_t effort) except -1 nogil:
+        """Count work, and listen for Ctrl-C every so often."""
+        self._effort += effort
+        if self._effort > SIGNAL_EFFORT:
+            self._effort = 0
+            if self.interruptible:
                 hear_signals()
         return 0

@@ -168,7 +168,7 @@ class FactorGraph:
         max_nodes
             The most nodes of the search.
         tolerance
-            The root mean square disagreement, and change, at which the relaxation is solved.
+            The root mean square disagreement between factors at which the relaxation is solved.
         """
         limits = (
             params.integer("max_iterations", max_iterations),

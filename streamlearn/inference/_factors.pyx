@@ -5,7 +5,6 @@ A factor sees 0/1 coordinates: one for a variable of two states, and otherwise o
 
 from libc.math cimport INFINITY, fabs
 from libc.stdlib cimport qsort
-from libc.string cimport memset
 
 cdef double SLACK = 1e-12
 
@@ -15,47 +14,56 @@ cdef struct Flip:
     Py_ssize_t position
 
 
+cdef inline double _search_row(
+    const double* row, int n_states, const double* scores, int* entry
+) noexcept nogil:
+    cdef int state, winner = 0, binary = n_states == 2
+    cdef double total, best = row[0] if binary else row[0] + scores[0]
+    for state in range(1, n_states):
+        total = row[state] + scores[state - binary]
+        winner = state if total > best else winner
+        best = max(best, total)
+    entry[0] = winner
+    return best
+
+
 cdef double _search_table(
-    const double* table, Py_ssize_t n_entries, const double* shape, const double* scores,
-    Py_ssize_t* entry,
+    const double* table, int n_entries, const double* shape, const double* scores, int* entry
 ) noexcept nogil:
     """The best total over the axes that remain, and its place in this part of the table."""
-    cdef Py_ssize_t state, inner = 0, n_states = <Py_ssize_t>shape[0]
-    cdef Py_ssize_t stride = n_entries // n_states, binary = n_states == 2
+    cdef int state, inner, n_states = <int>shape[0], winner = 0
+    cdef int stride = n_entries // n_states, binary = n_states == 2
+    cdef const double* later = scores + n_states - binary
     cdef double total, best = -INFINITY
-    entry[0] = 0
+    if shape[1] == 0:
+        return _search_row(table, n_states, scores, entry)
     for state in range(n_states):
-        if shape[1] == 0:
-            total = table[state]
+        if shape[2] == 0:
+            total = _search_row(table + state * stride, stride, later, &inner)
         else:
-            total = _search_table(
-                table + state * stride, stride, shape + 1, scores + n_states - binary, &inner
-            )
+            total = _search_table(table + state * stride, stride, shape + 1, later, &inner)
         if state >= binary:
             total += scores[state - binary]
-        if total > best:
-            best, entry[0] = total, state * stride + inner
+        winner = state * stride + inner if total > best else winner
+        best = max(best, total)
+    entry[0] = winner
     return best
 
 
 cdef double best_in_table(Factor* factor, const double* scores, double* best) except? -1 nogil:
     """`numbers` is the table, of `tag` entries, then its shape, then a zero."""
     cdef const double* shape = factor.numbers + factor.tag
-    cdef Py_ssize_t entry
-    cdef int state, n_states, rest, stride = factor.tag
+    cdef int k, entry, state, n_states, binary, rest, stride = factor.tag
     _search_table(factor.numbers, stride, shape, scores, &entry)
-    memset(best, 0, factor.size * sizeof(double))
     rest = entry
     while shape[0]:
         n_states = <int>shape[0]
+        binary = n_states == 2
         stride //= n_states
         state, rest = rest // stride, rest % stride
-        if n_states == 2:
-            best[0] = state
-            best += 1
-        else:
-            best[state] = 1
-            best += n_states
+        for k in range(binary, n_states):
+            best[k - binary] = k == state
+        best += n_states - binary
         shape += 1
     return factor.numbers[entry]
 

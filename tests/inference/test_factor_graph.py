@@ -55,7 +55,7 @@ def random_logic(seed):
     for kind in rng.integers(3, size=rng.integers(2, 9)):
         scope = rng.choice(8, rng.integers(2, 6), replace=False)
         flips, n = rng.random(len(scope)) < 0.3, rng.integers(1, 3)
-        true = (np.indices([2] * len(scope)).T != flips).sum(axis=-1).T
+        true = (np.indices([2] * len(scope)).T ^ flips).sum(axis=-1).T
         if kind == 0:
             graph.add_exactly_one(scope, negated=scope[flips])
         elif kind == 1:
