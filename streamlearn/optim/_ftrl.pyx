@@ -1,0 +1,355 @@
+"""Follow the regularised leader (McMahan, 2011), for any loss, at a cost set by the non-zeros."""
+
+from libc.math cimport pow, sqrt
+from libc.string cimport memset
+
+from streamlearn._core.index cimport NameIndex
+from streamlearn._core.simd cimport axpy, dot
+from streamlearn.linalg._shrink cimport soft
+from streamlearn.penalties._norms cimport Lasso, Ridge, RowNorm
+
+import numpy as np
+
+from streamlearn._core.arrays import capacity_for, grown
+from streamlearn.penalties._base import Layout
+
+
+cdef extern from "streamlearn/optim/ftrl.h" nogil:
+    bint sl_ftrl_weights(
+        Py_ssize_t n, const double* z, double l1, double l2, double h, double* out
+    ) noexcept
+    void sl_ftrl_add(Py_ssize_t n, const double* z, double l1, double a, double* scores) noexcept
+    void sl_ftrl_lasso_step(
+        Py_ssize_t n, double* z, double l1, double a, const double* gradient, double b
+    ) noexcept
+    void sl_ftrl_step(
+        Py_ssize_t n, double* z, double decay, double a, const double* gradient, double b,
+        const double* w,
+    ) noexcept
+
+cdef double TINY = 1e-300  # a row that has had a gradient keeps at least this in SQUARES
+cdef Py_ssize_t ROW_SWEEPS = 30
+cdef double ROW_TOLERANCE = 1e-5
+# A refresh is due when the stream has grown by this share, or after this many updates a row.
+cdef double REFRESH_GROWTH = 1.1
+cdef Py_ssize_t REFRESH_WORK = 16
+
+
+cdef class FTRL:
+    """Weights for rows (features) by outputs, under a penalty that treats each row alone.
+
+    A row keeps a vector z and one sum n of squared gradients. After a total sample weight t,
+
+        h = (1 + sqrt(n)) / rate,    w = argmin z.w + h |w|^2 / 2 + t penalty(w),
+
+    and a gradient g, taken at w, does n += mean(g^2) and z += g - (h' - h) w. Weights are worked
+    out on demand, so untouched rows cost nothing and zeros are exact.
+
+    The owner holds the lock and the names. Build one with `make_ftrl`, which picks the subclass
+    that the penalty needs.
+    """
+
+    def __init__(
+        self, penalty, double rate, NameIndex features, NameIndex outputs, double forgetting
+    ):
+        self.penalty = penalty
+        self.rate = rate
+        self.features = features
+        self.outputs = outputs
+        self.forgetting = forgetting
+        self.correlations = {}
+        self.strength = self.unit = 1
+        self.table = np.zeros((0, Z + 1))
+        self._row = np.zeros(1)
+        self._bind()
+
+    cpdef int reserve(self, Py_ssize_t n_rows, Py_ssize_t n_outputs) except -1:
+        """Follow the indexes after they have gained names. It costs nothing if they have not."""
+        cdef Py_ssize_t height = self.table.shape[0], room = self.table.shape[1] - Z
+        if n_rows > height or n_outputs > room:
+            if n_outputs > room:
+                room = max(n_outputs, room + room // 4)
+                self._row = np.zeros(room)
+            self.table = grown(
+                self.table[:self.n_rows], capacity_for(n_rows) if n_rows > height else height,
+                Z + room,
+            )
+        while self.n_rows < n_rows:
+            self.set_factor(self.n_rows, 1)
+            self.n_rows += 1
+        if n_outputs > self.n_outputs:
+            self.n_outputs = n_outputs
+            self._bind()
+        return 0
+
+    cdef object _layout(self, rows):
+        inputs = rows if self.features is None else [self.features.name(row) for row in rows]
+        outputs = range(self.n_outputs)
+        if self.outputs is not None:
+            outputs = [self.outputs.name(k) for k in outputs]
+        return Layout(inputs, outputs, True, self.correlations)
+
+    cdef int _bind(self) except -1:
+        layout = self._layout(())
+        self._operator = self.penalty._bind(Layout([None], layout.outputs, True, self.correlations))
+        kinds = {type(term) for term in self._operator.terms}
+        self._closed = kinds <= {Lasso, RowNorm, Ridge}
+        self._lasso = kinds <= {Lasso} and type(self) is FTRL
+        self.tune(self.automatic, self.strength)
+        return 0
+
+    def set_correlations(self, dict correlations):
+        """Give the penalty what it learns its tree or graph from."""
+        self.correlations = correlations
+        self._bind()
+
+    cdef void tune(self, double automatic, double strength) noexcept nogil:
+        """Set the alphas, as `Operator.tune` does."""
+        self.automatic, self.strength = automatic, strength
+        self._operator.tune(automatic, strength)
+        self._l1 = self._operator.alpha_of(<void*>Lasso)
+        self._l2 = self._operator.alpha_of(<void*>RowNorm)
+        self._ridge = self._operator.alpha_of(<void*>Ridge)
+
+    def set_strengths(self, double automatic, double strength):
+        """`tune`, from Python."""
+        self.tune(automatic, strength)
+
+    cdef bint _solve_row(self, Py_ssize_t row, double h, double* out) noexcept nogil:
+        cdef const double* z = &self.table[row, Z]
+        cdef double factor = self.factor(row), reach = self.total * factor, step, size
+        cdef Py_ssize_t k, n = self.n_outputs
+        if self._closed:
+            h += reach * factor * self._ridge
+            if n == 1:
+                out[0] = -soft(z[0], reach * (self._l1 + self._l2)) / h
+                return out[0] != 0
+            if sl_ftrl_weights(n, z, reach * self._l1, reach * self._l2, h, out):
+                return True
+        elif self.table[row, SQUARES] > 0:
+            for k in range(n):
+                out[k] = -z[k] * (factor / h)
+            step = max(reach * factor / h, TINY)
+            size = 0
+            if not self._operator.exact:
+                self._operator.reset()
+                size = sqrt(dot(n, out, out))
+            self._operator.apply(out, &step, ROW_SWEEPS, ROW_TOLERANCE * size / step)
+            if factor != 1:
+                for k in range(n):
+                    out[k] /= factor
+            return True
+        memset(out, 0, n * sizeof(double))
+        return False
+
+    cdef bint weights(self, Py_ssize_t row, double* out) noexcept nogil:
+        """Write a row's `n_outputs` weights. False promises that they are all zero."""
+        return self._solve_row(row, self.curvature(row), out)
+
+    cdef void add_scores(self, Py_ssize_t row, double value, double* scores) noexcept nogil:
+        """scores += value * the row's weights."""
+        cdef double threshold
+        if not self._lasso:
+            if self.weights(row, &self._row[0]):
+                axpy(self.n_outputs, value, &self._row[0], scores)
+            return
+        threshold = self.total * self.factor(row) * self._l1
+        value /= -self.curvature(row)
+        if self.n_outputs == 1:
+            scores[0] += value * soft(self.table[row, Z], threshold)
+        else:
+            sl_ftrl_add(self.n_outputs, &self.table[row, Z], threshold, value, scores)
+
+    cdef void update(self, Py_ssize_t row, double value, const double* gradient) noexcept nogil:
+        """Learn from the gradient `value * gradient` of the loss in this row's weights."""
+        cdef Py_ssize_t n = self.n_outputs
+        self.descend(row, value, gradient, dot(n, gradient, gradient) / n)
+
+    cdef void descend(
+        self, Py_ssize_t row, double value, const double* gradient, double mean_square
+    ) noexcept nogil:
+        """`update`, for a caller that has mean(gradient^2) at hand."""
+        cdef double* cells = &self.table[row, 0]
+        cdef double before = self.curvature(row), decay = 1, growth, threshold
+        cdef bint fused = self._lasso and self.forgetting == 1
+        if not mean_square > 0 or value == 0:
+            return
+        if not fused:
+            self.weights(row, &self._row[0])
+        if self.forgetting < 1:
+            decay = pow(self.forgetting, self.clock - cells[STAMP])
+            cells[STAMP] = self.clock
+        self.n_touched += cells[SQUARES] == 0
+        self._work += 1
+        cells[SQUARES] = max(decay * cells[SQUARES] + value * value * mean_square / self.unit, TINY)
+        growth = self.curvature(row) - decay * before
+        if not fused:
+            sl_ftrl_step(self.n_outputs, cells + Z, decay, value, gradient, -growth, &self._row[0])
+            return
+        threshold = self.total * cells[FACTOR] * self._l1
+        if self.n_outputs == 1:
+            cells[Z] += value * gradient[0] + growth / before * soft(cells[Z], threshold)
+        else:
+            sl_ftrl_lasso_step(
+                self.n_outputs, cells + Z, threshold, value, gradient, growth / before
+            )
+
+    cdef bint advance(self, double weight) noexcept nogil:
+        """End a sample of this weight. If the answer is True, call `refresh` before the next."""
+        self.total = self.forgetting * self.total + weight
+        self.clock += 1
+        return self._refreshes and (
+            self.clock > REFRESH_GROWTH * self._refreshed_at
+            or self._work > REFRESH_WORK * self.n_touched
+        )
+
+    cpdef int refresh(self) except -1:
+        """Bring up to date the part of the penalty that has no lazy form."""
+        self._refreshed_at, self._work = self.clock, 0
+        return 0
+
+    def learn(self, rows, values, const double[::1] gradient, double weight=1):
+        """One sample, from Python: `update` for each row and its value, then `advance`."""
+        if gradient.shape[0] != self.n_outputs or not all([0 <= r < self.n_rows for r in rows]):
+            raise ValueError("the rows or the gradient do not fit the table")
+        for row, value in zip(rows, values):
+            self.update(row, value, &gradient[0])
+        if self.advance(weight):
+            self.refresh()
+
+    def touched(self):
+        """The rows that have had a gradient."""
+        return np.flatnonzero(np.asarray(self.table)[:self.n_rows, SQUARES])
+
+    def matrix(self):
+        """All the weights, as a new array."""
+        cdef double[:, ::1] out = np.zeros((self.n_rows, self.n_outputs))
+        cdef Py_ssize_t row
+        with nogil:
+            for row in range(self.n_rows if self.n_outputs else 0):
+                self.weights(row, &out[row, 0])
+        return np.asarray(out) + 0.0
+
+    def usefulness(self):
+        """A score for each row, for eviction: zero rows come first, by the size of their z."""
+        cdef double[::1] scores = np.zeros(self.n_rows)
+        cdef double* w = &self._row[0]
+        cdef Py_ssize_t row, n = self.n_outputs
+        cdef double evidence
+        with nogil:
+            for row in range(self.n_rows):
+                evidence = sqrt(dot(n, &self.table[row, Z], &self.table[row, Z]))
+                if self.forgetting < 1:
+                    evidence *= pow(self.forgetting, self.clock - self.table[row, STAMP])
+                if self.weights(row, w) and dot(n, w, w) > 0:
+                    scores[row] = evidence
+                else:
+                    scores[row] = -1 / (evidence + TINY)
+        return np.asarray(scores)
+
+    def strength_for(self, Py_ssize_t budget):
+        """The least `strength` for `tune` that leaves at most `budget` rows with weights."""
+        cdef double before = self.strength, low = -30, high = 30
+        for _ in range(24):
+            self.tune(self.automatic, 2 ** ((low + high) / 2))
+            if self.n_kept() > budget:
+                low = (low + high) / 2
+            else:
+                high = (low + high) / 2
+        self.tune(self.automatic, before)
+        return 2 ** high
+
+    def n_kept(self):
+        """How many rows have a weight that is not zero."""
+        return int(np.count_nonzero(self.usefulness() >= 0))
+
+    cpdef int forget(self, rows) except -1:
+        """Reset these rows, which are about to lose their names."""
+        table = np.asarray(self.table)
+        self.n_touched -= np.count_nonzero(table[rows, SQUARES])
+        table[rows] = 0
+        table[rows, FACTOR] = 1
+        return 0
+
+    def parts(self):
+        """The squared gradients, the factors, the weights, and z + h w: the summed gradients
+        that the penalty is holding back."""
+        table, weights = np.asarray(self.table)[:self.n_rows], self.matrix()
+        squares = table[:, SQUARES].copy()
+        held = table[:, Z:Z + self.n_outputs] + weights * self._curvatures(squares)
+        return squares, table[:, FACTOR].copy(), weights, held
+
+    def _curvatures(self, squares):
+        return (1 + np.sqrt(squares[:, None])) / self.rate
+
+    def assign(self, squares, factors, weights, held, double total, bint exact=False):
+        """The inverse of `parts`. The weights come out as given if `-held / total` is a
+        subgradient of the penalty there, as the mean gradient of the loss is at the optimum.
+        With `exact`, a subclass may lower learning rates to keep that promise to the letter."""
+        table = np.asarray(self.table)[:self.n_rows]
+        squares = np.maximum(squares, TINY * (weights.any(axis=1) | held.any(axis=1)))
+        table[:, SQUARES], table[:, FACTOR], table[:, STAMP] = squares, factors, self.clock
+        table[:, Z:Z + self.n_outputs] = held - weights * self._curvatures(squares)
+        self.total = total
+        self.n_touched = np.count_nonzero(squares)
+
+    def merge(self, others):
+        """Take in what copies of this table have learned since they were made.
+
+        `others` holds (table, rows, outputs): the position here of each of its rows and outputs,
+        or -1 for a row to leave out. The changes in n, t and the held gradients are summed. The
+        changes in a row's weights are averaged, by the squared gradients behind each: their sum
+        would overshoot wherever the copies agree.
+        """
+        cdef FTRL other
+        cdef double total = self.total, clock = self.clock
+        squares, factors, weights, held = self.parts()
+        gained, moved, new_held = np.zeros_like(squares), np.zeros_like(weights), held.copy()
+        new_squares = squares.copy()
+        for other, rows, outputs in others:
+            kept = np.flatnonzero(np.asarray(rows) >= 0)
+            rows = np.asarray(rows)[kept]
+            cells = np.ix_(rows, outputs)
+            its_squares, its_factors, its_weights, its_held = (a[kept] for a in other.parts())
+            gain = np.abs(its_squares - squares[rows])
+            gained[rows] += gain
+            new_squares[rows] += its_squares - squares[rows]
+            moved[cells] += gain[:, None] * (its_weights - weights[cells])
+            new_held[cells] += its_held - held[cells]
+            factors[rows[gain > 0]] = its_factors[gain > 0]
+            total += other.total - self.total
+            clock += other.clock - self.clock
+        weights += moved / np.maximum(gained, TINY)[:, None]
+        self.clock = <int64_t>max(clock, 0)
+        self.assign(np.maximum(new_squares, 0), factors, weights, new_held, max(total, 0))
+
+    cpdef dict dump(self):
+        return {
+            "table": np.array(self.table[:self.n_rows, :Z + self.n_outputs]),
+            "total": self.total,
+            "clock": self.clock,
+            "unit": self.unit,
+            "automatic": self.automatic,
+            "strength": self.strength,
+            "refreshed_at": self._refreshed_at,
+            "work": self._work,
+        }
+
+    cpdef int load(self, fields, Py_ssize_t n_rows, Py_ssize_t n_outputs) except -1:
+        """Fill a new table, after the indexes have been restored."""
+        table = fields.array("table", (n_rows, Z + n_outputs))
+        self.total = fields.real("total", 0)
+        self.clock = fields.integer("clock")
+        self.unit = fields.real("unit", TINY)
+        self._refreshed_at = fields.integer("refreshed_at", 0, self.clock)
+        self._work = fields.integer("work")
+        fields.require(
+            (table[:, :Z] >= 0).all() and table[:, FACTOR].all()
+            and (table[:, STAMP] <= self.clock).all(),
+            "table", "has a sum, a factor or a time out of range",
+        )
+        self.reserve(n_rows, n_outputs)
+        np.asarray(self.table)[:n_rows, :Z + n_outputs] = table
+        self.n_touched = np.count_nonzero(table[:, SQUARES])
+        self.tune(fields.real("automatic", 0), fields.real("strength", 0))
+        return 0
