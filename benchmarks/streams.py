@@ -1,6 +1,6 @@
-"""The classification streams on which nearest-neighbour models are compared."""
+"""The streams on which nearest-neighbour models are compared."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -46,3 +46,16 @@ STREAMS: dict[str, Callable[[], Samples]] = {
     "balance": _shuffled("balance_scale"),
     "vehicle": _shuffled("vehicle"),
 }
+
+
+def regression_streams() -> Iterator[tuple[str, Samples]]:
+    """Real data with one target, each as it is and with 30 columns of noise."""
+    sources = {"TrumpApproval": list(datasets.TrumpApproval())}
+    for name, file, column in ("SARCOS", "sarcos_test", 0), ("yeast cycle", "yeast_cell_cycle", 2):
+        table = data.table(file, seed=0)
+        target = table.filter(regex="^y_").columns[column]
+        sources[name] = samples(table.filter(regex=f"^x_|^{target}$"), target)
+    sources["ChickWeights"] = list(datasets.ChickWeights())
+    for name, stream in sources.items():
+        yield name, stream
+        yield f"{name} + 30 noise", with_noise(stream)

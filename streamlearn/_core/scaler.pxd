@@ -20,5 +20,6 @@ cdef class Scaler:
     cdef Moments moments(self, Py_ssize_t slot) noexcept nogil
     cdef double mean(self, Py_ssize_t slot) noexcept nogil
     cdef double deviation(self, Py_ssize_t slot) noexcept nogil
+    cdef int average(self, list others, list alignments) except -1
     cdef dict dump(self, Py_ssize_t width)
     cdef int load(self, fields, Py_ssize_t width) except -1

@@ -83,6 +83,28 @@ cdef class Scaler:
         cdef double deviation = sqrt(m.squares / m.weight) if m.weight > 0 else 0
         return deviation if deviation > max(1e-14 * fabs(m.mean), 1e-140) else 0
 
+    cdef int average(self, list others, list alignments) except -1:
+        """Pool the others' moments, at their mean weight. An alignment is (their slots, ours)."""
+        cdef Scaler other
+        cdef Moments m
+        cdef double[:, :, ::1] parts = np.zeros((3, len(others), self.table.shape[0]))
+        cdef Py_ssize_t i, theirs, ours
+        for i, other in enumerate(others):
+            parts[WEIGHT, i, :] = other.total / other.unit  # a feature that it lacks was all zeros
+            for theirs, ours in zip(*alignments[i]):
+                m = other.moments(theirs)
+                parts[WEIGHT, i, ours] = m.weight / other.unit
+                parts[MEAN, i, ours] = m.mean
+                parts[SQUARES, i, ours] = m.squares / other.unit
+        weights, means, squares = np.asarray(parts)
+        mean = (weights * means).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-300)
+        self.unit, self.total = 1, np.mean([other.total / other.unit for other in others])
+        self.table = np.column_stack([
+            weights.mean(axis=0), mean, (squares + weights * (means - mean) ** 2).mean(axis=0),
+            np.full(len(mean), self.total),
+        ])
+        return 0
+
     cdef dict dump(self, Py_ssize_t width):
         return {"total": self.total, "unit": self.unit, "table": np.array(self.table[:width])}
 

@@ -1,6 +1,7 @@
 """Distances learned from a stream, and the nearest-neighbour models that use them."""
 
+from streamlearn.metric_learning._classic import ITML, LMNN, POLA
 from streamlearn.metric_learning._knn import KNNClassifier, KNNRegressor
-from streamlearn.metric_learning._mdml import MDML
+from streamlearn.metric_learning._mdml import MDML, KernelMDML
 
-__all__ = ["MDML", "KNNClassifier", "KNNRegressor"]
+__all__ = ["ITML", "LMNN", "MDML", "POLA", "KNNClassifier", "KNNRegressor", "KernelMDML"]

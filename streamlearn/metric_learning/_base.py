@@ -1,7 +1,8 @@
 """The verbs that every metric learner has."""
 
+import copy
 from collections.abc import Hashable, Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,15 +10,24 @@ from river import base
 
 from streamlearn._core import frames, params, values
 from streamlearn._core.learner import Learner
+from streamlearn.metric_learning._merge import merge
 from streamlearn.metric_learning._neighborhood import Neighborhood
 
 Sample = Mapping[Any, Any]
 
 
-class _MetricLearner(Learner, base.MiniBatchSupervisedTransformer, base.SupervisedTransformer):
-    """Learns a Mahalanobis distance from pairs, triplets or labelled rows, and embeds rows."""
+class _Windowed(Learner):
+    """A learner whose state is a metric and a window."""
 
     _state: Neighborhood
+
+    def _merge(self, models: list[Self]) -> None:
+        merge(self._state, [copy.deepcopy(model)._state for model in models])
+
+
+class _MetricLearner(_Windowed, base.MiniBatchSupervisedTransformer, base.SupervisedTransformer):
+    """Learns a Mahalanobis distance from pairs, triplets or labelled rows, and embeds rows."""
+
     n_components: float | None
 
     def learn_pair(self, x: Sample, z: Sample, y: bool | int) -> None:
@@ -79,7 +89,7 @@ class _MetricLearner(Learner, base.MiniBatchSupervisedTransformer, base.Supervis
 
     @property
     def eigenvalues(self) -> NDArray[np.float64]:
-        """The spectrum, descending. Where the model standardises, it is that of the scaled M."""
+        """The spectrum, descending. It is that of `matrix`, on standardised features if any."""
         return self._state.metric.readout().eigenvalues()
 
     @property
@@ -90,7 +100,7 @@ class _MetricLearner(Learner, base.MiniBatchSupervisedTransformer, base.Supervis
     @property
     def rank(self) -> int:
         """How many eigenvalues are not zero."""
-        return int(np.count_nonzero(self.eigenvalues))
+        return self._state.metric.readout().rank()
 
     @property
     def threshold(self) -> float:
@@ -99,8 +109,12 @@ class _MetricLearner(Learner, base.MiniBatchSupervisedTransformer, base.Supervis
 
     @property
     def feature_importances(self) -> dict[Hashable, float]:
-        """Each feature's share of the diagonal of the scaled M. The shares sum to 1."""
+        """Each feature's share of the diagonal of the standardised metric; they sum to 1."""
         return self._state.metric.readout().importances()
+
+
+def checked_rank(max_rank: Any) -> int | None:
+    return None if max_rank is None else params.integer("max_rank", max_rank, 1, 1000)
 
 
 def checked_components(n_components: Any) -> float | None:

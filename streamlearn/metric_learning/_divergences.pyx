@@ -24,6 +24,10 @@ cdef class Divergence:
         """The multiple of uu' that takes the mirror down the gradient `descent` uu'."""
         return -descent
 
+    cdef double length(self, double norm2, double form, double unit, double mu) noexcept nogil:
+        """The size of uu' in this geometry, but at least that of a typical pair."""
+        return max(norm2, unit)
+
     cdef double moved(self, double threshold, double ascent) noexcept nogil:
         """The threshold after its own mirror step."""
         return threshold + ascent
@@ -66,6 +70,9 @@ cdef class LogDet(Divergence):
 
     cdef double stride(self, double descent, double form) noexcept nogil:
         return -0.5 / form if descent * form < -0.5 else descent
+
+    cdef double length(self, double norm2, double form, double unit, double mu) noexcept nogil:
+        return 2 * max(form, unit * mu)
 
     cdef double moved(self, double threshold, double ascent) noexcept nogil:
         return threshold / max(1 - ascent * threshold, 0.5)

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 from river import base
 
 from streamlearn._core import frames, params, values
-from streamlearn._core.learner import Learner
-from streamlearn.metric_learning._base import Sample, _MetricLearner
+from streamlearn.metric_learning._base import Sample, _MetricLearner, _Windowed
 from streamlearn.metric_learning._divergences import Frobenius
 from streamlearn.metric_learning._mdml import MDML
 from streamlearn.metric_learning._metric import Metric
@@ -23,9 +22,7 @@ class Neighbor(NamedTuple):
     distance: float
 
 
-class _KNN(Learner):
-    _state: Neighborhood
-
+class _KNN(_Windowed):
     def __init__(
         self,
         n_neighbors: int = 5,
@@ -125,7 +122,17 @@ class KNNClassifier(_KNN, base.MiniBatchClassifier):
 class KNNRegressor(_KNN, base.MiniBatchRegressor):
     """The weighted mean of the nearest recent targets, under a distance learned from them.
 
-    The parameters are those of `KNNClassifier`.
+    Among a row's twelve nearest neighbours, the three closest in target count as similar and the
+    three farthest as dissimilar. The parameters are those of `KNNClassifier`.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, metrics
+    >>> from streamlearn.metric_learning import KNNRegressor
+    >>> model = KNNRegressor()
+    >>> score = evaluate.progressive_val_score(datasets.TrumpApproval(), model, metrics.MAE())
+    >>> score.get() < 0.4
+    True
     """
 
     def learn_one(self, x: Sample, y: float) -> None:

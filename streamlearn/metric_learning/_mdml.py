@@ -1,19 +1,56 @@
-"""Mirror descent for metric learning."""
+"""Mirror descent for metric learning, on the features themselves or through a kernel."""
 
+from collections.abc import Hashable
 from typing import Any, Self
 
 from streamlearn._core import params
-from streamlearn.metric_learning._base import _MetricLearner, checked_components
-from streamlearn.metric_learning._divergences import Frobenius, LogDet, VonNeumann
+from streamlearn.metric_learning import _base
+from streamlearn.metric_learning._divergences import Divergence, Frobenius, LogDet, VonNeumann
+from streamlearn.metric_learning._kernel import Gaussian, Kernel, KernelMetric, Polynomial
 from streamlearn.metric_learning._metric import Metric
 from streamlearn.metric_learning._neighborhood import Neighborhood
 from streamlearn.metric_learning._rules import AdaptiveRule, MirrorRule
 
 LOSSES = ("hinge", "squared", "logistic", "exponential")
 DIVERGENCES = ("frobenius", "von_neumann", "logdet")
+KERNELS = ("rbf", "polynomial", "linear")
 
 
-class MDML(_MetricLearner):
+class _MirrorDescent(_base._MetricLearner):
+    """The parameters of the step, which the linear and the kernel form share."""
+
+    _rule: MirrorRule
+
+    def _set_step(
+        self, loss: str, divergence: str, eta: float, rho: float, n_pairs: int, seed: int | None
+    ) -> None:
+        self.loss = params.choice("loss", loss, LOSSES)
+        self.divergence = params.choice("divergence", divergence, DIVERGENCES)
+        self.eta = params.real("eta", eta, 0, 1e30, above=True)
+        self.rho = params.real("rho", rho, 0, 1e30)
+        self.n_pairs = params.integer("n_pairs", n_pairs, 1, 3)
+        self.seed = seed
+
+    def _random_state(self) -> int:
+        return params.random_state(0 if self.seed is None else self.seed)
+
+    def _adaptive_rule(self) -> MirrorRule:
+        return AdaptiveRule(self.loss, self.eta, self.rho, self.n_pairs, self._random_state())
+
+    def _mirror(self, signed: bool) -> Divergence:
+        if self.divergence == "von_neumann":
+            return VonNeumann(signed)
+        return Frobenius() if self.divergence == "frobenius" else LogDet()
+
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        return {"eta", "rho"}
+
+    def _configure(self) -> None:
+        self._rule.eta, self._rule.rho = self.eta, self.rho
+
+
+class MDML(_MirrorDescent):
     """A Mahalanobis distance learned by mirror descent, one rank-one update at a time.
 
     For a pair with difference u, and y = +1 if it is similar or -1 if not, it descends
@@ -21,48 +58,162 @@ class MDML(_MetricLearner):
         loss(y (mu - u'Mu)) + rho trace(M)
 
     over positive semidefinite M and a threshold mu >= 1 (Kunapuli and Shavlik, "Mirror descent
-    for metric learning: a unified approach", ECML 2012).
+    for metric learning: a unified approach", ECML 2012). The defaults need no scaling and no
+    tuning: features are standardised and weighted by their relevance, and steps are measured
+    against a typical pair. `MDML.published` is the paper's algorithm as it stands.
+
+    Parameters
+    ----------
+    loss
+        "hinge", "squared", "logistic" or "exponential".
+    divergence
+        "von_neumann", "frobenius" or "logdet". Only "frobenius" makes eigenvalues exactly zero.
+    eta
+        The step size.
+    rho
+        The strength of the trace-norm shrinking.
+    max_rank
+        How many eigenvalues may differ from the one that all other directions share. It bounds
+        time and memory. None sets no bound, and allows 2,000 features.
+    n_components
+        Cut the embedding to its leading directions: a count, or a float for a share of the trace.
+    seed
+        Picks among a row's neighbours. None is the same as 0, so a run can always be repeated.
+    n_pairs
+        How many similar and how many dissimilar pairs a labelled row gives, from 1 to 3.
+    window_size
+        How many labelled rows are kept to pair with.
+    adaptive
+        False gives the published step, on raw values and with all three pairs of each kind.
+    signed
+        For "von_neumann": shrink log M towards zero from both sides, so that a direction can be
+        turned down. False keeps every eigenvalue at 1 or more, as published.
+
+    Examples
+    --------
+    Only the height tells these classes apart:
+
+    >>> import random
+    >>> from streamlearn.metric_learning import MDML
+    >>> rng = random.Random(0)
+    >>> metric = MDML()
+    >>> for _ in range(500):
+    ...     x = {"height": rng.gauss(1.7, 0.1), "income": rng.gauss(30_000, 9_000)}
+    ...     metric.learn_one(x, x["height"] > 1.7)
+    >>> metric.feature_importances["height"] > 0.99
+    True
+    >>> metric.predict_pair({"height": 1.5, "income": 30_000}, {"height": 1.9, "income": 30_000})
+    False
     """
 
     def __init__(
         self,
         loss: str = "hinge",
         divergence: str = "von_neumann",
-        eta: float = 0.5,
-        rho: float = 0.0,
-        max_rank: int | None = 64,
+        eta: float = 0.75,
+        rho: float = 0.0005,
+        max_rank: int | None = 32,
         n_components: float | None = None,
         seed: int | None = None,
         *,
+        n_pairs: int = 1,
+        window_size: int = 1000,
         adaptive: bool = True,
         signed: bool = True,
-        window_size: int = 1000,
     ) -> None:
-        self.loss = params.choice("loss", loss, LOSSES)
-        self.divergence = params.choice("divergence", divergence, DIVERGENCES)
-        self.eta = params.real("eta", eta, 0, 1e30, above=True)
-        self.rho = params.real("rho", rho, 0, 1e30)
-        self.max_rank = None if max_rank is None else params.integer("max_rank", max_rank, 1, 1000)
-        self.n_components = checked_components(n_components)
-        self.seed = seed
+        self._set_step(loss, divergence, eta, rho, n_pairs, seed)
+        self.max_rank = _base.checked_rank(max_rank)
+        self.n_components = _base.checked_components(n_components)
+        self.window_size = params.integer("window_size", window_size)
         self.adaptive = params.flag("adaptive", adaptive)
         self.signed = params.flag("signed", signed)
-        self.window_size = params.integer("window_size", window_size)
-        rule = (AdaptiveRule if adaptive else MirrorRule)(loss, self.eta, self.rho)
-        mirror = {"frobenius": Frobenius(), "von_neumann": VonNeumann(signed), "logdet": LogDet()}
-        metric = Metric(rule, mirror[divergence], adaptive, self.max_rank, self.n_components)
+        self._rule = self._adaptive_rule() if adaptive else MirrorRule(loss, self.eta, self.rho)
+        metric = Metric(
+            self._rule, self._mirror(signed), adaptive, self.max_rank, self.n_components, adaptive
+        )
         self._state = Neighborhood(metric, self.window_size)
 
     @classmethod
     def published(cls, loss: str, divergence: str, eta: float, rho: float, **others: Any) -> Self:
-        """The paper's algorithm exactly, on raw values."""
-        settings = {"max_rank": None, "signed": False} | others
+        """The paper's algorithm exactly: raw values, M = I at first, and steps of eta / sqrt(t).
+
+        Other keywords are those of `MDML`, such as `n_components`.
+        """
+        settings: dict[str, Any] = {"max_rank": None, "signed": False} | others
         return cls(loss, divergence, eta, rho, adaptive=False, **settings)
 
-    @property
-    def _mutable_attributes(self) -> set[str]:
-        return {"eta", "rho"}
 
-    def _configure(self) -> None:
-        self._state.metric.rule.eta = self.eta
-        self._state.metric.rule.rho = self.rho
+class KernelMDML(_MirrorDescent):
+    """`MDML` in the feature space of a kernel, for classes that no linear map separates.
+
+    A row's coordinates are its kernel values against `budget` points sampled from the recent
+    stream, whitened (Williams and Seeger, "Using the Nystrom method to speed up kernel machines",
+    2001). Features are standardised, and the kernel's width follows their spread. `matrix`,
+    `components` and the embedding are in those coordinates, which are numbered from 0.
+
+    Parameters
+    ----------
+    kernel
+        "rbf", "polynomial" or "linear".
+    budget
+        The number of basis points.
+    width
+        The RBF kernel's width, as a multiple of the median distance from the centre.
+    degree
+        The polynomial kernel's degree.
+    loss, divergence, eta, rho, n_components, seed, n_pairs, window_size
+        As for `MDML`.
+
+    Examples
+    --------
+    >>> import random
+    >>> from streamlearn.metric_learning import KernelMDML
+    >>> rng = random.Random(0)
+    >>> metric = KernelMDML()
+    >>> for _ in range(2000):
+    ...     x = {j: rng.gauss(0, 1) for j in range(10)}
+    ...     metric.learn_one(x, sum(value**2 for value in x.values()) > 9)
+    >>> inner, other_inner, outer = {0: 1.5}, {0: -1.5}, {0: 4.5}
+    >>> metric.distance(inner, other_inner) < metric.distance(inner, outer)
+    True
+    """
+
+    def __init__(
+        self,
+        kernel: str = "rbf",
+        budget: int = 64,
+        *,
+        width: float = 1.0,
+        degree: int = 2,
+        loss: str = "hinge",
+        divergence: str = "von_neumann",
+        eta: float = 0.75,
+        rho: float = 0.0,
+        n_components: float | None = None,
+        seed: int | None = None,
+        n_pairs: int = 2,
+        window_size: int = 1000,
+    ) -> None:
+        self._set_step(loss, divergence, eta, rho, n_pairs, seed)
+        self.kernel = params.choice("kernel", kernel, KERNELS)
+        self.budget = params.integer("budget", budget, 1, 1000)
+        self.width = params.real("width", width, 1e-3, 1e3)
+        self.degree = params.integer("degree", degree, 1, 5)
+        self.n_components = _base.checked_components(n_components)
+        self.window_size = params.integer("window_size", window_size)
+        self._rule = self._adaptive_rule()
+        kernels = Gaussian(self.width), Polynomial(self.degree), Kernel()
+        metric = KernelMetric(
+            kernels[KERNELS.index(kernel)],
+            self.budget,
+            self._random_state(),
+            self._rule,
+            self._mirror(signed=True),
+            self.n_components,
+        )
+        self._state = Neighborhood(metric, self.window_size)
+
+    @property
+    def feature_importances(self) -> dict[Hashable, float]:
+        """Not available: a kernel mixes the features."""
+        raise AttributeError("a kernel metric has no weight for each feature: use MDML for that")

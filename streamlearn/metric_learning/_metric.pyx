@@ -1,15 +1,16 @@
 """A learned distance between rows: their scaling, the spectrum, and the rule that moves it."""
 
+from libc.limits cimport INT_MAX
 from libc.math cimport sqrt
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 
 from streamlearn._core cimport simd
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.rows cimport Row
-from streamlearn._core.scaler cimport Scaler
 from streamlearn._core.state cimport RowState
 from streamlearn.metric_learning._divergences cimport Divergence
 from streamlearn.metric_learning._rules cimport MOST_NEIGHBORS, Rule
+from streamlearn.metric_learning._scales cimport Scales
 from streamlearn.metric_learning._spectrum cimport Spectrum
 
 import numpy as np
@@ -21,9 +22,7 @@ from streamlearn.metric_learning._readout import Readout
 MOST_FEATURES = 50_000
 MOST_DENSE_FEATURES = 2_000
 cdef double LARGEST_RAW = 1e50  # a step can be as large as the fourth power of a raw value
-cdef double FARTHEST = 1e50  # in deviations
-cdef double SCALER_MEMORY = 5000
-cdef double SCALER_CLIP = 10
+cdef double FARTHEST = 2e50  # the most that a scaled gap counts as
 cdef Py_ssize_t ANCHOR_EVERY = 32
 
 
@@ -34,7 +33,10 @@ cdef class Metric(RowState):
     coordinates), and differences are scaled. With `max_rank` None the spectrum is never cut.
     """
 
-    def __init__(self, Rule rule, Divergence divergence, bint standardize, max_rank, n_components):
+    def __init__(
+        self, Rule rule, Divergence divergence, bint standardize, max_rank, n_components,
+        bint weighs_features=False,
+    ):
         RowState.__init__(
             self,
             MOST_FEATURES if max_rank is not None else MOST_DENSE_FEATURES,
@@ -46,26 +48,21 @@ cdef class Metric(RowState):
         self.grows_in_step = True
         self.rule = rule
         self.spectrum = Spectrum(divergence, MOST_DENSE_FEATURES if max_rank is None else max_rank)
-        self.scaler = Scaler(1 - 1 / SCALER_MEMORY, SCALER_CLIP)
-        self.standardize = standardize
+        self.scales = Scales(standardize)
+        self.weighs_features = weighs_features
         self.n_components = n_components
         self.anchor = np.zeros((0, 0))
         self.projected_at = -1
-        self.scales, self.presence = np.zeros(1), np.zeros(1)
-        self.last_seen, self.reborn = np.zeros(1, np.int64), np.zeros(1, np.int64)
-        self.filled = np.zeros((3, 1))
+        self.reborn = np.zeros(1, np.int64)
+        self.filled = np.zeros((2, 1))
         self.differences = np.zeros((1, 0))
         self.widen(0)
 
     cdef int reserve(self, Py_ssize_t width) except -1:
-        if width > self.scales.shape[0]:
-            capacity = capacity_for(width)
-            self.presence = grown(self.presence, capacity)
-            self.last_seen = grown(self.last_seen, capacity)
-            self.reborn = grown(self.reborn, capacity)
-            self.filled = np.zeros((3, capacity))
-            self.scales = grown(self.scales, capacity)
-        self.scaler.reserve(width)
+        self.scales.reserve(width)
+        if width > self.reborn.shape[0]:
+            self.filled = np.zeros((2, capacity_for(width)))
+            self.reborn = grown(self.reborn, capacity_for(width))
         return self.widen(width)
 
     cdef int widen(self, Py_ssize_t n) except -1:
@@ -76,14 +73,12 @@ cdef class Metric(RowState):
         return self.spectrum.widen(n)
 
     cdef object usefulness(self):
-        return self.last_seen
+        return [self.scales.feature(slot).last_seen for slot in range(self.features.width)]
 
     cdef int forget(self, slots) except -1:
         self.epoch += 1
-        self.scaler.forget(slots)
+        self.scales.forget(slots)
         np.asarray(self.reborn)[slots] = self.epoch
-        np.asarray(self.scales)[slots] = np.asarray(self.presence)[slots] = 0
-        np.asarray(self.last_seen)[slots] = 0
         return self.drop_coordinates(slots)
 
     cdef int drop_coordinates(self, slots) except -1:
@@ -102,32 +97,25 @@ cdef class Metric(RowState):
         for i in range(row.nnz):
             values[i] = row.values[i]
             if values[i] != values[i]:
-                values[i] = self.scaler.mean(row.slots[i])
+                values[i] = self.scales.scaler.mean(row.slots[i])
         row.values = values
         return row
 
     cdef void observe(self, Row row) noexcept nogil:
-        """Bring the scales of this row's features up to date."""
-        cdef Py_ssize_t i, slot
-        cdef double deviation
-        self.scaler.update(row, 1)
-        for i in range(row.nnz):
-            slot = row.slots[i]
-            self.last_seen[slot] = self.samples + 1
-            deviation = self.scaler.deviation(slot)
-            self.scales[slot] = 1 / deviation if deviation > 0 else 0
+        self.scales.observe(row)
 
     cdef Row place(self, Row row, int buffer) noexcept nogil:
         return row
 
-    cdef double scale(self, Py_ssize_t j) noexcept nogil:
-        return self.scales[j] if self.standardize else 1
+    cdef const double* factors(self) noexcept nogil:
+        """What each coordinate of a difference is multiplied by."""
+        return &self.scales.factors[0]
 
     cdef double centre(self, Py_ssize_t j) noexcept nogil:
-        return self.scaler.mean(j)
+        return self.scales.scaler.mean(j)
 
     cdef double spread(self, Py_ssize_t j) noexcept nogil:
-        return self.scaler.deviation(j)
+        return self.scales.scaler.deviation(j)
 
     cdef bint keeps_sparse(self) noexcept nogil:
         """Whether a sparse row has sparse coordinates."""
@@ -137,18 +125,27 @@ cdef class Metric(RowState):
         """The scaled difference of two placed rows."""
         cdef int* slots = &self.difference_slots[buffer, 0]
         cdef double* values = &self.differences[buffer, 0]
+        cdef const double* factors = self.factors()
         cdef Py_ssize_t i = 0, j = 0, n = 0
-        cdef bint in_a, in_b
-        cdef double gap
-        while i < a.nnz or j < b.nnz:
-            in_a = j == b.nnz or (i < a.nnz and a.slots[i] <= b.slots[j])
-            in_b = i == a.nnz or (j < b.nnz and b.slots[j] <= a.slots[i])
-            slots[n] = a.slots[i] if in_a else b.slots[j]
-            gap = (a.values[i] if in_a else 0) - (b.values[j] if in_b else 0)
-            values[n] = min(max(gap * self.scale(slots[n]), -2 * FARTHEST), 2 * FARTHEST)
-            i += in_a
-            j += in_b
-            n += 1
+        cdef int slot_a, slot_b
+        if a.nnz == b.nnz and memcmp(a.slots, b.slots, a.nnz * sizeof(int)) == 0:
+            n = a.nnz
+            memcpy(slots, a.slots, n * sizeof(int))
+            for i in range(n):
+                values[i] = a.values[i] - b.values[i]
+        else:
+            while i < a.nnz or j < b.nnz:
+                slot_a = a.slots[i] if i < a.nnz else INT_MAX
+                slot_b = b.slots[j] if j < b.nnz else INT_MAX
+                slots[n] = min(slot_a, slot_b)
+                values[n] = (
+                    (a.values[i] if slot_a <= slot_b else 0) - (b.values[j] if slot_b <= slot_a else 0)
+                )
+                i += slot_a <= slot_b
+                j += slot_b <= slot_a
+                n += 1
+        for i in range(n):
+            values[i] = min(max(values[i] * factors[slots[i]], -FARTHEST), FARTHEST)
         a.nnz, a.slots, a.values = n, slots, values
         return a
 
@@ -171,7 +168,7 @@ cdef class Metric(RowState):
             self.admit_all((x, z))
             with nogil:
                 self._learn_pair(0, y)
-            self.count(1)
+            self.upkeep()
 
     def learn_pairs(self, Batch batch, const double[::1] y):
         cdef Py_ssize_t i, n
@@ -181,40 +178,58 @@ cdef class Metric(RowState):
                 with nogil:
                     for i in range(n):
                         self._learn_pair(2 * i, y[batch.start // 2 + i])
-                self.count(n)
+                self.upkeep()
 
     cdef void _learn_pair(self, Py_ssize_t first, double y) noexcept nogil:
-        cdef Row x = self.rows.row(first), z = self.rows.row(first + 1)
+        cdef Row x = self.rows.row(first), z = self.rows.row(first + 1), u
         self.observe(x)
         self.observe(z)
         x, z = self.place(self.fill(x, 0), 0), self.place(self.fill(z, 1), 1)
-        self.rule.pair(self.spectrum, self.difference(x, z, 0), y)
+        u = self.difference(x, z, 0)
+        self.rule.pair(self.spectrum, u, y)
+        if self.weighs_features:
+            self.scales.weigh(u, y > 0, self.scales.balance(y > 0))
+            self.scales.revise(u)
         self.samples += 1
 
     def learn_triplet(self, anchor, positive, negative):
-        cdef Row placed, near, far
+        cdef Row placed, other
+        cdef Row[2] differences
+        cdef int i
         with self.lock:
             self.admit_all((anchor, positive, negative))
             with nogil:
-                self.observe(self.rows.row(0))
-                self.observe(self.rows.row(1))
-                self.observe(self.rows.row(2))
+                for i in range(3):
+                    self.observe(self.rows.row(i))
                 placed = self.place(self.fill(self.rows.row(0), 0), 0)
-                near = self.difference(placed, self.place(self.fill(self.rows.row(1), 1), 1), 0)
-                far = self.difference(placed, self.place(self.fill(self.rows.row(2), 1), 1), 1)
-                self.rule.contrast(self.spectrum, &near, 1, &far, 1)
+                for i in range(2):
+                    other = self.place(self.fill(self.rows.row(i + 1), 1), 1)
+                    differences[i] = self.difference(placed, other, i)
+                self.contrast(differences, 1, 1)
                 self.samples += 1
-            self.count(1)
+            self.upkeep()
+
+    cdef void contrast(self, const Row* differences, int n_near, int n_far) noexcept nogil:
+        """Learn from a point's differences to similar points, followed by dissimilar ones."""
+        cdef int i
+        self.rule.contrast(self.spectrum, differences, n_near, differences + n_near, n_far)
+        if self.weighs_features:
+            for i in range(n_near + n_far):
+                self.scales.weigh(differences[i], i < n_near, 1.0 / (n_near if i < n_near else n_far))
+            for i in range(n_near + n_far):
+                if i == 0 or differences[0].nnz < self.spectrum.n:
+                    self.scales.revise(differences[i])
 
     cdef Py_ssize_t admit_samples(self, Batch batch) except -1:
-        """Admit a run that ends no later than the next move of the anchor; count its samples."""
-        cdef Py_ssize_t until_anchor = ANCHOR_EVERY - self.samples % ANCHOR_EVERY
-        if self.n_components is not None:
-            batch.stop = min(batch.stop, batch.start + until_anchor * batch.group)
+        """Admit a run that ends no later than the next upkeep, and count its samples."""
+        batch.stop = min(batch.stop, batch.start + self.until_upkeep() * batch.group)
         return self.admit_run(batch) // batch.group
 
-    cdef int count(self, Py_ssize_t n_samples) except -1:
-        """Follow each learning call: keep the basis that later outputs are turned towards."""
+    cdef Py_ssize_t until_upkeep(self) except -1:
+        return INT_MAX if self.n_components is None else ANCHOR_EVERY - self.samples % ANCHOR_EVERY
+
+    cdef int upkeep(self) except -1:
+        """Follow each learning step: keep the basis that later outputs are turned towards."""
         if self.n_components is not None and self.samples % ANCHOR_EVERY == 0:
             self.anchor = self.describe().aligned(self.n_components, self.anchor)[0]
         return 0
@@ -226,10 +241,11 @@ cdef class Metric(RowState):
 
     cdef object describe(self):
         cdef Py_ssize_t j, n = self.spectrum.n
-        cdef double[:, ::1] table = np.zeros((2, n))
+        cdef double[:, ::1] table = np.zeros((3, n))
         for j in range(n):
-            table[0, j] = self.scale(j)
-            table[1, j] = self.centre(j) if self.standardize else 0
+            table[0, j] = self.factors()[j]
+            table[1, j] = self.scales.feature(j).relevance if self.weighs_features else 1
+            table[2, j] = self.centre(j) if self.scales.standardize else 0
         return Readout(
             *self.coordinate_names(), *np.asarray(table), self.spectrum.floor_weight,
             np.array(self.spectrum.weights[:self.spectrum.rank]), self.spectrum.eigenvectors(),
@@ -269,7 +285,7 @@ cdef class Metric(RowState):
         row.nnz, row.slots, row.values = spectrum.n, &self.difference_slots[1, 0], out
         for j in range(spectrum.n):
             self.difference_slots[1, j] = j
-            out[j] = self.centre(j) if self.standardize else 0
+            out[j] = self.centre(j) if self.scales.standardize else 0
         u = self.difference(u, row, 0)
         spectrum.project(u)
         for j in range(spectrum.n):
@@ -308,10 +324,7 @@ cdef class Metric(RowState):
         return RowState.dump(self) | {
             "samples": self.samples,
             "epoch": self.epoch,
-            "scaler": self.scaler.dump(width),
-            "scales": np.array(self.scales[:width]),
-            "presence": np.array(self.presence[:width]),
-            "last_seen": np.array(self.last_seen[:width]),
+            "scales": self.scales.dump(width),
             "reborn": np.array(self.reborn[:width]),
             "rule": self.rule.dump(),
             "spectrum": self.spectrum.dump(),
@@ -323,10 +336,7 @@ cdef class Metric(RowState):
         cdef Py_ssize_t width = self.features.width
         self.samples = fields.integer("samples")
         self.epoch = fields.integer("epoch")
-        self.scaler.load(fields.section("scaler"), width)
-        np.asarray(self.scales)[:width] = fields.array("scales", (width,), low=0, high=1e150)
-        np.asarray(self.presence)[:width] = fields.array("presence", (width,), low=0)
-        np.asarray(self.last_seen)[:width] = fields.array("last_seen", (width,), np.int64)
+        self.scales.load(fields.section("scales"), width)
         np.asarray(self.reborn)[:width] = fields.array("reborn", (width,), np.int64)
         self.rule.load(fields.section("rule"))
         self.spectrum.load(fields.section("spectrum"))

@@ -28,10 +28,13 @@ cdef class Neighborhood(State):
     cdef double[::1] votes
 
     cdef int _reserve(self, Py_ssize_t n_rows, Py_ssize_t n_entries) except -1
+    cdef int _upkeep(self) except -1
+    cdef int _split_by_target(self, double target, int* found) noexcept nogil
     cdef double _target(self, y) except? -1
     cdef void _catch_up(self) noexcept nogil
     cdef Row _scan(self, Row row) noexcept nogil
     cdef void _learn(self, Row row, double target) noexcept nogil
     cdef Py_ssize_t _find(self, Row row, Py_ssize_t k) noexcept nogil
     cdef void _vote(self, Row row, Py_ssize_t k, double* out) noexcept nogil
+    cdef tuple _stored(self, Py_ssize_t position)
     cdef int _prepare(self, Py_ssize_t k) except -1

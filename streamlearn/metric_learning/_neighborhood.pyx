@@ -1,6 +1,6 @@
 """A metric with a window of recent samples: it makes the pairs, and it holds the vote."""
 
-from libc.math cimport sqrt
+from libc.math cimport fabs, sqrt
 from libc.string cimport memcmp, memcpy
 
 from streamlearn._core.batch cimport Batch
@@ -16,7 +16,10 @@ import numpy as np
 
 from streamlearn._core.fields import Fields
 
-cdef Py_ssize_t REFRESH_EVERY = 32
+cdef enum:
+    TARGET_CANDIDATES = 12  # neighbours among which a regression target picks its pairs
+
+cdef Py_ssize_t REFRESH_EVERY = 64
 cdef Py_ssize_t SPARE_CANDIDATES = 3  # ranked exactly beside the k, since the snapshot lags
 cdef Py_ssize_t SPARE_CLASSES = 10_000  # remembered beyond those that the window could hold
 
@@ -43,7 +46,7 @@ cdef class Neighborhood(State):
             self.epoch = metric.epoch
 
     cdef int _reserve(self, Py_ssize_t n_rows, Py_ssize_t n_entries) except -1:
-        cdef Py_ssize_t width = self.metric.scales.shape[0]
+        cdef Py_ssize_t width = self.metric.reborn.shape[0]
         self.window.reserve(n_rows, n_entries)
         self.search.reserve()
         if width > self.scanned_slots.shape[0]:
@@ -92,7 +95,7 @@ cdef class Neighborhood(State):
             target = self._target(y)
             with nogil:
                 self._learn(row, target)
-            self.metric.count(1)
+            self._upkeep()
 
     def learn_many(self, Batch batch, y):
         cdef Py_ssize_t i, n
@@ -107,7 +110,12 @@ cdef class Neighborhood(State):
                 with nogil:
                     for i in range(n):
                         self._learn(self.metric.rows.row(i), targets[i])
-                self.metric.count(n)
+                self._upkeep()
+
+    cdef int _upkeep(self) except -1:
+        self.metric.upkeep()
+        self._catch_up()
+        return 0
 
     cdef double _target(self, y) except? -1:
         if self.regression:
@@ -124,22 +132,41 @@ cdef class Neighborhood(State):
         cdef int i, n_near, n_far
         cdef Py_ssize_t age
         self.metric.observe(row)
-        n_near = self.search.nearest_labelled(MOST_NEIGHBORS, target, True, found)
-        n_far = self.search.nearest_labelled(MOST_NEIGHBORS, target, False, found + n_near)
+        if self.regression:
+            n_near = n_far = self._split_by_target(target, found)
+        else:
+            n_near = self.search.nearest_labelled(MOST_NEIGHBORS, target, True, found)
+            n_far = self.search.nearest_labelled(MOST_NEIGHBORS, target, False, found + n_near)
         if n_near and n_far:
             for i in range(n_near + n_far):
                 other = self.metric.place(self.window.row(found[i]), 1)
                 differences[i] = self.metric.difference(placed, other, i)
-            self.metric.rule.contrast(
-                self.metric.spectrum, differences, n_near, differences + n_near, n_far
-            )
+            self.metric.contrast(differences, n_near, n_far)
         self.metric.samples += 1
         self.search.store(self.window.push(filled, target))
         self.scanned_nnz = -1
-        self._catch_up()
         age = self.window.arrivals - self.search.taken_at
         if age >= min(self.window.arrivals // 8, REFRESH_EVERY):
             self.search.refresh()
+
+    cdef int _split_by_target(self, double target, int* found) noexcept nogil:
+        """Of the nearest points, list those closest in target, then as many of the farthest."""
+        cdef int[TARGET_CANDIDATES] points
+        cdef double[TARGET_CANDIDATES] gaps
+        cdef int i, j, point, n = self.search.nearest(TARGET_CANDIDATES, points), half = 0
+        cdef double gap
+        for i in range(n):
+            point, j = points[i], i
+            gap = fabs(self.window.targets[point] - target)
+            while j and gaps[j - 1] > gap:
+                points[j], gaps[j] = points[j - 1], gaps[j - 1]
+                j -= 1
+            points[j], gaps[j] = point, gap
+        while half < min(n // 2, MOST_NEIGHBORS) and gaps[half] < gaps[n - 1 - half]:
+            half += 1
+        for i in range(half):
+            found[i], found[half + i] = points[i], points[n - 1 - i]
+        return half
 
     # Predicting
 
@@ -224,21 +251,23 @@ cdef class Neighborhood(State):
     def neighbors(self, x, Py_ssize_t k):
         """(row, target, distance) for the k nearest samples."""
         cdef Row row
-        cdef Py_ssize_t i, j
-        cdef list result = []
+        cdef Py_ssize_t i, n
         with self.metric.lock:
             row = self.metric.read(x)
             self._prepare(k)
-            for i in range(self._find(row, k)):
-                row = self.window.row(self.found[i])
-                stored = {} if self.search.sparse else dict.fromkeys(self.metric.features._slots, 0.0)
-                for j in range(row.nnz):
-                    if row.values[j] != 0:
-                        stored[self.metric.features.name(row.slots[j])] = row.values[j]
-                target = self.window.targets[self.found[i]]
-                y = target if self.regression else self.classes.name(int(target))
-                result.append((stored, y, self.found_distances[i]))
-        return result
+            n = self._find(row, k)
+            return [(*self._stored(self.found[i]), self.found_distances[i]) for i in range(n)]
+
+    cdef tuple _stored(self, Py_ssize_t position):
+        """A sample as the user gave it. A wide, sparse row comes back without its zeros."""
+        cdef Row row = self.window.row(position)
+        cdef double target = self.window.targets[position]
+        cdef Py_ssize_t j
+        x = {} if self.search.sparse else dict.fromkeys(self.metric.features._slots, 0.0)
+        for j in range(row.nnz):
+            if row.values[j] != 0:
+                x[self.metric.features.name(row.slots[j])] = row.values[j]
+        return x, target if self.regression else self.classes.name(int(target))
 
     # Exporting
 
@@ -251,8 +280,8 @@ cdef class Neighborhood(State):
             self.load(Fields(exported))
 
     cdef dict dump(self):
-        return {
-            "host" if self.host else "metric": self.host.dump() if self.host else self.metric.dump(),
+        owner = {"metric": self.metric.dump()} if self.host is None else {"host": self.host.dump()}
+        return owner | {
             "epoch": self.epoch,
             "classes": self.classes.export(),
             "window": self.window.dump(),

@@ -1,6 +1,7 @@
 """A snapshot of a metric, and the matrices that users read from it."""
 
 import dataclasses
+import functools
 from collections.abc import Hashable
 
 import numpy as np
@@ -10,48 +11,79 @@ from streamlearn._core.arrays import grown
 
 Floats = NDArray[np.float64]
 MOST_ENTRIES = 10**8  # of a dense matrix that a property may build
+EXACT_UP_TO = 256  # features; past that, leading directions come from a subspace
 
 
 @dataclasses.dataclass(frozen=True)
 class Readout:
-    """M = floor I + vectors' diag(weights - floor) vectors, on (x - centres) * scales.
+    """M = floor I + vectors' diag(weights - floor) vectors, on (x - centres) * factors.
 
-    Arrays are ordered by slot, and `slots` holds those of `names`. A coordinate with scale zero
+    A factor standardises a feature and multiplies it by its relevance. Spectra and importances
+    are those of the metric on standardised features, which is M with the relevance on both sides.
+    Arrays are ordered by slot, and `slots` holds those of `names`. A coordinate with factor zero
     has been constant, and counts for nothing.
     """
 
     names: list[Hashable]
     slots: NDArray[np.int32]
-    scales: Floats
+    factors: Floats
+    relevance: Floats
     centres: Floats
     floor: float
     weights: Floats
     vectors: Floats
 
+    @functools.cached_property
+    def _varying(self) -> NDArray[np.int32]:
+        return np.sort(self.slots[self.factors[self.slots] > 0])
+
     @property
     def _unstored(self) -> int:
         """How many directions have the floor as their eigenvalue."""
-        return max(int(np.count_nonzero(self.scales[self.slots])) - len(self.weights), 0)
+        return max(len(self._varying) - len(self.weights), 0)
 
-    def eigenvalues(self) -> Floats:
-        values = np.concatenate([self.weights, np.full(self._unstored, self.floor)])
-        return grown(np.sort(values)[::-1], len(self.names))
+    def _form(self, rows: Floats) -> Floats:
+        """rows M rows'"""
+        floor, inside = self.floor if self._unstored else 0.0, rows @ self.vectors.T
+        form = inside * (self.weights - floor) @ inside.T + floor * (rows @ rows.T)
+        return (form + form.T) / 2
+
+    def _dense(self, diagonal: Floats, slots: NDArray[np.int32]) -> Floats:
+        """M with a diagonal on both sides, for these slots."""
+        if len(slots) ** 2 > MOST_ENTRIES:
+            raise ValueError(
+                f"a dense matrix for {len(slots)} features is too large to build: set "
+                "n_components to a count and read components, or read feature_importances"
+            )
+        floor, vectors = self.floor if self._unstored else 0.0, self.vectors[:, slots]
+        dense = vectors.T * (self.weights - floor) @ vectors + floor * np.eye(len(slots))
+        return (dense + dense.T) / 2 * np.outer(diagonal[slots], diagonal[slots])
 
     def matrix(self) -> Floats:
-        self._check_size(len(self.names))
-        floor = self.floor if self._unstored else 0.0
-        vectors, scales = self.vectors[:, self.slots], self.scales[self.slots]
-        scaled = vectors.T * (self.weights - floor) @ vectors + floor * np.eye(len(scales))
-        return (scaled + scaled.T) / 2 * np.outer(scales, scales)
+        return self._dense(self.factors, self.slots)
+
+    def rank(self) -> int:
+        stored = int(np.count_nonzero(self.weights))
+        return min(stored + (self._unstored if self.floor else 0), len(self._varying))
+
+    def eigenvalues(self) -> Floats:
+        if (self.relevance == 1).all():
+            values = np.concatenate([self.weights, np.full(self._unstored, self.floor)])
+        else:
+            values = np.linalg.eigvalsh(self._dense(self.relevance, self._varying)).clip(0)
+        return grown(np.sort(values)[::-1][: self.rank()], len(self.names))
+
+    def _diagonal(self) -> Floats:
+        diagonal = self.floor + (self.weights - self.floor) @ self.vectors**2
+        return diagonal.clip(0) * self.relevance**2 * (self.factors > 0)
 
     def importances(self) -> dict[Hashable, float]:
-        diagonal = self.floor + (self.weights - self.floor) @ self.vectors**2
-        shares = (np.maximum(diagonal, 0) * (self.scales > 0))[self.slots]
+        shares = self._diagonal()[self.slots]
         return dict(zip(self.names, (shares / (shares.sum() or 1)).tolist(), strict=True))
 
     def components(self, n_components: float | None) -> Floats:
         values, directions = self._leading(n_components)
-        return (np.sqrt(values)[:, None] * directions * self.scales)[:, self.slots]
+        return self._in_raw_units(np.sqrt(values)[:, None] * directions)[:, self.slots]
 
     def aligned(self, n_components: float, anchor: Floats) -> tuple[Floats, Floats]:
         """The leading subspace's basis that is nearest to `anchor`, and the root of M in it."""
@@ -62,39 +94,41 @@ class Readout:
 
     def projection(self, n_components: float, anchor: Floats) -> Floats:
         """The embedding as one row a slot, in raw units, and a last row for the offset."""
-        linear = (self.aligned(n_components, anchor)[1] * self.scales).T
+        linear = self._in_raw_units(self.aligned(n_components, anchor)[1]).T
         table = np.vstack([linear, -self.centres @ linear])
         width = n_components if isinstance(n_components, int) else linear.shape[1]
         return grown(table, len(table), min(width, len(self.names)))
 
+    def _in_raw_units(self, rows: Floats) -> Floats:
+        return rows * (self.factors / self.relevance)
+
     def _leading(self, n_components: float | None) -> tuple[Floats, Floats]:
         """The leading eigenpairs that are not zero: all, a count, or a share of the trace."""
-        spectrum = self.eigenvalues()
-        count = int(np.count_nonzero(spectrum))
-        if isinstance(n_components, int):
-            count = min(count, n_components)
-        elif n_components is not None and count:
-            energy = np.cumsum(spectrum)
-            count = min(count, int(np.searchsorted(energy, n_components * energy[-1])) + 1)
-        self._check_size(count)
-        n_floor = min(self._unstored, max(count - int(np.sum(self.weights >= self.floor)), 0))
-        values = np.concatenate([self.weights, np.full(n_floor, self.floor)])
-        order = np.argsort(-values, kind="stable")[:count]
-        return values[order], np.vstack([self.vectors, self._complement(n_floor)])[order]
+        count = min(self.rank(), n_components) if isinstance(n_components, int) else self.rank()
+        if isinstance(n_components, int) and len(self._varying) > EXACT_UP_TO:
+            basis = self._subspace(count)
+            values, rotation = np.linalg.eigh(self._form(basis * self.relevance))
+            directions = rotation.T @ basis
+        else:
+            values, rotation = np.linalg.eigh(self._dense(self.relevance, self._varying))
+            directions = np.zeros((len(values), len(self.factors)))
+            directions[:, self._varying] = rotation.T
+        values, directions = values[::-1][:count].clip(0), directions[::-1][:count]
+        if isinstance(n_components, float) and count:
+            energy = np.cumsum(values)
+            count = int(np.searchsorted(energy, n_components * energy[-1])) + 1
+        return values[:count], directions[:count]
 
-    def _complement(self, count: int) -> Floats:
-        """Unit vectors orthogonal to the stored ones, among the coordinates that vary."""
-        result = np.zeros((count, len(self.scales)))
-        if count:
-            varying = np.sort(self.slots[self.scales[self.slots] > 0])
-            # Householder's Q is orthogonal even where the padding depends on the vectors.
-            padded = np.hstack([self.vectors[:, varying].T, np.eye(len(varying), count)])
-            result[:, varying] = np.linalg.qr(padded).Q[:, len(self.weights) :].T
-        return result
+    def _subspace(self, count: int) -> Floats:
+        """Orthonormal rows for a Rayleigh-Ritz step, which is exact where all relevance is 1.
 
-    def _check_size(self, n_rows: int) -> None:
-        if n_rows * len(self.names) > MOST_ENTRIES:
-            raise ValueError(
-                f"a dense {n_rows} by {len(self.names)} matrix is too large to build: set "
-                "n_components to a small count and read components"
-            )
+        They span the stored directions and the `count` weightiest features.
+        """
+        weightiest = np.argsort(-self._diagonal()[self._varying], kind="stable")[:count]
+        axes = np.zeros((len(self._varying), count))
+        axes[weightiest, np.arange(count)] = 1
+        stored = (self.vectors * self.relevance)[:, self._varying].T
+        span = np.linalg.qr(np.hstack([stored, axes])).Q
+        basis = np.zeros((span.shape[1], len(self.factors)))
+        basis[:, self._varying] = span.T
+        return basis

@@ -1,3 +1,5 @@
+from libc.stdint cimport uint64_t
+
 from streamlearn._core.rows cimport Row
 from streamlearn.metric_learning._spectrum cimport Spectrum
 
@@ -11,6 +13,7 @@ cdef class Rule:
     cdef Py_ssize_t steps
     cdef double mu
     cdef double unit
+    cdef uint64_t random_state
 
     cdef void pair(self, Spectrum spectrum, Row u, double y) noexcept nogil
     cdef void contrast(

@@ -115,7 +115,7 @@ cdef class Search:
             self.shifts[j] = self.metric.centre(j)
             if self.sparse and fabs(self.shifts[j]) <= NEVER_ZERO * spread:
                 self.shifts[j] = 0
-            self.scales[j] = self.metric.scale(j)
+            self.scales[j] = self.metric.factors()[j]
             widest = max(widest, self.scales[j] * spread)
         if widest > 0:
             simd.scale(n, 1 / widest, &self.scales[0])

@@ -1,6 +1,6 @@
 import pytest
 
-from streamlearn.metric_learning import MDML, KNNClassifier, KNNRegressor
+from streamlearn.metric_learning import ITML, LMNN, MDML, POLA, KernelMDML, KNNClassifier, KNNRegressor
 from tests.support.contract import assert_passes_all_checks
 
 MODELS = [
@@ -10,6 +10,12 @@ MODELS = [
     MDML("squared", "logdet", max_rank=1),
     MDML.published("exponential", "von_neumann", 0.1, 0.01),
     MDML.published("squared", "frobenius", 0.1, 0.01),
+    ITML(),
+    POLA(),
+    LMNN(),
+    KernelMDML(budget=16),
+    KernelMDML("polynomial", 8, n_components=2),
+    KNNClassifier(metric=KernelMDML("linear", 8)),
     KNNClassifier(),
     KNNClassifier(3, 50, MDML(max_rank=2)),
     KNNClassifier(metric="euclidean"),

@@ -1,0 +1,13 @@
+from typing_extensions import disjoint_base
+
+@disjoint_base
+class Divergence: ...
+
+class Frobenius(Divergence):
+    def __init__(self) -> None: ...
+
+class VonNeumann(Divergence):
+    def __init__(self, signed: bool) -> None: ...
+
+class LogDet(Divergence):
+    def __init__(self) -> None: ...

@@ -1,0 +1,28 @@
+from typing_extensions import disjoint_base
+
+from streamlearn.metric_learning._divergences import Divergence
+from streamlearn.metric_learning._metric import Metric
+from streamlearn.metric_learning._rules import Rule
+
+@disjoint_base
+class Kernel: ...
+
+@disjoint_base
+class Polynomial(Kernel):
+    def __init__(self, degree: int) -> None: ...
+
+@disjoint_base
+class Gaussian(Kernel):
+    def __init__(self, width: float) -> None: ...
+
+@disjoint_base
+class KernelMetric(Metric):
+    def __init__(
+        self,
+        kernel: Kernel,
+        budget: int,
+        seed: int,
+        rule: Rule,
+        divergence: Divergence,
+        n_components: float | None,
+    ) -> None: ...

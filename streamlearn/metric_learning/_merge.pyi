@@ -1,0 +1,3 @@
+from streamlearn.metric_learning._neighborhood import Neighborhood
+
+def merge(target: Neighborhood, parts: list[Neighborhood]) -> None: ...

@@ -1,0 +1,5 @@
+from typing import final
+
+@final
+class Scales:
+    def __init__(self, standardize: bool) -> None: ...
