@@ -101,9 +101,13 @@ class KNNClassifier(_KNN, base.MiniBatchClassifier):
         batch = frames.to_batch(X)
         self._state.learn_many(batch, frames.to_labels(y, len(batch)))
 
+    def predict_one(self, x: Sample, **kwargs: Any) -> Any:
+        """The class that wins the vote."""
+        return self._state.predict_one(x, self.n_neighbors)
+
     def predict_proba_one(self, x: Sample, **kwargs: Any) -> dict[Any, float]:
         """Each class's share of the vote."""
-        return self._state.predict_one(x, self.n_neighbors)
+        return self._state.predict_proba_one(x, self.n_neighbors)
 
     def predict_proba_many(self, X: Any) -> Any:
         """`predict_proba_one` for each row, with the classes in order of arrival."""

@@ -1,7 +1,7 @@
 """A learned distance between rows: their scaling, the spectrum, and the rule that moves it."""
 
 from libc.limits cimport INT_MAX
-from libc.math cimport sqrt
+from libc.math cimport copysign, fabs, sqrt
 from libc.string cimport memcmp, memcpy
 
 from streamlearn._core cimport simd
@@ -128,24 +128,29 @@ cdef class Metric(RowState):
         cdef const double* factors = self.factors()
         cdef Py_ssize_t i = 0, j = 0, n = 0
         cdef int slot_a, slot_b
+        cdef double gap
         if a.nnz == b.nnz and memcmp(a.slots, b.slots, a.nnz * sizeof(int)) == 0:
             n = a.nnz
             memcpy(slots, a.slots, n * sizeof(int))
             for i in range(n):
                 values[i] = a.values[i] - b.values[i]
         else:
-            while i < a.nnz or j < b.nnz:
-                slot_a = a.slots[i] if i < a.nnz else INT_MAX
-                slot_b = b.slots[j] if j < b.nnz else INT_MAX
+            while i < a.nnz and j < b.nnz:  # a merge without branches, which would be mispredicted
+                slot_a, slot_b = a.slots[i], b.slots[j]
                 slots[n] = min(slot_a, slot_b)
-                values[n] = (
-                    (a.values[i] if slot_a <= slot_b else 0) - (b.values[j] if slot_b <= slot_a else 0)
-                )
+                values[n] = a.values[i] * (slot_a <= slot_b) - b.values[j] * (slot_b <= slot_a)
                 i += slot_a <= slot_b
                 j += slot_b <= slot_a
                 n += 1
+            for i in range(i, a.nnz):
+                slots[n], values[n] = a.slots[i], a.values[i]
+                n += 1
+            for j in range(j, b.nnz):
+                slots[n], values[n] = b.slots[j], -b.values[j]
+                n += 1
         for i in range(n):
-            values[i] = min(max(values[i] * factors[slots[i]], -FARTHEST), FARTHEST)
+            gap = values[i] * factors[slots[i]]
+            values[i] = gap if fabs(gap) < FARTHEST else copysign(FARTHEST, gap)
         a.nnz, a.slots, a.values = n, slots, values
         return a
 

@@ -37,4 +37,5 @@ cdef class Neighborhood(State):
     cdef Py_ssize_t _find(self, Row row, Py_ssize_t k) noexcept nogil
     cdef void _vote(self, Row row, Py_ssize_t k, double* out) noexcept nogil
     cdef tuple _stored(self, Py_ssize_t position)
+    cdef double* _poll(self, x, Py_ssize_t k) except NULL
     cdef int _prepare(self, Py_ssize_t k) except -1

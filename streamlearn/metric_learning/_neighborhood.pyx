@@ -1,7 +1,7 @@
 """A metric with a window of recent samples: it makes the pairs, and it holds the vote."""
 
 from libc.math cimport fabs, sqrt
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memset
 
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.index cimport NameIndex
@@ -213,28 +213,39 @@ cdef class Neighborhood(State):
             for i in range(self.classes.width):
                 out[i] /= total
 
+    cdef double* _poll(self, x, Py_ssize_t k) except NULL:
+        cdef Row row = self.metric.read(x)
+        cdef double* votes
+        self._prepare(k)
+        if self.classes.width >= self.votes.shape[0]:
+            self.votes = np.zeros(2 * self.classes.width + 1)
+        votes = &self.votes[0]
+        with nogil:
+            memset(votes, 0, (self.classes.width + 1) * sizeof(double))
+            self._vote(row, k, votes)
+        return votes
+
     def predict_one(self, x, Py_ssize_t k):
-        """The mean target, or {class: probability}."""
-        cdef Row row
-        cdef double mean = 0
-        cdef double[::1] votes
+        """The mean target, or the class with most votes; the first to arrive wins a tie."""
+        cdef double* votes
+        cdef Py_ssize_t slot, best = 0
         with self.metric.lock:
-            row = self.metric.read(x)
-            self._prepare(k)
+            votes = self._poll(x, k)
             if self.regression:
-                with nogil:
-                    self._vote(row, k, &mean)
-                return mean
-            if self.classes.width >= self.votes.shape[0]:
-                self.votes = np.zeros(2 * self.classes.width + 1)
-            votes = self.votes
-            votes[:] = 0
-            with nogil:
-                self._vote(row, k, &votes[0])
+                return votes[0]
+            for slot in range(self.classes.width):
+                if votes[slot] > votes[best]:
+                    best = slot
+            return self.classes.name(best) if self.window.count else None
+
+    def predict_proba_one(self, x, Py_ssize_t k):
+        cdef double* votes
+        with self.metric.lock:
+            votes = self._poll(x, k)
             return {label: votes[<int>slot] for label, slot in self.classes._slots.items()}
 
     def predict_many(self, Batch batch, Py_ssize_t k):
-        """A row of `predict_one`'s values for each sample, and the classes of the columns."""
+        """Each sample's mean target or shares of the vote, and the classes of the columns."""
         cdef Py_ssize_t i, n
         cdef double[:, ::1] out
         with self.metric.lock:

@@ -50,7 +50,7 @@ cdef class Search:
     cdef void _snapshot(self) noexcept nogil
     cdef Py_ssize_t _height(self) noexcept nogil
     cdef double _standard(self, Py_ssize_t j, double value) noexcept nogil
-    cdef void _write_dense(self, Row placed, float* out, Py_ssize_t step) noexcept nogil
+    cdef void _write_entries(self, Row placed, float* out, Py_ssize_t step) noexcept nogil
     cdef void _embed_columns(self, Py_ssize_t first, Py_ssize_t count) noexcept nogil
     cdef Py_ssize_t _embed(self, Row placed) noexcept nogil
     cdef void _add_floor_distances(self, const int* slots, Py_ssize_t nnz) noexcept nogil

@@ -6,7 +6,7 @@ their few stored components are embedded, and the floor's part comes from the ra
 """
 
 cimport cython
-from libc.math cimport fabs, sqrt
+from libc.math cimport copysign, fabs, sqrt
 
 from streamlearn._core cimport simd
 from streamlearn._core.blas cimport gemm
@@ -48,6 +48,10 @@ cdef Py_ssize_t SPARSE_BELOW = 8  # one entry in this many
 cdef Py_ssize_t COLUMNS = 64  # points embedded at a time
 
 
+cdef inline double _bounded(double value) noexcept nogil:
+    return value if fabs(value) < FARTHEST else copysign(FARTHEST, value)
+
+
 @cython.final
 cdef class Search:
     def __init__(self, Metric metric, Window window):
@@ -61,7 +65,8 @@ cdef class Search:
     cdef int reserve(self) except -1:
         """Make room for the metric's coordinates and the window's rows, as they now stand."""
         cdef Py_ssize_t n = self.metric.spectrum.n, rank, height
-        cdef Py_ssize_t width = (self.window.targets.shape[0] // SL_BLOCK + 1) * SL_BLOCK
+        # An odd number of blocks, or a column's entries would all fall in the same cache set.
+        cdef Py_ssize_t width = (self.window.targets.shape[0] // SL_BLOCK + 1 | 1) * SL_BLOCK
         if n >= self.scales.shape[0]:
             n = capacity_for(n)
             rank = min(n, self.metric.spectrum.max_rank)
@@ -130,27 +135,31 @@ cdef class Search:
             self.vectors[j] = self.exact_vectors[j]
 
     cdef double _standard(self, Py_ssize_t j, double value) noexcept nogil:
-        return min(max((value - self.shifts[j]) * self.scales[j], -FARTHEST), FARTHEST)
+        return _bounded((value - self.shifts[j]) * self.scales[j])
 
-    cdef void _write_dense(self, Row placed, float* out, Py_ssize_t step) noexcept nogil:
-        cdef Py_ssize_t i = 0, j
-        if placed.nnz >= self.n and (self.n == 0 or placed.slots[self.n - 1] == self.n - 1):
-            for j in range(self.n):
-                out[j * step] = self._standard(j, placed.values[j])
-            return
-        for j in range(self.n):
-            out[j * step] = self._standard(j, 0)
-        while i < placed.nnz and placed.slots[i] < self.n:
-            out[placed.slots[i] * step] = self._standard(placed.slots[i], placed.values[i])
-            i += 1
+    cdef void _write_entries(self, Row placed, float* out, Py_ssize_t step) noexcept nogil:
+        """Write a row's standardised non-zeros into a column that holds the origin."""
+        cdef const double* shifts = &self.shifts[0]
+        cdef const double* scales = &self.scales[0]
+        cdef Py_ssize_t i, j
+        while placed.nnz and placed.slots[placed.nnz - 1] >= self.n:  # newer than the snapshot
+            placed.nnz -= 1
+        for i in range(placed.nnz):
+            j = placed.slots[i]
+            out[j * step] = _bounded((placed.values[i] - shifts[j]) * scales[j])
 
     cdef void _embed_columns(self, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
         """points = (sqrt(floor) I + V' diag(gains) V) standardised rows"""
         cdef Py_ssize_t i, k, stride = self.points.shape[1], rank = self.rank
         cdef float* points = &self.points[0, first]
         cdef float* components = &self.components[0]
+        cdef float origin
+        for k in range(self.n):
+            origin = self._standard(k, 0)
+            for i in range(count):
+                points[k * stride + i] = origin
         for i in range(count):
-            self._write_dense(self.metric.place(self.window.row(first + i), 1), points + i, stride)
+            self._write_entries(self.metric.place(self.window.row(first + i), 1), points + i, stride)
         if rank == 0:
             return  # the floor alone, which is then 1
         gemm(True, False, rank, count, self.n, <float>1, &self.vectors[0], rank, points, stride,
@@ -172,7 +181,9 @@ cdef class Search:
                 nnz += 1
             sl_combine(nnz, placed.slots, entries, &self.vectors[0], self.rank, &self.query[0])
             return nnz
-        self._write_dense(placed, entries, 1)
+        for k in range(self.n):
+            entries[k] = self._standard(k, 0)
+        self._write_entries(placed, entries, 1)
         sl_combine(self.n, NULL, entries, &self.vectors[0], self.rank, components)
         for k in range(self.rank):
             components[k] *= self.gains[k]

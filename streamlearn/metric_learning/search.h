@@ -8,24 +8,27 @@
 #define SL_BLOCK 32
 #define SL_EACH_POINT(l) SL_SIMD for (int l = 0; l < SL_BLOCK; l++)
 
+SL_INLINE float sl_term(float gap, float sign) { return sign * gap * gap; }
+
 /* out[i] = sum over j of signs[j] (points[j][i] - query[j])^2; signs = NULL means all 1. */
 SL_KERNEL void sl_distances(ptrdiff_t n, ptrdiff_t count, const float *points, ptrdiff_t stride,
                             const float *query, const float *signs, float *out)
 {
-    for (ptrdiff_t i = 0; i < count; i++) out[i] = 0;
-    /* A few rows at a time, so that memory is read in order and `out` stays in cache. */
-    for (ptrdiff_t first = 0; first < n; first += 16) {
-        const ptrdiff_t last = first + 16 < n ? first + 16 : n;
-        for (ptrdiff_t i = 0; i < count; i += SL_BLOCK) {
-            float sum[SL_BLOCK];
-            SL_EACH_POINT(l) sum[l] = out[i + l];
-            for (ptrdiff_t j = first; j < last; j++) {
-                const float *row = points + j * stride + i, q = query[j];
-                const float sign = signs ? signs[j] : 1;
-                SL_EACH_POINT(l) sum[l] += sign * (row[l] - q) * (row[l] - q);
-            }
-            SL_EACH_POINT(l) out[i + l] = sum[l];
-        }
+    const ptrdiff_t padded = (count + SL_BLOCK - 1) / SL_BLOCK * SL_BLOCK;
+    ptrdiff_t j = 0;
+    for (ptrdiff_t i = 0; i < padded; i++) out[i] = 0;
+    for (; j + 4 <= n; j += 4) { /* four rows a pass: `out` is loaded and stored less often */
+        const float *a = points + j * stride, *b = a + stride, *c = b + stride, *d = c + stride;
+        const float qa = query[j], qb = query[j + 1], qc = query[j + 2], qd = query[j + 3];
+        const float sa = signs ? signs[j] : 1, sb = signs ? signs[j + 1] : 1;
+        const float sc = signs ? signs[j + 2] : 1, sd = signs ? signs[j + 3] : 1;
+        SL_SIMD for (ptrdiff_t i = 0; i < padded; i++)
+            out[i] += (sl_term(a[i] - qa, sa) + sl_term(b[i] - qb, sb))
+                    + (sl_term(c[i] - qc, sc) + sl_term(d[i] - qd, sd));
+    }
+    for (; j < n; j++) {
+        const float *a = points + j * stride, qa = query[j], sa = signs ? signs[j] : 1;
+        SL_SIMD for (ptrdiff_t i = 0; i < padded; i++) out[i] += sl_term(a[i] - qa, sa);
     }
     for (ptrdiff_t i = count; i % SL_BLOCK; i++) out[i] = INFINITY;
 }
