@@ -143,8 +143,7 @@ cdef class KernelMetric(Metric):
         return False
 
     cdef tuple coordinate_names(self):
-        n = self.budget if self.samples else 0
-        return list(range(n)), np.arange(n, dtype=np.int32)
+        return list(range(self.budget)), np.array(self.axes)
 
     cdef Py_ssize_t until_upkeep(self) except -1:
         return min(Metric.until_upkeep(self), self.next_rebuild - self.samples)

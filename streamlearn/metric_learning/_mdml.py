@@ -29,10 +29,10 @@ class _MirrorDescent(_base._MetricLearner):
         self.eta = params.real("eta", eta, 0, 1e30, above=True)
         self.rho = params.real("rho", rho, 0, 1e30)
         self.n_pairs = params.integer("n_pairs", n_pairs, 1, 3)
-        self.seed = seed
+        self.seed = None if seed is None else params.random_state(seed)
 
     def _random_state(self) -> int:
-        return params.random_state(0 if self.seed is None else self.seed)
+        return self.seed or 0
 
     def _adaptive_rule(self) -> MirrorRule:
         return AdaptiveRule(self.loss, self.eta, self.rho, self.n_pairs, self._random_state())

@@ -40,6 +40,8 @@ cdef int _average(Metric metric, list parts) except -1:
     metric.rule.steps += sum([part.rule.steps - metric.rule.steps for part in parts])
     metric.samples += sum([part.samples - metric.samples for part in parts])
     metric.projected_at = -1
+    if metric.weighs_features:
+        metric._level()
     return 0
 
 

@@ -14,6 +14,7 @@ cdef class Metric(RowState):
     cdef Scales scales
     cdef bint weighs_features
     cdef int64_t samples
+    cdef double gain
 
     # The epoch rises when stored rows change their meaning; `reborn` is each slot's last eviction.
     cdef int64_t epoch
@@ -47,5 +48,6 @@ cdef class Metric(RowState):
     cdef object describe(self)
 
     cdef void _learn_pair(self, Py_ssize_t first, double y) noexcept nogil
+    cdef int _level(self) except -1
     cdef tuple _outputs(self)
     cdef void _transform(self, Spectrum spectrum, Row row, double* out) noexcept nogil

@@ -23,7 +23,7 @@ MOST_FEATURES = 50_000
 MOST_DENSE_FEATURES = 2_000
 cdef double LARGEST_RAW = 1e50  # a step can be as large as the fourth power of a raw value
 cdef double FARTHEST = 2e50  # the most that a scaled gap counts as
-cdef Py_ssize_t ANCHOR_EVERY = 32
+cdef Py_ssize_t UPKEEP_EVERY = 32
 
 
 cdef class Metric(RowState):
@@ -31,6 +31,7 @@ cdef class Metric(RowState):
 
     A row is filled (missing values become means), then placed (here its features are its
     coordinates), and differences are scaled. With `max_rank` None the spectrum is never cut.
+    The rules fix M only up to a factor, so users see it times `gain`, which holds its size steady.
     """
 
     def __init__(
@@ -51,6 +52,7 @@ cdef class Metric(RowState):
         self.scales = Scales(standardize)
         self.weighs_features = weighs_features
         self.n_components = n_components
+        self.gain = 1
         self.anchor = np.zeros((0, 0))
         self.projected_at = -1
         self.reborn = np.zeros(1, np.int64)
@@ -155,7 +157,7 @@ cdef class Metric(RowState):
         return a
 
     cdef double squared_distance(self, Row placed, Row other) noexcept nogil:
-        return self.spectrum.project(self.difference(placed, self.place(other, 1), 0))
+        return self.gain * self.spectrum.project(self.difference(placed, self.place(other, 1), 0))
 
     def distance(self, x, z):
         """The distance of two rows, and the squared distance that counts as similar."""
@@ -164,7 +166,7 @@ cdef class Metric(RowState):
             form = self.squared_distance(
                 self.place(self.fill(self.rows.row(0), 0), 0), self.fill(self.rows.row(1), 1)
             )
-            return sqrt(form), self.rule.threshold() if self.samples else None
+            return sqrt(form), self.gain * self.rule.threshold() if self.samples else None
 
     # Learning
 
@@ -231,12 +233,32 @@ cdef class Metric(RowState):
         return self.admit_run(batch) // batch.group
 
     cdef Py_ssize_t until_upkeep(self) except -1:
-        return INT_MAX if self.n_components is None else ANCHOR_EVERY - self.samples % ANCHOR_EVERY
+        if self.n_components is None and not self.weighs_features:
+            return INT_MAX
+        return UPKEEP_EVERY - self.samples % UPKEEP_EVERY
 
     cdef int upkeep(self) except -1:
-        """Follow each learning step: keep the basis that later outputs are turned towards."""
-        if self.n_components is not None and self.samples % ANCHOR_EVERY == 0:
-            self.anchor = self.describe().aligned(self.n_components, self.anchor)[0]
+        """Follow each learning step, to keep the embedding steady in size and direction."""
+        if self.samples % UPKEEP_EVERY == 0:
+            if self.weighs_features:
+                self._level()
+            if self.n_components is not None:
+                self.anchor = self.describe().aligned(self.n_components, self.anchor)[0]
+        return 0
+
+    cdef int _level(self) except -1:
+        """Give the metric on standardised features the trace of the identity."""
+        cdef Py_ssize_t j, k, n_varying = 0
+        cdef const double[:, :] vectors = self.spectrum.eigenvectors()
+        cdef double floor = self.spectrum.floor_weight, trace = 0, diagonal
+        for j in range(self.spectrum.n):
+            if self.scales.factors[j] > 0:
+                diagonal = floor
+                for k in range(self.spectrum.rank):
+                    diagonal += (self.spectrum.weights[k] - floor) * vectors[k, j] * vectors[k, j]
+                trace += diagonal * self.scales.feature(j).relevance ** 2
+                n_varying += 1
+        self.gain = n_varying / trace if trace > 1e-100 else 1
         return 0
 
     # Reading the result
@@ -252,8 +274,9 @@ cdef class Metric(RowState):
             table[1, j] = self.scales.feature(j).relevance if self.weighs_features else 1
             table[2, j] = self.centre(j) if self.scales.standardize else 0
         return Readout(
-            *self.coordinate_names(), *np.asarray(table), self.spectrum.floor_weight,
-            np.array(self.spectrum.weights[:self.spectrum.rank]), self.spectrum.eigenvectors(),
+            *self.coordinate_names(), *np.asarray(table), self.gain * self.spectrum.floor_weight,
+            self.gain * np.array(self.spectrum.weights[:self.spectrum.rank]),
+            self.spectrum.eigenvectors(),
         )
 
     def readout(self):
@@ -266,7 +289,7 @@ cdef class Metric(RowState):
 
     def threshold(self):
         with self.lock:
-            return self.rule.threshold()
+            return self.gain * self.rule.threshold()
 
     cdef tuple _outputs(self):
         """The names of the embedding's columns, and where `_transform` puts each."""
@@ -298,11 +321,14 @@ cdef class Metric(RowState):
         for j in range(spectrum.rank):
             spectrum.z[j] *= sqrt(spectrum.weights[j]) - root
         spectrum.add_combination(&spectrum.z[0], out)
+        simd.scale(spectrum.n, sqrt(self.gain), out)
 
     def transform_one(self, x):
         cdef double[::1] out
         with self.lock:
             self.read(x)
+            if not self.samples:
+                return {}
             names, positions = self._outputs()
             result = np.empty(max(self.spectrum.n, len(names)) + 1)
             out = result
@@ -314,6 +340,8 @@ cdef class Metric(RowState):
         cdef Py_ssize_t i, n
         cdef double[:, ::1] out
         with self.lock:
+            if not self.samples:
+                return self._blank(batch)
             names, positions = self._outputs()
             width = self.spectrum.n if self.n_components is None else len(names)
             out = np.empty((batch.n_rows, width + 1))
@@ -324,10 +352,19 @@ cdef class Metric(RowState):
                         self._transform(self.spectrum, self.rows.row(i), &out[batch.start + i, 0])
         return np.ascontiguousarray(np.asarray(out)[:, positions]), list(names)
 
+    def _blank(self, Batch batch):
+        """Zeros under the names to come, since some frames cannot have rows without columns."""
+        batch.check(self.rows.largest, False)
+        names = self.coordinate_names()[0] or batch.names
+        if self.n_components is not None:
+            names = range(min(max(int(self.n_components), 1), len(names)))
+        return np.zeros((batch.n_rows, len(names))), list(names)
+
     cdef dict dump(self):
         cdef Py_ssize_t width = self.features.width
         return RowState.dump(self) | {
             "samples": self.samples,
+            "gain": self.gain,
             "epoch": self.epoch,
             "scales": self.scales.dump(width),
             "reborn": np.array(self.reborn[:width]),
@@ -340,6 +377,7 @@ cdef class Metric(RowState):
         RowState.load(self, fields)
         cdef Py_ssize_t width = self.features.width
         self.samples = fields.integer("samples")
+        self.gain = fields.real("gain", 0, 1e110)
         self.epoch = fields.integer("epoch")
         self.scales.load(fields.section("scales"), width)
         np.asarray(self.reborn)[:width] = fields.array("reborn", (width,), np.int64)

@@ -41,3 +41,56 @@ def published(U, signs, loss, divergence, eta, rho, signed=False):
             mu = 1 / max(1 / mu - step, 0.5 / mu)
         mu = max(mu, 1)
     return M, mu
+
+
+def pola(U, signs):
+    M, mu = np.eye(U.shape[1]), 1.0
+    for u, y in zip(U, signs, strict=True):
+        step = y * max(0, 1 - y * (mu - u @ M @ u)) / ((u @ u) ** 2 + 1)
+        M, mu = spectral(M - step * np.outer(u, u), lambda w: w.clip(0)), max(mu + step, 1)
+    return M, mu
+
+
+def itml(U, signs, gamma, upper, lower):
+    """Algorithm 1 of Davis et al., seeing each constraint once."""
+    M = np.eye(U.shape[1])
+    for u, y in zip(U, signs, strict=True):
+        p, bound = u @ M @ u, upper if y > 0 else lower
+        alpha = min(0, y * gamma / (1 + gamma) * (1 / p - 1 / bound))
+        M = M + y * alpha / (1 - y * alpha * p) * np.outer(M @ u, M @ u)
+    return M
+
+
+def lmnn(triplets, eta, pull):
+    log_M, unit = np.zeros((triplets.shape[2],) * 2), 0.0
+    for t, (near, far) in enumerate(triplets, 1):
+        M, length = spectral(log_M, np.exp), (near @ near + far @ far) / 2
+        unit += (length / 2 - unit) / t
+        push = (1 - pull) * (far @ M @ far < near @ M @ near + unit)
+        rank = np.linalg.matrix_rank(log_M, tol=1e-11)
+        rate = eta * np.sqrt((rank + 1) / 16) * t**-0.25 / max(length, unit)
+        log_M -= rate * ((pull + push) * np.outer(near, near) - push * np.outer(far, far))
+    return spectral(log_M, np.exp)
+
+
+def adaptive(X, Z, signs, eta):
+    """The default step on dense pairs: running scales, relevance, and a unit-free von Neumann."""
+    n = X.shape[1]
+    log_M, mu, unit, share = np.zeros((n, n)), 1.0, 0.0, 0.5
+    gaps, relevance = {1: np.full(n, 20.0), -1: np.full(n, 20.0)}, np.ones(n)
+    rows = np.stack([X, Z], axis=1).reshape(-1, n)
+    for t, y in enumerate(signs, 1):
+        fading = (1 - 1 / 5000) ** np.arange(2 * t)[::-1]
+        deviations = np.sqrt(np.diag(np.cov(rows[: 2 * t].T, aweights=fading, ddof=0)))
+        standard = (X[t - 1] - Z[t - 1]) / deviations
+        u = standard * relevance
+        unit += (u @ u / 2 - unit) / t
+        rate = eta * np.sqrt((np.linalg.matrix_rank(log_M, tol=1e-11) + 1) / 16) * t**-0.25
+        step = y * rate * SLOPES["logistic"](y * (mu - u @ spectral(log_M, np.exp) @ u / unit))
+        log_M -= step / max(u @ u, unit) * np.outer(u, u)
+        mu = max(mu + step, 1)
+        share += ((y > 0) - share) / (t + 2)
+        gaps[y] += 0.5 / (share if y > 0 else 1 - share) * np.abs(standard).clip(max=4)
+        relevance = (gaps[-1] / gaps[1]) ** 3
+    factors = relevance / deviations
+    return spectral(log_M, np.exp) * np.outer(factors, factors), mu * unit

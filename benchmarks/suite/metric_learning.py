@@ -1,0 +1,63 @@
+from typing import Any
+
+import numpy as np
+
+from streamlearn import metric_learning as ml
+
+METRICS = {
+    "MDML": ml.MDML,
+    "published": lambda: ml.MDML.published("logistic", "von_neumann", 0.1, 0.001),
+    "ITML": ml.ITML,
+    "POLA": ml.POLA,
+    "LMNN": ml.LMNN,
+    "KernelMDML": ml.KernelMDML,
+}
+
+
+def _stream(n_features: int) -> tuple[list[dict[int, float]], Any]:
+    X = np.random.default_rng(0).normal(size=(1500, n_features))
+    return [dict(enumerate(x)) for x in X.tolist()], X[:, 0] + X[:, 1] * X[:, 2]
+
+
+class _TestThenTrain:
+    """Subclasses set `model`, `rows` and `targets`."""
+
+    model: Any
+    rows: list[dict[int, float]]
+    targets: list[Any]
+
+    def _predictions(self) -> Any:
+        model, predictions = self.model.clone(), []
+        for x, y in zip(self.rows, self.targets, strict=True):
+            predictions.append(model.predict_one(x) or 0)
+            model.learn_one(x, y)
+        return np.array(predictions, float)
+
+    def time_predict_and_learn(self, case: Any) -> None:
+        self._predictions()
+
+    def peakmem_predict_and_learn(self, case: Any) -> None:
+        self._predictions()
+
+    def track_error(self, case: Any) -> float:
+        return float(np.abs(self._predictions() - self.targets).mean())
+
+
+class Classifier(_TestThenTrain):
+    params = tuple(METRICS)
+    param_names = ("metric",)
+
+    def setup(self, metric: str) -> None:
+        self.model = ml.KNNClassifier(metric=METRICS[metric]())
+        self.rows, values = _stream(20)
+        self.targets = (values > 0).tolist()
+
+
+class Regressor(_TestThenTrain):
+    params = (20, 500)
+    param_names = ("features",)
+
+    def setup(self, features: int) -> None:
+        self.model = ml.KNNRegressor()
+        self.rows, values = _stream(features)
+        self.targets = values.tolist()
