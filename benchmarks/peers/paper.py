@@ -45,7 +45,9 @@ class Split:
         """Each training point's differences to its 3 targets, and to its 3 impostors."""
         distances, same = cdist(self.X, self.X, "sqeuclidean"), self.y[:, None] == self.y
         np.fill_diagonal(distances, np.inf)
-        near, far = (np.where(kind, distances, np.inf).argpartition(3)[:, :3] for kind in (same, ~same))
+        near, far = (
+            np.where(kind, distances, np.inf).argpartition(3)[:, :3] for kind in (same, ~same)
+        )
         return self.X[:, None] - self.X[near], self.X[:, None] - self.X[far]
 
     @functools.cached_property

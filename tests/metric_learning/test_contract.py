@@ -1,6 +1,14 @@
 import pytest
 
-from streamlearn.metric_learning import ITML, LMNN, MDML, POLA, KernelMDML, KNNClassifier, KNNRegressor
+from streamlearn.metric_learning import (
+    ITML,
+    LMNN,
+    MDML,
+    POLA,
+    KernelMDML,
+    KNNClassifier,
+    KNNRegressor,
+)
 from tests.support.contract import assert_passes_all_checks
 
 MODELS = [

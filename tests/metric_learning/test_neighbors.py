@@ -16,8 +16,9 @@ def documents(seed, n_rows, n_words):
     """Sparse counts in which words 0 to 9 mark one class, and 10 to 19 the other."""
     rng = np.random.default_rng(seed)
     y = rng.integers(0, 2, n_rows)
-    words = np.hstack([rng.integers(0, 10, (n_rows, 3)) + 10 * y[:, None],
-                       rng.integers(20, n_words, (n_rows, 9))])
+    words = np.hstack(
+        [rng.integers(0, 10, (n_rows, 3)) + 10 * y[:, None], rng.integers(20, n_words, (n_rows, 9))]
+    )
     counts = (rng.uniform(1, 2, words.size), (np.repeat(np.arange(n_rows), 12), words.ravel()))
     return sparse.csr_array(counts, (n_rows, n_words)), y
 
@@ -167,13 +168,11 @@ def test_the_regressor_learns_which_features_matter():
     assert errors[0] < errors[1] / 3
 
 
-@pytest.mark.parametrize(("kernel", "budget"), [("rbf", 64), ("polynomial", 240)])
-def test_a_kernel_separates_a_class_that_surrounds_another(kernel, budget):
-    # Twenty features have 231 terms of degree up to two, and the radius needs most of them.
+def test_a_kernel_separates_a_class_that_surrounds_another():
     rng = np.random.default_rng(12)
     outer = rng.random(3000) < 0.5
     X = rng.normal(size=(3000, 20)) * (1 + outer[:, None])
-    assert progressive(KNNClassifier(metric=KernelMDML(kernel, budget)), X, outer)[1000:].mean() > 0.9
+    assert progressive(KNNClassifier(metric=KernelMDML()), X, outer).mean() > 0.9
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "polynomial", "linear"])

@@ -42,7 +42,9 @@ def test_names_keep_their_order_of_arrival():
 def test_the_full_embedding_is_the_symmetric_root():
     model = MDML.published("logistic", "von_neumann", 0.5, 0.01)
     model.learn_pairs(*twins.random_pairs(0, 100, 5))
-    np.testing.assert_allclose(model.transform_many(np.eye(5)), twins.spectral(model.matrix, np.sqrt))
+    np.testing.assert_allclose(
+        model.transform_many(np.eye(5)), twins.spectral(model.matrix, np.sqrt)
+    )
     np.testing.assert_allclose(model.eigenvalues, np.linalg.eigvalsh(model.matrix)[::-1])
 
 
@@ -56,8 +58,11 @@ def test_components_are_the_leading_eigenvectors(n, n_components):
     if isinstance(n_components, float):
         k = 1 + np.sum(np.cumsum(values) < n_components * values.sum())
     np.testing.assert_allclose(np.square(model.components).sum(axis=1), values[:k])
-    np.testing.assert_allclose(model.components @ model.matrix, values[:k, None] * model.components,
-                               atol=1e-9 * values[0] ** 1.5)
+    np.testing.assert_allclose(
+        model.components @ model.matrix,
+        values[:k, None] * model.components,
+        atol=1e-9 * values[0] ** 1.5,
+    )
     embedded = model.transform_many(X)
     assert embedded.shape == (len(X), k)
     np.testing.assert_allclose(pdist(embedded), pdist(X @ model.components.T))
@@ -113,7 +118,9 @@ def test_a_missing_value_is_the_running_mean():
 
 def test_in_a_pipeline_one_row_at_a_time():
     model = MDML() | linear_model.LogisticRegression()
-    assert evaluate.progressive_val_score(datasets.Phishing(), model, metrics.Accuracy()).get() > 0.86
+    assert (
+        evaluate.progressive_val_score(datasets.Phishing(), model, metrics.Accuracy()).get() > 0.86
+    )
     assert model["MDML"].rank == 9
 
 
