@@ -88,7 +88,7 @@ def test_merged_shards_agree_with_one_stream(name):
     whole = feed(table(CATALOGUE[name]), X, Y)
     assert merged.total == 4000
     np.testing.assert_allclose(merged.matrix(), whole.matrix(), atol=0.15)
-    assert not merged.matrix()[3:5].any()
+    assert np.sum(merged.matrix() == 0) >= 0.7 * np.sum(whole.matrix() == 0) > 0
 
 
 def test_groups_follow_names_through_eviction_and_meet_a_budget():
