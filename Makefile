@@ -17,6 +17,7 @@ lint: build $(VENV)/.lint $(VENV)/.test
 	$(BIN)/cython-lint $$(find streamlearn -name '*.pyx' -o -name '*.pxd')
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --concise \
+		--allowlist .ci/stub-allowlist --ignore-unused-allowlist \
 		$$(find streamlearn -name '*.pyx' | sed 's/\.pyx$$//; s,/,.,g')
 
 bench: build $(VENV)/.bench

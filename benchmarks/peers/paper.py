@@ -87,7 +87,7 @@ def _pairs(*learners: Any) -> list[Method]:
 
 
 def _published(loss: str, divergence: str) -> list[Method]:
-    grid = [(eta, rho) for eta in (0.1, 0.3, 1, 3) for rho in (0.0005, 0.002)]
+    grid = [(eta, rho) for eta in (0.1, 0.3, 1, 3) for rho in (0, 0.002)]
     return _pairs(*(MDML.published(loss, divergence, eta, rho) for eta, rho in grid))
 
 
@@ -107,10 +107,17 @@ METHODS: dict[str, list[Method]] = {
 }
 
 
+def validate(fit: Method, split: Split, shuffles: int = 1) -> Floats:
+    """The cross-validated error inside the training split: whole, and with 26 components."""
+    fits = [(fold, fit(fold, seed)) for fold in split.folds for seed in range(shuffles)]
+    sizes = (None, 26) if split.X.shape[1] == 64 else (None,)
+    return np.mean([[fold.error(M, k) for k in sizes] for fold, M in fits], axis=0)
+
+
 def tuned(candidates: list[Method], split: Split) -> Method:
     if len(candidates) == 1:
         return candidates[0]
-    return min(candidates, key=lambda fit: sum(fold.error(fit(fold, 0)) for fold in split.folds))
+    return min(candidates, key=lambda fit: validate(fit, split)[0])
 
 
 def spectrum(M: Floats, split: Split) -> list[int]:
@@ -146,13 +153,16 @@ def small_set(name: str) -> Iterator[list[Any]]:
 def optdigits() -> Iterator[list[Any]]:
     (X, y), (X_test, y_test) = _arrays("optdigits_train"), _arrays("optdigits_test")
     split = Split(X / 16, y, X_test / 16, y_test)
+    split.differences  # noqa: B018 (found once, outside the timing)
     for method, candidates in METHODS.items():
-        fit = tuned(candidates, split)
-        split.differences  # noqa: B018 (found once, outside the timing)
-        runs = [timed(fit, split, seed) for seed in range(1 if "Boost" in method else 2 * SHUFFLES)]
-        errors = [_spread([split.error(M, k) for M, _ in runs]) for k in (None, 26)]
-        if method in ("Euclidean", "MDML, defaults"):
-            errors[1] = ""  # their eigenvectors in these units rank nothing
+        seeds = range(1 if method in ("Euclidean", "BoostMetric") else 2 * SHUFFLES)
+        scores = np.array([validate(fit, split, min(len(seeds), 2)) for fit in candidates])
+        whole, cut = (candidates[best] for best in scores.argmin(axis=0))
+        runs = [timed(whole, split, seed) for seed in seeds]
+        errors = [f"{scores[:, 0].min():.2f}", _spread([split.error(M) for M, _ in runs]), "", ""]
+        if method not in ("Euclidean", "MDML, defaults"):  # which rank nothing in these units
+            cut_errors = [split.error(cut(split, seed), 26) for seed in seeds]
+            errors[2:] = f"{scores[:, 1].min():.2f}", _spread(cut_errors)
         sizes = np.mean([spectrum(M, split) for M, _ in runs], axis=0).tolist()
         seconds = float(np.mean([seconds for _, seconds in runs]))
         yield [method, *errors, seconds, *sizes, " / ".join(map(str, PUBLISHED.get(method, ())))]
@@ -161,6 +171,7 @@ def optdigits() -> Iterator[list[Any]]:
 def main() -> None:
     sizes = ["Non-zero eigenvalues", "For 90% energy"]
     paper = "Paper: error / seconds / non-zero / 90%"
-    show("OptDigits", ["Method", "Error, %", "With 26", "Seconds", *sizes, paper], optdigits())
+    errors = ["Validation, %", "Test, %", "26 components: validation", "test"]
+    show("OptDigits", ["Method", *errors, "Seconds", *sizes, paper], optdigits())
     rows = (row for name in SMALL_SETS for row in small_set(name))
     show("The six small sets", ["Set", "Method", "Error, %", "ms", *sizes], rows)

@@ -10,8 +10,6 @@ from streamlearn.metric_learning._readout import Floats, Readout
 from streamlearn.metric_learning._rules import Rule
 
 _Row = Mapping[Any, Any]
-MOST_FEATURES: int
-MOST_DENSE_FEATURES: int
 
 @disjoint_base
 class Metric(RowState):

@@ -219,10 +219,12 @@ cdef class Metric(RowState):
     cdef void contrast(self, const Row* differences, int n_near, int n_far) noexcept nogil:
         """Learn from a point's differences to similar points, followed by dissimilar ones."""
         cdef int i
+        cdef double weight
         self.rule.contrast(self.spectrum, differences, n_near, differences + n_near, n_far)
         if self.weighs_features:
             for i in range(n_near + n_far):
-                self.scales.weigh(differences[i], i < n_near, 1.0 / (n_near if i < n_near else n_far))
+                weight = 1.0 / (n_near if i < n_near else n_far)
+                self.scales.weigh(differences[i], i < n_near, weight)
             for i in range(n_near + n_far):
                 if i == 0 or differences[0].nnz < self.spectrum.n:
                     self.scales.revise(differences[i])

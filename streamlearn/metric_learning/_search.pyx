@@ -154,12 +154,14 @@ cdef class Search:
         cdef float* points = &self.points[0, first]
         cdef float* components = &self.components[0]
         cdef float origin
+        cdef Row placed
         for k in range(self.n):
             origin = self._standard(k, 0)
             for i in range(count):
                 points[k * stride + i] = origin
         for i in range(count):
-            self._write_entries(self.metric.place(self.window.row(first + i), 1), points + i, stride)
+            placed = self.metric.place(self.window.row(first + i), 1)
+            self._write_entries(placed, points + i, stride)
         if rank == 0:
             return  # the floor alone, which is then 1
         gemm(True, False, rank, count, self.n, <float>1, &self.vectors[0], rank, points, stride,

@@ -19,7 +19,7 @@ def _learner(model: Any) -> Any:
 
 
 def spectrum(model: Any, ax: Any = None) -> Any:
-    """Draw the metric's eigenvalues, marking those that hold 90% of the energy. Returns the axes."""
+    """Draw the eigenvalues, marking those that hold 90% of the energy. Returns the axes."""
     values = _learner(model).eigenvalues
     leading = int(np.searchsorted(np.cumsum(values), 0.9 * values.sum())) + 1
     numbers = np.arange(1, len(values) + 1)

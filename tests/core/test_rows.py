@@ -1,0 +1,130 @@
+"""The way in for rows, seen through the learners that keep them."""
+
+import datetime
+import decimal
+import signal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+
+from streamlearn._core import frames
+from streamlearn._core.fields import Fields
+from streamlearn._core.index import NameIndex
+from streamlearn.metric_learning import KNNRegressor
+from tests.support.contract import assert_same_state
+
+
+def stored(model):
+    return {n.y: {k: v for k, v in n.x.items() if v} for n in model.neighbors({}, 1000)}
+
+
+@pytest.mark.parametrize("width", [5, 40, 400, 70_000])
+def test_rows_of_any_layout_arrive_whole(width):
+    rng = np.random.default_rng(width)
+    rows = [
+        {int(j): float(j + 1) for j in rng.choice(width, rng.integers(min(width, 300)), False)}
+        for _ in range(60)
+    ]
+    looped, batched = KNNRegressor(metric="euclidean"), KNNRegressor(metric="euclidean")
+    for i, x in enumerate(rows):
+        looped.learn_one(x, i)
+    batched.learn_many(rows, range(60))
+    assert stored(looped) == dict(enumerate(rows))
+    assert_same_state(looped, batched)
+
+
+def test_slots_do_not_depend_on_the_order_of_arrival():
+    names = ["b", 10, ("a", 1), 2.5, None, "a"]
+    forwards, backwards = NameIndex(), NameIndex()
+    forwards.add_all(names)
+    backwards.add_all(names[::-1])
+    assert forwards.names() == names
+    assert [forwards.find(n) for n in names] == [backwards.find(n) for n in names]
+
+
+def test_evicted_slots_are_used_again_also_after_a_reload():
+    index, copy = NameIndex(), NameIndex()
+    index.add_all(list("abcd"))
+    index.evict([3, 1])
+    copy.restore(Fields(index.export()))
+    for either in index, copy:
+        assert [either.add(name) for name in "xya"] == [1, 3, 0]
+        assert (either.find("b"), either.width) == (-1, 4)
+
+
+CLEAN = {"a": [1.0, np.nan, 0.0], "b": [1.0, 0.0, np.nan]}
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        pd.DataFrame(CLEAN),
+        pd.DataFrame({"a": pd.array([1, None, 0], "Int64"), "b": pd.array([True, False, None])}),
+        pd.DataFrame({"a": [decimal.Decimal(1), None, 0], "b": [True, 0, pd.NA]}),
+        pd.DataFrame(CLEAN).astype(pd.SparseDtype(float, 0)),
+        pd.DataFrame(CLEAN).astype(pd.SparseDtype(float)),
+        pl.DataFrame({"a": [1, None, 0], "b": [True, False, None]}),
+        pl.DataFrame({"a": [decimal.Decimal(1), None, decimal.Decimal(0)], "b": CLEAN["b"]}),
+        [{"a": 1, "b": True}, {"a": None}, {"b": np.nan}],
+        np.ma.masked_equal([[1, 1], [9, 0], [0, 9]], 9),
+        [[1, 1], [None, 0], [0, None]],
+        sparse.coo_array(([0.5, 0.5, 1, np.nan, np.nan], ([0, 0, 0, 1, 2], [0, 0, 1, 0, 1]))),
+    ],
+    ids=lambda X: type(X).__name__,
+)
+def test_every_kind_of_batch_reads_alike(X):
+    matrix = frames.to_table(X)[1]
+    dense = matrix.toarray() if sparse.issparse(matrix) else matrix
+    np.testing.assert_array_equal(dense, np.transpose(list(CLEAN.values())))
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        (["1", "2"], "'c' in row 0 .*converters="),
+        ([None, "red"], "'c' in row 1 .*OneHotEncoder"),
+        ([datetime.date(2020, 1, 1)] * 2, "'c' in row 0 is the date"),
+        ([datetime.datetime(2020, 1, 1)] * 2, "'c' in row 0 is the date"),
+    ],
+)
+def test_a_column_that_is_not_numbers_is_named(library, column, message):
+    with pytest.raises(TypeError, match=message):
+        frames.to_table(library.DataFrame({"a": [1, 2], "c": column}))
+
+
+def test_malformed_batches_are_refused():
+    with pytest.raises(ValueError, match="'a' names several columns"):
+        frames.to_table(pd.DataFrame([[1, 2]], columns=["a", "a"]))
+    with pytest.raises(ValueError, match="equal length"):
+        frames.to_table([[1, 2], [3]])
+    with pytest.raises(TypeError, match="not a dict"):
+        frames.to_table({"a": 1})
+    with pytest.raises(TypeError, match="mapping"):
+        KNNRegressor().learn_one([1, 2], 0)
+
+
+def test_a_signal_stops_a_batch_on_a_row_boundary():
+    X = np.random.default_rng(0).normal(size=(400_000, 8))
+    model, twin = KNNRegressor(), KNNRegressor()
+
+    def interrupt(*_):
+        if model.neighbors({}):  # which also shows that the lock is free meanwhile
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            raise KeyboardInterrupt
+
+    previous = signal.signal(signal.SIGVTALRM, interrupt)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.02, 0.02)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            model.learn_many(X, X[:, 0])
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)
+    n = model.__getstate__()["state"]["window"]["arrivals"]
+    assert 0 < n < len(X)
+    twin.learn_many(X[:n], X[:n, 0])
+    assert_same_state(model, twin)
