@@ -1,0 +1,210 @@
+"""The state of `SAGEClassifier`: each class's word counts, and the fit that follows from them."""
+
+cimport cython
+from libc.math cimport INFINITY, exp, fabs, log
+
+from streamlearn._core.batch cimport Batch
+from streamlearn._core.rows cimport Row
+from streamlearn._core.simd cimport add_rows, matvec
+from streamlearn.topics._corpus cimport CorpusState
+from streamlearn.topics._dictionary cimport LARGEST_COUNT
+from streamlearn.topics._document cimport Document, padded
+
+import numpy as np
+
+from streamlearn._core.arrays import capacity_for, grown
+
+
+cdef extern from "streamlearn/topics/tables.h" nogil:
+    void sl_clipped_sums(
+        Py_ssize_t n, const double* C, Py_ssize_t stride, const double* b, const double* tau,
+        double penalty, double* fixed, double* slope,
+    ) noexcept
+
+
+@cython.final
+cdef class ClassCounts(CorpusState):
+    """Class c expects word i clip(tau_c b_i, counts_ic - penalty, counts_ic + penalty) times.
+
+    The fit is a function of the counts alone. It is made when first needed, and is not exported.
+    """
+
+    cdef double penalty
+    cdef double[:, ::1] counts
+    cdef double[::1] n_documents
+
+    cdef bint is_fitted
+    cdef double[::1] background
+    cdef double[::1] totals
+    cdef double[::1] tau
+
+    def __init__(self, Py_ssize_t max_words, double saturation, double penalty):
+        super().__init__(max_words, Document(0, saturation))
+        self.penalty = penalty
+        self.counts = np.zeros((1, 8))
+        self.n_documents = np.zeros(8)
+
+    def set_penalty(self, double penalty):
+        with self.lock:
+            self.penalty = penalty
+            self.is_fitted = False
+
+    cdef int reserve(self, Py_ssize_t width) except -1:
+        if width > self.counts.shape[0]:
+            width = min(capacity_for(width), self.max_features)
+            self.counts = grown(self.counts, width, self.counts.shape[1])
+        return 0
+
+    cdef object usefulness(self):
+        return np.asarray(self.counts[:, :self.labels.width]).sum(axis=1)
+
+    cdef int forget(self, slots) except -1:
+        np.asarray(self.counts)[slots] = 0
+        self.is_fitted = False
+        return 0
+
+    cdef dict dump(self):
+        return CorpusState.dump(self) | {
+            "counts": np.array(self.counts[:self.features.width, :self.labels.width]),
+            "n_documents": np.array(self.n_documents[:self.labels.width]),
+        }
+
+    cdef int load(self, fields) except -1:
+        CorpusState.load(self, fields)
+        n_words, n_classes = self.features.width, self.labels.width
+        counts = fields.array("counts", (n_words, n_classes), low=0, high=LARGEST_COUNT)
+        seen = fields.array("n_documents", (n_classes,), low=1, high=LARGEST_COUNT)
+        held = counts[self.features.slots()].sum(axis=1) > 0
+        fields.require(held.all(), "counts", "leave out a word")
+        self.counts = grown(counts, max(n_words, 1), padded(max(n_classes, 1), 8))
+        self.n_documents = grown(seen, self.counts.shape[1])
+        self.is_fitted = False
+        return 0
+
+    cdef double encode(self, y) except? -1:
+        cdef Py_ssize_t n = self.labels.width
+        if n == self.counts.shape[1] and self.labels.find(y) < 0:
+            n = padded(n + n // 4 + 1, 8)
+            self.n_documents = grown(self.n_documents, n)
+            self.counts = grown(self.counts, self.counts.shape[0], n)
+        return self.labels.add(y)
+
+    cdef void step(self, Row row, double y) noexcept nogil:
+        cdef Py_ssize_t i, label = <Py_ssize_t>y
+        self.document.weigh(row)
+        for i in range(row.nnz):
+            self.counts[row.slots[i], label] += self.document.weights[i]
+        self.n_documents[label] += 1
+        self.is_fitted = False
+
+    cdef int fit(self) except -1:
+        """Find each tau at which a class's expected counts add up to its observed ones."""
+        cdef Py_ssize_t n = self.features.width, stride = self.counts.shape[1]
+        cdef const double[::1] ones
+        cdef double[:, ::1] work
+        if self.is_fitted:
+            return 0
+        ones, work = np.ones(max(n, stride)), np.zeros((4, stride))
+        self.background = np.zeros(n + 1)
+        self.totals, self.tau = np.zeros((2, stride))
+        with nogil:
+            matvec(n, stride, &self.counts[0, 0], stride, &ones[0], &self.background[0])
+            add_rows(n, stride, 1, &self.counts[0, 0], stride, NULL, &ones[0], &self.totals[0])
+            self.solve(n, &work[0, 0], &work[1, 0], &work[2, 0], &work[3, 0])
+        self.is_fitted = True
+        return 0
+
+    cdef void solve(
+        self, Py_ssize_t n_words, double* low, double* high, double* fixed, double* slope
+    ) noexcept nogil:
+        """Newton's method on a rising piecewise linear function, kept inside a bracket."""
+        cdef Py_ssize_t c
+        cdef double excess, guess, total = 0
+        cdef bint solved
+        for c in range(self.labels.width):
+            total += self.totals[c]
+        for c in range(self.labels.width):
+            self.tau[c] = self.totals[c] / total if total else 0
+            low[c], high[c] = 0, INFINITY
+        for _ in range(200):
+            sl_clipped_sums(
+                n_words, &self.counts[0, 0], self.counts.shape[1], &self.background[0],
+                &self.tau[0], self.penalty, fixed, slope,
+            )
+            solved = True
+            for c in range(self.labels.width):
+                excess = fixed[c] + slope[c] * self.tau[c] - self.totals[c]
+                if fabs(excess) <= 1e-11 * self.totals[c]:
+                    continue
+                solved = False
+                (high if excess > 0 else low)[c] = self.tau[c]
+                guess = self.tau[c] - excess / slope[c] if slope[c] else 0
+                if not low[c] < guess < high[c]:
+                    guess = (low[c] + high[c]) / 2 if high[c] < INFINITY else 2 * low[c]
+                self.tau[c] = guess
+            if solved:
+                break
+
+    cdef void posterior(self, Row row, double* out) noexcept nogil:
+        cdef Py_ssize_t i, c, n_classes = self.labels.width
+        cdef double count, expected, best = -INFINITY, total = 0, corpus = 0
+        self.document.weigh(row)
+        for c in range(n_classes):
+            out[c] = log(self.n_documents[c])
+            corpus += self.totals[c]
+        for c in range(n_classes):  # a class without words is the background
+            out[c] -= self.document.length * log(self.totals[c] or corpus or 1)
+        for i in range(row.nnz):
+            for c in range(n_classes):
+                expected, count = self.background[row.slots[i]], self.counts[row.slots[i], c]
+                if self.totals[c]:
+                    expected *= self.tau[c]
+                    expected = min(max(expected, count - self.penalty), count + self.penalty)
+                out[c] += self.document.weights[i] * log(expected)
+        for c in range(n_classes):
+            best = max(best, out[c])
+        for c in range(n_classes):
+            out[c] = exp(out[c] - best)
+            total += out[c]
+        for c in range(n_classes):
+            out[c] /= total
+
+    cdef object posteriors(self):
+        """A row of probabilities for each of the rows at hand."""
+        cdef Py_ssize_t i
+        cdef double[:, ::1] out
+        out = probabilities = np.zeros((self.rows.n_rows, self.labels.width))
+        if self.labels.width:
+            self.prepare()
+            self.fit()
+            with nogil:
+                for i in range(out.shape[0]):
+                    self.posterior(self.rows.row(i), &out[i, 0])
+        return probabilities
+
+    def predict_one(self, x):
+        with self.lock:
+            self.read(x)
+            return self.posteriors()[0].tolist(), self.labels.names()
+
+    def predict_many(self, Batch batch):
+        runs = []
+        with self.lock:
+            classes = self.labels.names()
+        while batch.advance():
+            with self.lock:
+                self.read_run(batch)
+                runs.append(self.posteriors())
+                classes = self.labels.names()
+        # Another thread may have added a class between two runs.
+        runs = [grown(run, len(run), len(classes)) for run in runs]
+        return np.vstack([np.zeros((0, len(classes))), *runs]), classes
+
+    def fitted(self):
+        """The words, the classes, the counts, and the counts that the background would give."""
+        with self.lock:
+            self.fit()
+            slots, n = self.features.slots(), self.labels.width
+            expected = np.outer(np.asarray(self.background)[slots], self.tau[:n])
+            counts = np.asarray(self.counts)[slots, :n]
+            return self.features.names(), self.labels.names(), counts, expected

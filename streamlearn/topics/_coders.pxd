@@ -1,0 +1,22 @@
+from streamlearn.topics._document cimport Document
+
+
+cdef class Coder:
+    cdef Py_ssize_t n_iterations
+    cdef float alpha
+    cdef Py_ssize_t capacity
+
+    # The answer: each topic's share of the document.
+    cdef double[::1] shares
+    cdef float[::1] counts
+    cdef float[::1] gains
+    cdef float[::1] mix
+    cdef float[::1] ratios
+    cdef float[::1] table
+
+    cdef Coder twin(self)
+    cdef int reserve(self, Document document) except -1
+    cdef void begin(self, Document document, const double* tilt) noexcept nogil
+    cdef void code(self, Document document, const double* tilt) noexcept nogil
+    cdef const float* split(self, Document document) noexcept nogil
+    cdef dict explain(self, Document document, bint exact)

@@ -1,0 +1,58 @@
+from libc.stdint cimport uint64_t
+
+from streamlearn._core.rows cimport Row
+from streamlearn.topics._document cimport Document
+
+cdef double LARGEST_COUNT
+
+
+cdef inline double smoothing(
+    double total, double weight, Py_ssize_t n_words, double* offset
+) noexcept nogil:
+    """The scale, and the offset, that turn the counts of a topic into probabilities.
+
+    The prior is 400 words for the whole topic: a fixed amount for each word would grow with the
+    vocabulary, and starve small topics. The floor keeps single precision from underflow.
+    """
+    cdef double prior = 400 * weight
+    offset[0] = max(prior / n_words / (total + prior), 1e-12)
+    return 1 / (total + prior)
+
+
+cdef class Dictionary:
+    cdef Py_ssize_t n_topics
+    cdef Py_ssize_t stride
+    cdef double horizon
+    cdef uint64_t random
+
+    cdef double[:, ::1] counts
+    cdef double[::1] totals
+    # The weight of all documents, and of those that hold each word.
+    cdef bint by_rarity
+    cdef double presence
+    cdef double[::1] presences
+    cdef double weight
+    cdef long long n_documents
+    cdef Py_ssize_t n_seeded
+    cdef long long next_review
+    cdef double[::1] added
+
+    cdef int reserve(self, Py_ssize_t n_words) except -1
+    cdef int reserve_facets(self, Py_ssize_t n_facets) except -1
+    cdef int forget(self, slots) except -1
+    cdef dict dump(self, Py_ssize_t n_words)
+    cdef int load(self, fields, Py_ssize_t n_words, Py_ssize_t n_facets) except -1
+
+    cdef void meet(self, Py_ssize_t facet) noexcept nogil
+    cdef void advance(self, Row row) noexcept nogil
+    cdef void weigh(self, Document document, Row row) noexcept nogil
+    cdef void rescale(self, Py_ssize_t n_words, double factor) noexcept nogil
+    cdef bint plant(self, Document document, Py_ssize_t facet) noexcept nogil
+    cdef void review(self, Document document) noexcept nogil
+    cdef Py_ssize_t home(self, Document document) noexcept nogil
+    cdef bint is_mixed(self, Py_ssize_t topic, Document document) noexcept nogil
+    cdef Py_ssize_t twin(self, Py_ssize_t topic, Py_ssize_t n_words) noexcept nogil
+    cdef void move(self, Py_ssize_t source, Py_ssize_t target, double share) noexcept nogil
+    cdef void gather(self, Document document, Py_ssize_t facet) noexcept nogil
+    cdef void add(self, Document document, Py_ssize_t facet, const float* split) noexcept nogil
+    cdef void record(self, Document document, Py_ssize_t facet) noexcept nogil

@@ -1,0 +1,16 @@
+from typing import final
+
+from typing_extensions import disjoint_base
+
+@disjoint_base
+class Head:
+    def __init__(self, n_topics: int, aggressiveness: float, supervision: float) -> None: ...
+
+@final
+class ClassHead(Head): ...
+
+@final
+class TargetHead(Head):
+    def __init__(
+        self, n_topics: int, aggressiveness: float, supervision: float, epsilon: float, full: bool
+    ) -> None: ...

@@ -1,0 +1,204 @@
+"""Joins the exports of models that began as copies of one, and then learned separate shards."""
+
+import math
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+from streamlearn.topics._additive import balance
+from streamlearn.topics._dictionary import decay
+
+Export = dict[str, Any]
+Array = NDArray[Any]
+
+
+class _Names:
+    """The words and labels of several exports, and their tables laid out over all of them."""
+
+    def __init__(self, exports: list[Export]) -> None:
+        self.words = _numbered(export["features"]["names"] for export in exports)
+        self.labels = _numbered(export["labels"] for export in exports)
+
+    def by_word(self, export: Export, table: Array) -> Array:
+        features = export["features"]
+        return _spread(table[features["slots"]], features["names"], self.words)
+
+    def by_label(self, export: Export, table: Array) -> Array:
+        return _spread(table, export["labels"], self.labels)
+
+    def by_facet(self, export: Export, table: Array) -> Array:
+        """For a table whose first row belongs to documents without a facet."""
+        return np.vstack([table[:1], self.by_label(export, table[1:])])
+
+    def heaviest(self, counts: Array, max_words: int) -> tuple[Array, Export]:
+        """The rows that fit under the cap, and the export of the names."""
+        mass = counts.sum(axis=1)
+        kept = np.sort(np.argsort(-mass, kind="stable")[: min(max_words, np.count_nonzero(mass))])
+        words, slots = list(self.words), np.arange(len(kept), dtype=np.int32)
+        features = {"names": [words[i] for i in kept], "slots": slots, "free": slots[:0]}
+        return kept, {"features": features, "labels": list(self.labels)}
+
+
+def _numbered(lists: Iterable[list[Hashable]]) -> dict[Hashable, int]:
+    names = dict.fromkeys(name for names in lists for name in names)
+    return {name: number for number, name in enumerate(names)}
+
+
+def _spread(table: Array, names: list[Hashable], numbers: dict[Hashable, int]) -> Array:
+    spread = np.zeros((len(numbers), *table.shape[1:]))
+    spread[[numbers[name] for name in names]] = table
+    return spread
+
+
+def _with_gains(tables: Iterable[Any], worths: list[float]) -> Any:
+    """The first table, plus what each of the others has gained over it.
+
+    `worths` says what is left of the first table in the result, and then in each of the others.
+    """
+    tables = iter(tables)
+    start = next(tables)
+    gains = (np.maximum(t - worth * start, 0) for t, worth in zip(tables, worths[1:], strict=True))
+    return sum(gains, worths[0] * start)
+
+
+def merge_counts(start: Export, shards: list[Export], max_words: int) -> Export:
+    """`SAGEClassifier`'s counts, which are exact while no word has been evicted."""
+    exports = [start, *shards]
+    names, worths = _Names(exports), [1.0] * len(exports)
+    tables = (names.by_word(e, names.by_label(e, e["counts"].T).T) for e in exports)
+    counts = _with_gains(tables, worths)
+    seen = _with_gains((names.by_label(e, e["n_documents"]) for e in exports), worths)
+    kept, merged = names.heaviest(counts, max_words)
+    return merged | {"counts": counts[kept], "n_documents": seen}
+
+
+def merge_topics(start: Export, shards: list[Export], horizon: float, max_words: int) -> Export:
+    """Match each shard's topics to the others', add up their counts, and average their heads."""
+    exports = [start, *shards]
+    names = _Names(exports)
+    ages = [export["dictionary"]["n_documents"] for export in exports]
+    age = ages[0] + sum(max(other - ages[0], 0) for other in ages[1:])
+    worths = [decay(ages[0], stop, horizon) for stop in (age, *ages[1:])]
+
+    def field(export: Export, name: str) -> Any:
+        return export["dictionary"][name] / export["dictionary"]["weight"]
+
+    tables = [names.by_word(e, field(e, "counts")) for e in exports]
+    orders = _matched(tables)
+    counts = _with_gains((t[:, o] for t, o in zip(tables, orders, strict=True)), worths)
+    kept, merged = names.heaviest(counts, max_words)
+    counts = counts[kept]
+    presence = float(_with_gains((field(e, "presence") for e in exports), worths))
+    presences = _with_gains((names.by_word(e, field(e, "presences")) for e in exports), worths)
+    merged["dictionary"] = {
+        "counts": counts,
+        "totals": counts.sum(axis=0),
+        "presences": np.minimum(presences[kept], presence),
+        "presence": presence,
+        "weight": 1.0,
+        "n_documents": age,
+        "n_seeded": max(export["dictionary"]["n_seeded"] for export in exports),
+        "next_review": age,
+        "random": start["dictionary"]["random"],
+    }
+    if "pair_totals" in start["dictionary"]:
+        by_word = (
+            names.by_word(e, names.by_facet(e, field(e, "facet_counts").T).T) for e in exports
+        )
+        by_topic = (
+            names.by_facet(e, field(e, "pair_totals")[:, order])
+            for e, order in zip(exports, orders, strict=True)
+        )
+        facet_counts, pairs = _with_gains(by_word, worths)[kept], _with_gains(by_topic, worths)
+        merged["dictionary"] |= _unfitted_facets(facet_counts, pairs, counts)
+    if "head" in start:
+        merge_heads = _merge_targets if "mean" in start["head"] else _merge_classes
+        masses = [table.sum(axis=0)[order] for table, order in zip(tables, orders, strict=True)]
+        merged["head"] = merge_heads(names, exports, orders, np.array(masses))
+    return merged
+
+
+def _matched(tables: list[Array]) -> list[Array]:
+    """For each table, the order of its topics that best overlaps those of the tables before it."""
+    n_topics = tables[0].shape[1]
+    pooled, orders, n_seeded = np.zeros_like(tables[0]), [], 0
+    for table in tables:
+        # Seeded topics come first, and must stay there.
+        n_seeded = max([n_seeded, *(np.flatnonzero(table.any(axis=0)) + 1)])
+        order = np.arange(n_topics)
+        if pooled.any():
+            overlap = _roots(pooled[:, :n_seeded]).T @ _roots(table[:, :n_seeded])
+            order[:n_seeded] = linear_sum_assignment(overlap, maximize=True)[1]
+        pooled += table[:, order]
+        orders.append(order)
+    return orders
+
+
+def _roots(counts: Array) -> Array:
+    """Unit columns, whose dot products are Bhattacharyya coefficients."""
+    return np.sqrt(counts / np.maximum(counts.sum(axis=0), 1e-300))
+
+
+def _unfitted_facets(facet_counts: Array, pairs: Array, counts: Array) -> Export:
+    balance(pairs, facet_counts.sum(axis=0), counts.sum(axis=0))
+    return {
+        "facet_counts": facet_counts,
+        "facet_factors": np.ones_like(facet_counts),
+        "pair_totals": pairs,
+        "normalisers": np.ones_like(pairs),
+        "next_sweep": 0,
+    }
+
+
+def _labelled(exports: list[Export], masses: Array) -> tuple[int, Array]:
+    """How many labelled documents there have been, and each export's say in each topic's weight."""
+    seen = np.array([export["head"]["n_labelled"] for export in exports])
+    gains = np.maximum(seen - seen[0], 0)
+    shares = gains / gains.sum() if gains.any() else np.eye(len(seen))[0]
+    says = shares[:, None] * (masses / np.maximum(masses.sum(axis=1, keepdims=True), 1) + 1e-9)
+    return int(seen[0] + gains.sum()), says / says.sum(axis=0)
+
+
+def _merge_classes(
+    names: _Names, exports: list[Export], orders: list[Array], masses: Array
+) -> Export:
+    n_labelled, shares = _labelled(exports, masses)
+    sharpness = [export["head"]["sharpness"] for export in exports]
+    head = {
+        "n_labelled": n_labelled,
+        "sharpness": float(
+            np.clip(shares.mean(axis=1) @ sharpness, min(sharpness), max(sharpness))
+        ),
+    }
+    for name in ("weights", "averages"):
+        head[name] = sum(
+            share * names.by_label(export, export["head"][name][:, order])
+            for export, order, share in zip(exports, orders, shares, strict=True)
+        )
+    return head
+
+
+def _merge_targets(
+    names: _Names, exports: list[Export], orders: list[Array], masses: Array
+) -> Export:
+    n_labelled, shares = _labelled(exports, masses)
+    heads = [export["head"] for export in exports]
+    sizes, means, variances = (
+        np.array([head[name] for head in heads]) for name in ("n_targets", "mean", "variance")
+    )
+    sizes[0] *= 2 - len(heads)  # every shard has counted the start's targets
+    parts = sizes / max(sizes.sum(), 1)
+    mean = float(parts @ means)
+    variance = max(float(parts @ (variances + np.square(means - mean))), 0.0)
+    merged: Export = {"n_labelled": n_labelled, "n_targets": int(sizes.sum())}
+    for name in ("weights", "averages"):
+        # Topic shares sum to 1, so a change of mean moves into the weights.
+        raw = sum(
+            share * (math.sqrt(head["variance"]) * head[name][:, order] + (head["mean"] - mean))
+            for head, order, share in zip(heads, orders, shares, strict=True)
+        )
+        merged[name] = raw / (math.sqrt(variance) or math.inf)
+    return merged | {"mean": mean, "variance": variance}

@@ -1,0 +1,270 @@
+"""The state of a topic model: a dictionary, a coder, and for supervision a head."""
+
+cimport cython
+from libc.math cimport isnan
+from libc.string cimport memcpy, memset
+
+from streamlearn._core.batch cimport Batch
+from streamlearn._core.rows cimport Row, RowBlock
+from streamlearn.topics._coders cimport Coder
+from streamlearn.topics._corpus cimport CorpusState
+from streamlearn.topics._dictionary cimport Dictionary
+from streamlearn.topics._document cimport Document
+from streamlearn.topics._heads cimport Head
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+
+import numpy as np
+
+from streamlearn._core.arrays import capacity_for
+
+# Fewer rows than this are not worth waking a thread for.
+cdef Py_ssize_t ROWS_A_THREAD = 16
+
+
+@cython.final
+cdef class _Reader:
+    """Codes documents against a dictionary, which it never changes."""
+
+    cdef Dictionary dictionary
+    cdef Document document
+    cdef Coder coder
+
+    def __init__(self, Dictionary dictionary, Document document, Coder coder):
+        self.dictionary = dictionary
+        self.document = document
+        self.coder = coder
+
+    cdef _Reader twin(self):
+        document = Document(self.dictionary.n_topics, self.document.saturation)
+        return _Reader(self.dictionary, document, self.coder.twin())
+
+    cdef const double* shares(self, Row row, Py_ssize_t facet) noexcept nogil:
+        if row.nnz:
+            self.dictionary.weigh(self.document, row)
+            self.dictionary.gather(self.document, facet)
+            self.coder.code(self.document, NULL)
+        else:
+            memset(&self.coder.shares[0], 0, self.document.width * sizeof(double))
+        return &self.coder.shares[0]
+
+    def fill(
+        self, RowBlock rows, const Py_ssize_t[::1] facets, Py_ssize_t first, Py_ssize_t step,
+        double[:, ::1] out,
+    ):
+        """Write the shares of every `step`-th row."""
+        cdef Py_ssize_t i
+        for i in range(first, rows.n_rows, step):
+            self.document.reserve(rows.row(i).nnz)
+        self.coder.reserve(self.document)
+        with nogil:
+            while first < rows.n_rows:
+                memcpy(
+                    &out[first, 0], self.shares(rows.row(first), facets[first]),
+                    out.shape[1] * sizeof(double),
+                )
+                first += step
+
+
+@cython.final
+cdef class TopicState(CorpusState):
+    """With a head, labels are its classes, or its targets if `numeric`. Otherwise, facets."""
+
+    cdef Dictionary dictionary
+    cdef Coder coder
+    cdef Head head
+    cdef bint numeric
+    cdef _Reader reader
+    cdef list topics
+
+    def __init__(
+        self, Py_ssize_t max_words, double saturation, Dictionary dictionary, Coder coder,
+        Head head=None, bint numeric=False,
+    ):
+        super().__init__(max_words, Document(dictionary.n_topics, saturation))
+        self.dictionary = dictionary
+        self.coder = coder
+        self.head = head
+        self.numeric = numeric
+        self.reader = _Reader(dictionary, self.document, coder)
+        self.topics = list(range(dictionary.n_topics))
+
+    cdef int reserve(self, Py_ssize_t width) except -1:
+        if width > self.dictionary.counts.shape[0]:
+            self.dictionary.reserve(min(capacity_for(width), self.max_features))
+        return 0
+
+    cdef object usefulness(self):
+        return np.asarray(self.dictionary.counts).sum(axis=1)
+
+    cdef int forget(self, slots) except -1:
+        return self.dictionary.forget(slots)
+
+    cdef dict dump(self):
+        exported = CorpusState.dump(self)
+        exported["dictionary"] = self.dictionary.dump(self.features.width)
+        if self.head is not None:
+            exported["head"] = self.head.dump()
+        return exported
+
+    cdef int load(self, fields) except -1:
+        CorpusState.load(self, fields)
+        self.dictionary.load(fields.section("dictionary"), self.features.width, len(self.labels))
+        if self.head is not None:
+            self.head.load(fields.section("head"), len(self.labels))
+        return 0
+
+    cdef double encode(self, y) except? -1:
+        if self.numeric:
+            return y
+        if self.labels.find(y) < 0:
+            if self.head is None:
+                self.dictionary.reserve_facets(self.labels.width + 1)
+            else:
+                self.head.reserve(self.labels.width + 1)
+        return self.labels.add(y)
+
+    cdef int prepare(self) except -1:
+        CorpusState.prepare(self)
+        return self.coder.reserve(self.document)
+
+    cdef void step(self, Row row, double y) noexcept nogil:
+        cdef bint planted, supervised = self.head is not None and not isnan(y)
+        cdef Py_ssize_t facet = 0 if supervised or isnan(y) else <Py_ssize_t>y + 1
+        self.dictionary.meet(facet)
+        if supervised:
+            self.head.meet(y)
+        if not row.nnz:
+            return
+        self.dictionary.advance(row)
+        self.dictionary.weigh(self.document, row)
+        if not supervised or self.head.supervision == 0:  # twins may be what parts two classes
+            self.dictionary.review(self.document)
+        planted = self.dictionary.plant(self.document, facet)
+        self.dictionary.gather(self.document, facet)
+        # The head learns from the untilted code, which is all that it will have when predicting.
+        self.coder.code(self.document, NULL)
+        if supervised and self.head.learn(&self.coder.shares[0], y):
+            self.coder.code(self.document, &self.head.tilt[0])
+        if not planted:
+            self.dictionary.add(self.document, facet, self.coder.split(self.document))
+
+    cdef const double* code(self, x, facet) except NULL:
+        cdef Row row = self.read(x)
+        cdef Py_ssize_t number = self.facet_number(facet)
+        cdef const double* shares
+        self.prepare()
+        with nogil:
+            shares = self.reader.shares(row, number)
+        return shares
+
+    cdef Py_ssize_t facet_number(self, facet) except -1:
+        return 0 if facet is None else self.labels.find(facet) + 1
+
+    def transform_one(self, x, facet=None):
+        cdef const double* shares
+        cdef Py_ssize_t k
+        with self.lock:
+            shares = self.code(x, facet)
+            if not self.dictionary.n_seeded:
+                return {}
+            return {self.topics[k]: shares[k] for k in range(self.dictionary.n_topics)}
+
+    def transform_many(self, Batch batch, Py_ssize_t n_threads=1, list facets=None):
+        cdef Py_ssize_t i, n, n_parts
+        cdef Py_ssize_t[::1] numbers = np.zeros(len(batch), np.intp)
+        shares = np.zeros((len(batch), self.dictionary.n_topics))
+        readers = [self.reader]
+        with ThreadPoolExecutor(n_threads - 1) if n_threads > 1 else nullcontext() as pool:
+            while batch.advance():
+                with self.lock:
+                    n = self.read_run(batch)
+                    if facets is not None:
+                        for i in range(batch.start, batch.stop):
+                            numbers[i] = self.facet_number(facets[i])
+                    n_parts = max(min(n_threads, n // ROWS_A_THREAD), 1)
+                    readers += [self.reader.twin() for _ in range(len(readers), n_parts)]
+                    _share_out(
+                        pool, readers[:n_parts], self.rows, numbers[batch.start:],
+                        shares[batch.start:],
+                    )
+        return shares
+
+    def predict_one(self, x):
+        """The head's outputs, and the classes if it has them."""
+        cdef const double* shares
+        cdef double[::1] out
+        with self.lock:
+            shares = self.code(x, None)
+            out = outputs = np.zeros(self.head.n_outputs)
+            if self.head.n_outputs:
+                self.head.predict(shares, &out[0])
+            return outputs.tolist(), self.labels.names()
+
+    def predict_many(self, Batch batch):
+        cdef const double[:, ::1] shares = self.transform_many(batch)
+        cdef double[:, ::1] out
+        cdef Py_ssize_t i
+        with self.lock:
+            out = outputs = np.zeros((len(batch), self.head.n_outputs))
+            with nogil:
+                for i in range(out.shape[0] if out.shape[1] else 0):
+                    self.head.predict(&shares[i, 0], &out[i, 0])
+            return outputs, self.labels.names()
+
+    def explain(self, x, bint exact=False):
+        """A document's known words, their weights and probabilities, and its codes; or None."""
+        cdef Row row
+        cdef Py_ssize_t i
+        with self.lock:
+            row = self.read(x)
+            if not row.nnz:
+                return None
+            self.prepare()
+            self.dictionary.weigh(self.document, row)
+            self.dictionary.gather(self.document, 0)
+            return self.coder.explain(self.document, exact) | {
+                "words": [self.features.name(row.slots[i]) for i in range(row.nnz)],
+                "counts": np.array([row.values[i] for i in range(row.nnz)]),
+                "weights": np.array(self.document.weights[:row.nnz], np.float64),
+                "probabilities": _probabilities(self.document),
+                "shares": np.array(self.coder.shares[:self.document.n_topics]),
+            }
+
+    def topic_table(self):
+        """The words, their probabilities under each topic seeded so far, and those topics' mass."""
+        cdef Document document = Document(self.dictionary.n_topics, 1)
+        cdef const int[::1] slots
+        with self.lock:
+            slots = self.features.slots()
+            document.n = document.row.n_features = slots.shape[0]
+            if document.n:
+                document.reserve(document.n)
+                document.row.slots = &slots[0]
+                with nogil:
+                    self.dictionary.gather(document, 0)
+            mass = np.array(self.dictionary.totals[:document.n_topics])
+            return self.features.names(), _probabilities(document), mass
+
+
+cdef object _probabilities(Document document):
+    table = np.asarray(document.probabilities[:document.n * document.width])
+    return table.reshape(document.n, document.width)[:, :document.n_topics].astype(np.float64)
+
+
+cdef int _share_out(pool, list readers, rows, facets, out) except -1:
+    """Code the rows with a thread for each reader, this thread included."""
+    cdef Py_ssize_t i, n = len(readers)
+    jobs = []
+    try:
+        for i in range(1, n):
+            jobs.append(pool.submit(readers[i].fill, rows, facets, i, n, out))
+        readers[0].fill(rows, facets, 0, n, out)
+        for job in jobs:
+            job.result()
+    except BaseException:
+        if pool is not None:
+            pool.shutdown()  # no thread may still be reading once the lock is released
+        raise
+    return 0

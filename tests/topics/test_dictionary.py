@@ -1,0 +1,126 @@
+"""The shared dictionary, through LDA, against a NumPy twin and planted topics."""
+
+import numpy as np
+import pytest
+
+from streamlearn import topics
+from tests.topics.corpora import UNSUPERVISED, as_dicts, build, planted, recovered, trained
+
+
+def twin_weights(counts, weighting, presences, presence, g):
+    knee = 32 if weighting == "counts" else 1
+    w = counts / min(counts.mean(), 1)
+    w = np.where(w > knee, knee * (1 + np.log(w / knee)), w)
+    if weighting != "log_idf":
+        return w
+    shifted = w * (np.log((presence + g) / (presences + g)) + 0.1)
+    return shifted * w.sum() / shifted.sum()
+
+
+def twin_split(beta, w, alpha, n_iterations):
+    c = np.full(beta.shape[1], w.sum() / beta.shape[1])
+    for _ in range(n_iterations):
+        phi = beta * (c + alpha)
+        phi /= phi.sum(axis=1, keepdims=True)
+        c = w @ phi
+    return w[:, None] * phi
+
+
+@pytest.mark.parametrize("weighting", ["counts", "log", "log_idf"])
+@pytest.mark.parametrize(("n_topics", "horizon", "unit"), [(3, None, 1), (19, 4, 9), (8, 90, 0.01)])
+def test_learning_matches_the_twin(weighting, n_topics, horizon, unit):
+    model = trained(topics.LDA, 60, n_topics=n_topics, weighting=weighting, horizon=horizon)
+    row = {word: i for i, word in enumerate(model.vocabulary)}
+    exported = model._state.export()
+    start, slots = exported["dictionary"], exported["features"]["slots"]
+    A, presences = start["counts"][slots], start["presences"][slots]
+    g, presence = start["weight"], start["presence"]
+    for t, x in enumerate(as_dicts(planted(15, seed=1)[0]), 60):
+        x = {word: unit * count for word, count in x.items() if word in row}
+        model.learn_one(x)
+        rows = [row[word] for word in x]
+        g *= 1 + max(2 / (t + 100), 1 / (horizon or np.inf))
+        presence += g
+        presences[rows] += g
+        w = twin_weights(np.array(list(x.values())), weighting, presences[rows], presence, g)
+        beta = (A + 400 * g / len(A)) / (A.sum(axis=0) + 400 * g)
+        A[rows] += g * twin_split(beta[rows], w, model.alpha, model.n_iterations)
+    beta = (A + 400 * g / len(A)) / (A.sum(axis=0) + 400 * g)
+    np.testing.assert_allclose(model.components, beta.T, rtol=1e-4)
+    np.testing.assert_allclose(model.prevalence, A.sum(axis=0) / A.sum(), rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", UNSUPERVISED)
+@pytest.mark.parametrize(("n_topics", "n_successes"), [(6, 8), (9, 10)])
+def test_six_planted_topics_are_recovered(kind, n_topics, n_successes):
+    found = []
+    for seed in range(10):
+        model = build(kind, n_topics, seed=seed)
+        model.learn_many(planted(2000, n_topics=6, seed=seed)[0])
+        found.append(len(recovered(model)))
+    assert found.count(6) >= n_successes
+
+
+def test_topics_seeded_by_one_repeated_document_come_apart():
+    model, X = build(topics.STC), planted(2000)[0]
+    model.learn_many(np.vstack([np.repeat(X[:1], 5, axis=0), X]))
+    assert len(recovered(model)) == 5
+
+
+def test_a_dead_topic_is_revived():
+    model = build(topics.LDA)
+    model.learn_one({999: 5})
+    model.learn_many(planted(3000)[0])
+    assert model.prevalence.min() > 0.1
+
+
+@pytest.mark.parametrize("kind", UNSUPERVISED)
+def test_a_late_word_becomes_a_top_word(kind):
+    model = trained(kind)
+    for x in as_dicts(planted(400, seed=1)[0]):
+        model.learn_one(x | {"late": 2 * x.get(0, 0)})
+    assert any("late" in words for words in model.top_words(3))
+
+
+def test_a_horizon_forgets():
+    old, new = planted(1500)[0], np.pad(planted(400, seed=1)[0], ((0, 0), (100, 0)))
+    left = []
+    for horizon in (None, 50):
+        model = build(topics.LDA, horizon=horizon)
+        model.learn_many(old)
+        model.learn_many(new)
+        unseen = np.array(model.vocabulary) < 100
+        left.append(model.prevalence @ model.components[:, unseen].sum(axis=1))
+    assert left[1] < 0.2 < 0.4 < left[0]
+
+
+def test_unseeded_topics_have_no_words_and_no_share():
+    model = topics.LDA(3)
+    assert model.top_words() == [[], [], []]
+    assert model.components.shape == (3, 0)
+    model.learn_one({"a": 3, "b": 1})
+    assert model.top_words() == [["a", "b"], [], []]
+    assert model.transform_one({"a": 1}) == {0: 1, 1: 0, 2: 0}
+    np.testing.assert_allclose(model.components.sum(axis=1), [1, 0, 0])
+
+
+def test_held_out_likelihood():
+    model = trained(topics.LDA)
+    beta = dict(zip(model.vocabulary, model.components.T, strict=True))
+    shares = list(model.transform_one({0: 4, 1: 2}).values())
+    expected = (3 * np.log(beta[2] @ shares) + np.log(beta[30] @ shares)) / 4
+    found = model.log_likelihood({2: 3, 30: 1, "unknown": 5}, given={0: 4, 1: 2})
+    assert found == pytest.approx(expected, rel=1e-5)
+    assert model.log_likelihood({2: 3}, given={0: 4}) > model.log_likelihood({2: 3}, given={20: 4})
+
+
+def test_coherence_is_the_mean_npmi_of_the_top_words():
+    model = topics.LDA(1, seed=0)
+    model.learn_one({"a": 8, "b": 4, "c": 2})
+    documents = [{"a": 1, "b": 2}, {"a": 1}, {"a": 3, "b": 1}, {"d": 1, "b": None}]
+    npmi = np.log(0.5 / (0.75 * 0.5)) / -np.log(0.5)
+    assert model.coherence(documents, 2) == pytest.approx([npmi])
+    assert model.coherence(documents, 3) == pytest.approx([(npmi - 2) / 3])
+    assert model.coherence(documents[:1], 2) == pytest.approx([1])
+    with pytest.raises(ValueError, match="negative"):
+        model.coherence([{"a": -1}])

@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+from scipy.optimize import minimize_scalar
+
+from streamlearn import topics
+from tests.support.contract import assert_same_state
+from tests.topics.corpora import CLASSIFIERS, REGRESSORS, as_dicts, build, planted, targets, trained
+
+
+def dictionary(model):
+    return model._state.export()["dictionary"]
+
+
+def with_a_faint_signal(n, seed):
+    """Five strong topics that say nothing of the label, and a few words that do."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(2, size=n)
+    cues = rng.poisson(np.where(np.repeat([y == 0, y == 1], 10, axis=0).T, 0.3, 0.02))
+    return np.hstack([planted(n, seed=seed)[0], cues]), y
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS + REGRESSORS)
+def test_without_supervision_or_labels_the_dictionary_is_the_unsupervised_one(kind):
+    settings = {"weighting": "log", "n_iterations": 7}
+    plain = topics.STC
+    if "LDA" in kind.__name__:
+        plain, settings = topics.LDA, settings | {"alpha": 0.2}
+    expected = dictionary(trained(plain, **settings))
+    assert_same_state(dictionary(trained(kind, supervision=0, **settings)), expected)
+    unlabelled = build(kind, **settings)
+    unlabelled.learn_many(planted()[0])
+    assert_same_state(dictionary(unlabelled), expected)
+    assert not unlabelled.predict_one({0: 1})
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_supervision_finds_what_the_topics_would_miss(kind):
+    (X, y), (X_test, y_test) = with_a_faint_signal(3000, 0), with_a_faint_signal(500, 1)
+    scores = []
+    for settings in ({"supervision": 0}, {}):
+        model = build(kind, **settings)
+        model.learn_many(X, y)
+        scores.append((model.predict_many(X_test) == y_test).mean())
+    assert scores[0] + 0.07 < scores[1]
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_a_late_class_is_learned_between_unlabelled_documents(kind):
+    X, shares = planted(6500)
+    y = shares.argmax(axis=1)
+    early = np.flatnonzero(y != 4)[:5000]
+    model = build(kind, 10)
+    model.learn_many(X[early], y[early])
+    model.learn_many(X[:3000], [label if i % 2 else None for i, label in enumerate(y[:3000])])
+    assert (model.predict_many(X[3000:])[y[3000:] == 4] == 4).mean() > 0.8
+    assert model.predict_proba_many(X[:50]).sum(axis=1) == pytest.approx(1)
+    assert model.weights.keys() == set(range(5))
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_confidence_is_close_to_accuracy(kind):
+    model, (X, shares) = trained(kind, 3000), planted(1000, seed=1)
+    accuracy = (model.predict_many(X) == shares.argmax(axis=1)).mean()
+    assert model.predict_proba_many(X).max(axis=1).mean() == pytest.approx(accuracy, abs=0.05)
+
+
+@pytest.mark.parametrize("kind", REGRESSORS)
+@pytest.mark.parametrize("form", ["partial", "full"])
+@pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1e-6, 0), (1e3, 1e9)])
+def test_regression_in_any_units(kind, form, unit, offset):
+    model, (X, shares) = build(kind, 8, form=form), planted(2000)
+    y = unit * targets(model, shares)[0] + offset
+    model.learn_many(X[:1500], y[:1500])
+    assert np.square(model.predict_many(X[1500:]) - y[1500:]).mean() < 0.15 * y.var()
+    assert model.predict_one({}) == pytest.approx(y[:1500].mean())
+    np.testing.assert_allclose(model.transform_many(X) @ model.weights, model.predict_many(X))
+
+
+@pytest.mark.parametrize("form", ["partial", "full"])
+def test_the_regression_step_is_the_proximal_step_of_its_loss(form):
+    model = trained(topics.MedLDARegressor, form=form)
+    X, shares = planted(40, seed=1)
+    for x, y in zip(as_dicts(X), targets(model, shares)[0], strict=True):
+        before = model._state.export()["head"]["weights"][0]
+        z = np.array(list(model.transform_one(x).values()))
+        model.learn_one(x, y)
+        head = model._state.export()["head"]
+        error = (y - head["mean"]) / np.sqrt(head["variance"]) - before @ z
+
+        def cost(size, error=error, z=z):
+            left = error - size * z @ z
+            loss = max(abs(left) - model.epsilon, 0) + (form == "full") * left**2 / 2
+            return size**2 * z @ z / 2 + model.C * loss
+
+        size = minimize_scalar(cost, bounds=(-5, 5), options={"xatol": 1e-9}).x
+        np.testing.assert_allclose(head["weights"][0], before + size * z, atol=2e-3)
