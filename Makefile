@@ -3,13 +3,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench peers build clean
+.PHONY: demo test test-wheel lint docs bench peers build clean
 
 demo: build
 	$(BIN)/python -m streamlearn
 
 test: build $(VENV)/.test
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto
+
+test-wheel:
+	tests/test_wheel.sh $(PYTHON) $(OLDEST)
+
+docs: build $(VENV)/.docs
+	$(BIN)/mkdocs build --quiet --strict
 
 lint: build $(VENV)/.lint $(VENV)/.test
 	$(BIN)/ruff check .
@@ -22,7 +28,7 @@ lint: build $(VENV)/.lint $(VENV)/.test
 
 bench: build $(VENV)/.bench
 	$(BIN)/asv machine --yes > /dev/null
-	PYTHONPATH=$(CURDIR) $(BIN)/asv run --python=same --show-stderr $(ASV)
+	ASV_PYTHONPATH=$(CURDIR) $(BIN)/asv run --python=same --show-stderr $(ASV)
 
 peers: build $(VENV)/.peers
 	$(BIN)/python -m benchmarks.peers $(PEERS)

@@ -121,6 +121,10 @@ def _from_frame(X: Any, kind: str) -> Table:
 
 
 def _numbers(column: Any, kind: str, name: Hashable) -> list[float]:
+    # One bad cell makes a reader leave a whole column as text: blame that cell, not the first.
+    for row, value in enumerate(column):
+        if isinstance(value, str) and not values.is_plain_number(value):
+            values.to_number(value, values.describe(kind, name, row))
     return [
         value if type(value) is float else values.to_number(value, values.describe(kind, name, row))
         for row, value in enumerate(column)

@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 from collections.abc import Hashable
 from typing import Any
 
@@ -43,7 +44,7 @@ def to_number(value: Any, subject: str) -> float:
             "weekday, or drop it with river.compose.Discard"
         )
     try:
-        if isinstance(value, complex | np.complexfloating) or getattr(value, "ndim", 0):
+        if isinstance(value, complex | np.complexfloating) or np.ndim(value):
             raise TypeError
         number = float(value)
     except OverflowError:
@@ -59,14 +60,25 @@ def _cure_for_text(text: str | bytes | bytearray) -> str:
             "pass None for an empty cell, as with "
             "converters={name: lambda cell: float(cell) if cell.strip() else None}"
         )
+    if is_plain_number(text):
+        return "parse it first, as with converters={name: float} in river.stream.iter_csv"
+    if isinstance(text, str) and re.fullmatch(r"\W*\d[\d\s.,']*\W*", text):
+        return (
+            "if it is a number, parse its separators and signs with converters=, or with decimal= "
+            "and thousands= in pandas; drop an id or a date with river.compose.Discard"
+        )
+    return (
+        "encode a category with river.preprocessing.OneHotEncoder, drop an id or a date with "
+        "river.compose.Discard, or turn a bad cell into a number or None with converters="
+    )
+
+
+def is_plain_number(text: str | bytes | bytearray) -> bool:
     try:
         float(text)
     except ValueError:
-        return (
-            "encode a category with river.preprocessing.OneHotEncoder, drop an id or a date with "
-            "river.compose.Discard, or parse a number with converters="
-        )
-    return "parse it first, as with converters={name: float} in river.stream.iter_csv"
+        return False
+    return True
 
 
 def out_of_range(value: float, subject: str, largest: float = LARGEST) -> ValueError:

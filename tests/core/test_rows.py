@@ -86,6 +86,9 @@ def test_every_kind_of_batch_reads_alike(X):
     ("column", "message"),
     [
         (["1", "2"], "'c' in row 0 .*converters="),
+        (["1", "#DIV/0!"], "'c' in row 1 .*bad cell"),
+        (["1", "1.081,5"], "'c' in row 1 .*decimal="),
+        (["1", " "], "'c' in row 1 .*None for an empty cell"),
         ([None, "red"], "'c' in row 1 .*OneHotEncoder"),
         ([datetime.date(2020, 1, 1)] * 2, "'c' in row 0 is the date"),
         ([datetime.datetime(2020, 1, 1)] * 2, "'c' in row 0 is the date"),
