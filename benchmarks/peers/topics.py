@@ -108,7 +108,7 @@ def tokens(X: Any) -> list[list[str]]:
 
 def gibbs_codes(model: Any, X: Any) -> list[Any]:
     documents = [model.make_doc(words) for words in tokens(X)]
-    model.infer(documents, iterations=20, workers=1)
+    model.infer(documents, iterations=20, workers=1, together=True)
     return documents
 
 

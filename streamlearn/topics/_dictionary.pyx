@@ -32,7 +32,7 @@ cdef double SEED_MASS = 120
 # Keeps some weight on a word that every document holds.
 cdef double LEAST_RARITY = 0.1
 # Topics whose Bhattacharyya coefficient is above this are one topic, learned twice.
-cdef double TWINS = 0.7
+cdef double TWINS = 0.6
 cdef double LARGEST_WEIGHT = 1e6
 cdef double LARGEST_COUNT = 1e30
 
@@ -212,7 +212,7 @@ cdef class Dictionary:
         self.move(large, small, moved / self.totals[large])
 
     cdef Py_ssize_t home(self, Document document) noexcept nogil:
-        """The topic that holds most of the document's words, if it is a large one; or -1."""
+        """The topic with the most claim to the words, if it is a large one; or -1."""
         cdef Py_ssize_t i, k, best = 0
         cdef double mean = 0
         self.added[:] = 0
@@ -237,13 +237,13 @@ cdef class Dictionary:
         for i in range(document.n):
             n_draws += document.row.values[i]
             covered += self.counts[document.row.slots[i], topic]
-        if not self.added[topic] > 0.5 * affinity:
+        if not self.added[topic] > 0.35 * affinity:
             return False
         n_draws = max(n_draws, document.n) * self.added[topic] / affinity
         for i in range(document.row.width):
             count = self.counts[i, topic]
             expected += count * (1 - exp(-n_draws * count / self.totals[topic]))
-        return covered < 0.75 * expected
+        return covered < 0.82 * expected
 
     cdef Py_ssize_t twin(self, Py_ssize_t topic, Py_ssize_t n_words) noexcept nogil:
         """The topic most like this one, if they are twins; or -1."""
