@@ -1,8 +1,13 @@
 """Learned distances, structured sparsity, topics and sequences for river."""
 
 import importlib
-from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
+if TYPE_CHECKING:
+    from streamlearn._core.progress import progress
+    from streamlearn.persist import load, save
+
+__all__ = ["load", "progress", "save"]
 __version__ = "0.1.0"
 
 _SUBMODULES = (
@@ -14,14 +19,18 @@ _SUBMODULES = (
     "optim",
     "parallel",
     "penalties",
+    "persist",
     "plot",
     "structured",
     "topics",
 )
+_HOMES = {"load": "persist", "save": "persist", "progress": "_core.progress"}
 
 
-def __getattr__(name: str) -> ModuleType:
+def __getattr__(name: str) -> Any:
     # On first use, so that kernels load without river and `plot` can stay optional.
     if name in _SUBMODULES:
         return importlib.import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

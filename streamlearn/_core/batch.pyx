@@ -9,6 +9,7 @@ from time import perf_counter
 import numpy as np
 
 from streamlearn._core import values
+from streamlearn._core.progress import current as current_bars
 
 # Between runs the lock is free and Ctrl-C is heard. Their lengths never change a result.
 cdef double RUN_SECONDS = 0.01
@@ -62,6 +63,8 @@ cdef class Batch:
 
     cpdef bint advance(self) except -1:
         """Move to the next run, and say whether there is one. Call it without the lock."""
+        if (bars := current_bars()) is not None:
+            bars.show(self.stop // self.group, len(self), "row")
         cdef double now = perf_counter()
         if self.stop == self.n_rows:
             return False

@@ -81,17 +81,21 @@ class Learner(base.Estimator):
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         fields = Fields(stored, "model")
-        if (version := fields.integer("format", 1)) > FORMAT_VERSION:
-            raise ValueError(
-                f"this model has format {version}, from a newer streamlearn; this one reads "
-                f"formats up to {FORMAT_VERSION}"
-            )
+        check_format(fields)
         type(self).__init__(self, **fields.raw("parameters"))
         self._state.restore(fields.raw("state"))
 
     @property
     def _raw_memory_usage(self) -> int:
         return _size(self._state.export())
+
+
+def check_format(stored: Fields) -> None:
+    if (version := stored.integer("format", 1)) > FORMAT_VERSION:
+        raise ValueError(
+            f"this model has format version {version}, from a newer streamlearn; this one reads "
+            f"formats up to {FORMAT_VERSION}"
+        )
 
 
 @functools.cache

@@ -1,0 +1,103 @@
+"""Whatever stops a save, the file is the old model or the new."""
+
+import errno
+import os
+import random
+import signal
+import stat
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import streamlearn
+from streamlearn.metric_learning import KNNClassifier
+from tests.support import processes
+from tests.support.effort import effort
+from tests.support.learners import CASES
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals and limits")
+
+
+def kill_savers(folder, count):
+    """Prints how many savers it had to kill to stop `count` of them with a draft half-written."""
+    path, rng, models, versions = Path(folder, "model"), random.Random(0), [], []
+    for seed in range(2):
+        models.append(model := KNNClassifier(metric="euclidean"))
+        model.learn_many(np.random.default_rng(seed).random((300, 100)), [0] * 300)
+        streamlearn.save(model, path)
+        versions.append(path.read_bytes())
+    kills, seen, left = 0, set(), int(count)
+    while left or len(seen) < 2:
+        ready, announce = os.pipe()
+        if not (saver := os.fork()):
+            try:
+                os.write(announce, b".")
+                while True:
+                    streamlearn.save(rng.choice(models), path)
+            finally:
+                os._exit(1)
+        os.read(ready, 1)
+        time.sleep(rng.uniform(0, 0.03))
+        os.kill(saver, signal.SIGKILL)
+        assert os.WIFSIGNALED(os.waitpid(saver, 0)[1])
+        os.close(ready)
+        os.close(announce)
+        streamlearn.load(path)
+        seen.add(versions.index(path.read_bytes()))
+        kills += 1
+        for draft in path.parent.glob(".model.*.tmp"):
+            draft.unlink()
+            left = max(left - 1, 0)
+    print(kills)
+
+
+def test_kills_during_saves(tmp_path):
+    count = effort(20, 200)
+    assert int(processes.run(kill_savers, tmp_path, count, OPENBLAS_NUM_THREADS="1")) >= count
+
+
+def test_a_full_disk_leaves_the_earlier_file(tmp_path):
+    import resource
+
+    path, model = tmp_path / "model", CASES["KNNClassifier"].trained()
+    streamlearn.save(CASES["MDML"].make(), path)
+    earlier, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    for room in (0, 100, 5000):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+        try:
+            with pytest.raises(OSError) as raised:
+                streamlearn.save(model, path)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert raised.value.errno == errno.EFBIG
+        assert path.read_bytes() == earlier
+        assert list(tmp_path.iterdir()) == [path]
+
+
+def test_the_whole_file_is_flushed_before_it_is_named_and_the_folder_after(tmp_path, monkeypatch):
+    path, flushes = tmp_path / "model", []
+    monkeypatch.setattr(os, "fsync", lambda file: flushes.append((os.fstat(file), path.exists())))
+    streamlearn.save(CASES["MDML"].make(), path)
+    (file, named_before), (folder, named_after) = flushes
+    assert (file.st_ino, file.st_size) == (path.stat().st_ino, path.stat().st_size)
+    assert folder.st_ino == tmp_path.stat().st_ino
+    assert named_after and not named_before
+
+
+def test_links_and_permissions_stay(tmp_path):
+    path, link = tmp_path / ("m" * 250), tmp_path / "latest"
+    path.touch(0o600)
+    link.symlink_to(path)
+    streamlearn.save(CASES["MDML"].make(), link)
+    assert link.is_symlink()
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    assert streamlearn.load(str(path)).window_size == 40
+
+
+def test_bad_places_are_named(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for place, fault in (("", "is a folder"), ("no/model", "no folder"), ("pipe", "not a regular")):
+        with pytest.raises(OSError, match=fault):
+            streamlearn.save(CASES["MDML"].make(), tmp_path / place)
