@@ -9,8 +9,9 @@ import numpy as np
 from streamlearn._core.arrays import capacity_for, grown
 
 # The table's columns. CURRENT is the total weight when the feature was last brought up to date.
+# HELD is its largest value, which stays outside the sums until there are enough to judge it by.
 cdef enum:
-    WEIGHT, MEAN, SQUARES, CURRENT, N_COLUMNS
+    WEIGHT, MEAN, SQUARES, CURRENT, HELD, HELD_WEIGHT, N_COLUMNS
 
 cdef double CLIP_AFTER = 10  # samples
 cdef double RESCALE_AT = 1e20
@@ -40,38 +41,41 @@ cdef class Scaler:
         return 0
 
     cdef void update(self, Row row, double weight) noexcept nogil:
-        cdef Py_ssize_t i, slot
+        cdef Py_ssize_t i
+        cdef double* entry
+        cdef double value, share, total
         cdef Moments m
-        cdef double gap, reach, total
         self.unit /= self.forgetting
         if self.unit > RESCALE_AT:
             _rescale(self)
         weight *= self.unit
         total = self.total + weight
         for i in range(row.nnz):
-            slot = row.slots[i]
-            m = self.moments(slot)
-            gap = row.values[i] - m.mean
-            if gap == gap and weight > 0:
-                if m.squares > 0 and m.weight >= CLIP_AFTER * self.unit:
-                    reach = self.clip * self.clip * m.squares
-                    if gap * gap * m.weight > reach:
-                        gap = copysign(sqrt(reach / m.weight), gap)
-                _absorb(&m, gap, weight)
-            self.table[slot, WEIGHT] = m.weight
-            self.table[slot, MEAN] = m.mean
-            self.table[slot, SQUARES] = m.squares
-            self.table[slot, CURRENT] = total
+            entry = &self.table[row.slots[i], 0]
+            m = _summed(entry, self.total)
+            value, share = row.values[i], weight
+            if value == value and weight > 0:
+                if m.weight >= CLIP_AFTER * self.unit:
+                    _absorb_clipped(&m, value, weight, self.clip)
+                    value, share = entry[HELD], entry[HELD_WEIGHT]
+                    entry[HELD] = entry[HELD_WEIGHT] = 0
+                    if share > 0:
+                        _absorb_clipped(&m, value, share, self.clip)
+                else:
+                    if fabs(value) > fabs(entry[HELD]):
+                        value, entry[HELD] = entry[HELD], value
+                        share, entry[HELD_WEIGHT] = entry[HELD_WEIGHT], share
+                    if share > 0:
+                        _absorb(&m, value - m.mean, share)
+            entry[WEIGHT], entry[MEAN], entry[SQUARES] = m.weight, m.mean, m.squares
+            entry[CURRENT] = total
         self.total = total
 
     cdef Moments moments(self, Py_ssize_t slot) noexcept nogil:
-        cdef Moments m
-        cdef double zeros = self.total - self.table[slot, CURRENT]
-        m.weight = self.table[slot, WEIGHT]
-        m.mean = self.table[slot, MEAN]
-        m.squares = self.table[slot, SQUARES]
-        if zeros > 0:
-            _absorb(&m, -m.mean, zeros)
+        cdef const double* entry = &self.table[slot, 0]
+        cdef Moments m = _summed(entry, self.total)
+        if entry[HELD_WEIGHT] > 0:
+            _absorb(&m, entry[HELD] - m.mean, entry[HELD_WEIGHT])
         return m
 
     cdef double mean(self, Py_ssize_t slot) noexcept nogil:
@@ -101,7 +105,7 @@ cdef class Scaler:
         self.unit, self.total = 1, np.mean([other.total / other.unit for other in others])
         self.table = np.column_stack([
             weights.mean(axis=0), mean, (squares + weights * (means - mean) ** 2).mean(axis=0),
-            np.full(len(mean), self.total),
+            np.full(len(mean), self.total), np.zeros((len(mean), 2)),
         ])
         return 0
 
@@ -112,7 +116,8 @@ cdef class Scaler:
         self.total = fields.real("total", 0)
         self.unit = fields.real("unit", 1, RESCALE_AT)
         table = fields.array("table", (width, N_COLUMNS))
-        fields.require((table[:, [WEIGHT, SQUARES, CURRENT]] >= 0).all(), "table", "is negative")
+        sums = table[:, [WEIGHT, SQUARES, CURRENT, HELD_WEIGHT]]
+        fields.require((sums >= 0).all(), "table", "has a negative weight")
         self.table = grown(table, capacity_for(width), N_COLUMNS)
         return 0
 
@@ -125,11 +130,29 @@ cdef inline void _absorb(Moments* m, double gap, double weight) noexcept nogil:
     m.weight += weight
 
 
+cdef inline void _absorb_clipped(
+    Moments* m, double value, double weight, double clip
+) noexcept nogil:
+    cdef double gap = value - m.mean, reach = clip * clip * m.squares
+    if m.squares > 0 and gap * gap * m.weight > reach:
+        gap = copysign(sqrt(reach / m.weight), gap)
+    _absorb(m, gap, weight)
+
+
+cdef inline Moments _summed(const double* entry, double total) noexcept nogil:
+    """A feature's sums, with the zeros since its last entry."""
+    cdef Moments m = Moments(entry[WEIGHT], entry[MEAN], entry[SQUARES])
+    if total > entry[CURRENT]:
+        _absorb(&m, -m.mean, total - entry[CURRENT])
+    return m
+
+
 cdef void _rescale(Scaler scaler) noexcept nogil:
     cdef Py_ssize_t slot
     for slot in range(scaler.table.shape[0]):
         scaler.table[slot, WEIGHT] /= scaler.unit
         scaler.table[slot, SQUARES] /= scaler.unit
         scaler.table[slot, CURRENT] /= scaler.unit
+        scaler.table[slot, HELD_WEIGHT] /= scaler.unit
     scaler.total /= scaler.unit
     scaler.unit = 1

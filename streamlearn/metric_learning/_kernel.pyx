@@ -146,7 +146,7 @@ cdef class KernelMetric(Metric):
         return list(range(self.budget)), np.array(self.axes)
 
     cdef Py_ssize_t until_upkeep(self) except -1:
-        return min(Metric.until_upkeep(self), self.next_rebuild - self.samples)
+        return min(Metric.until_upkeep(self), max(self.next_rebuild - self.samples, 1))
 
     cdef int upkeep(self) except -1:
         if self.samples >= self.next_rebuild:
@@ -206,9 +206,7 @@ cdef class KernelMetric(Metric):
         Metric.load(self, fields)
         width, budget = self.features.width, self.budget
         self.random_state = fields.integer("random", 0, 2**64 - 1)
-        self.next_rebuild = fields.integer(
-            "next_rebuild", self.samples + 1, self.samples + REBUILD_EVERY
-        )
+        self.next_rebuild = fields.integer("next_rebuild", 0, self.samples + REBUILD_EVERY)
         reservoir = fields.array("reservoir", (width, budget), low=-LARGEST, high=LARGEST)
         basis = fields.array("basis", (width, budget), low=-FARTHEST, high=FARTHEST)
         np.asarray(self.reservoir)[:width], np.asarray(self.basis)[:width] = reservoir, basis

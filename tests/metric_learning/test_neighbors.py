@@ -152,9 +152,10 @@ def test_it_recovers_when_the_informative_features_change():
     assert hits[3000:].mean() > 0.95
 
 
-def test_one_wild_row_does_not_blind_it():
+@pytest.mark.parametrize("row", [0, 3, 1000])
+def test_one_wild_row_does_not_blind_it(row):
     X, y = diagonal_classes(10, 2000, 6)
-    X[1000, 0] = 1e90
+    X[row, 0] = 1e90
     assert progressive(KNNClassifier(), X, y)[1001:].mean() > 0.94
 
 

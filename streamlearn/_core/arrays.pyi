@@ -1,0 +1,6 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+def capacity_for(size: int) -> int: ...
+def grown(buffer: Any, *shape: int, fill: float = 0) -> NDArray[Any]: ...
