@@ -50,3 +50,5 @@ $(VENV)/.%: pyproject.toml | $(BIN)/python
 clean:
 	rm -rf build dist site .asv *.egg-info
 	find streamlearn -name '*.so' -delete
+
+include checked.mk

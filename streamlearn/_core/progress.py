@@ -2,7 +2,8 @@
 
 import contextlib
 import contextvars
-from collections.abc import Collection, Iterator
+import itertools
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -56,6 +57,22 @@ def progress(**options: Any) -> Iterator[None]:
     token = _bars.set(bars := Bars(options))
     try:
         yield
+    finally:
+        _bars.reset(token)
+        bars.close()
+
+
+@contextlib.contextmanager
+def counter(total: int | None, unit: str, wanted: bool = False) -> Iterator[Callable[[], None]]:
+    """A function to call after each step. Calls made inside the block draw no bars of their own."""
+    bars = current() or (Bars({}) if wanted else None)
+    if bars is None:
+        yield lambda: None
+        return
+    token, steps = _bars.set(None), itertools.count(1)
+    try:
+        bars.show(0, total, unit)
+        yield lambda: bars.show(next(steps), total, unit)
     finally:
         _bars.reset(token)
         bars.close()

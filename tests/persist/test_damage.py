@@ -105,6 +105,11 @@ def try_file(path, samples):
     return "loaded"
 
 
+def abort(unraisable):
+    sys.__unraisablehook__(unraisable)
+    os._exit(1)
+
+
 def cap_memory():
     import resource
 
@@ -117,6 +122,7 @@ def fuzz(folder, count):
     """Prints the outcomes. After a crash, the file that caused it is the one in the folder."""
     outcomes = collections.Counter()
     warnings.simplefilter("ignore", RuntimeWarning)
+    sys.unraisablehook = abort  # how the checked build reports a bad index in a kernel
     cap_memory()
     for name, case in CASES.items():
         path, rng = Path(folder, name), random.Random(name)

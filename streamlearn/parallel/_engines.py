@@ -1,0 +1,168 @@
+"""Where the work runs. Tasks change nothing that they are given, so any can be run again."""
+
+import concurrent.futures
+import contextlib
+import functools
+import os
+import sys
+import uuid
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from streamlearn.parallel._shards import Shard
+
+Task = Callable[[Any], Any]
+
+# What this process holds for each engine: {engine's name: {shard's number: data}}.
+_held: dict[str, dict[int, Any]] = {}
+# The engines that this process has opened, and the process's id, which a fork does not share.
+_open: dict[str, int] = {}
+
+
+class Engine:
+    """Runs tasks on shards through an executor, which may put any task on any worker."""
+
+    def __init__(self, executor: Any) -> None:
+        self._executor = executor
+        self._name = uuid.uuid4().hex
+        self._pending: list[Any] = []
+        self._recipes: list[Callable[[], Any]] = []
+        _open[self._name] = os.getpid()
+
+    def read(self, task: Task, shards: Sequence[Shard]) -> Iterator[Any]:
+        """`task(samples)` for each shard, in their order."""
+        self._pending = [self._start(task, shard) for shard in shards]
+        for future in self._pending:
+            yield future.result()
+
+    def hold(self, prepare: Task, shards: Sequence[Shard]) -> None:
+        """Have workers keep `prepare(samples)` for each shard."""
+        self._recipes = [functools.partial(_read_here, self._name, prepare, s) for s in shards]
+
+    def ask(self, tasks: Sequence[Task]) -> list[Any]:
+        """Each task's result on what is held for its shard."""
+
+        def submit(number: int, recipe: Any) -> Future[Any]:
+            return self._executor.submit(_ask, self._name, number, tasks[number], recipe)
+
+        # A recipe may carry its data, so it is sent only after a worker has turned out to lack it.
+        self._pending = [submit(number, None) for number in range(len(tasks))]
+        for number, future in enumerate(self._pending):
+            if future.result() is None:
+                self._pending[number] = submit(number, self._recipes[number])
+        return [future.result() for future in self._pending]
+
+    def close(self) -> None:
+        del _open[self._name]
+        _release(self._name)
+        for future in self._pending:
+            future.cancel()
+        with contextlib.suppress(RuntimeError):  # the executor is broken, or was shut down
+            for _ in self._recipes:
+                self._executor.submit(_release, self._name)
+
+    def _start(self, task: Task, shard: Shard) -> Any:
+        return self._executor.submit(_read_here, self._name, task, shard)
+
+
+class DaskEngine(Engine):
+    """What is held is a future. Dask sends tasks to it, and makes it again if its worker dies."""
+
+    def __init__(self, client: Any, options: dict[str, Any]) -> None:
+        super().__init__(client)
+        self._options = options | {"pure": False}
+        self._futures: list[Any] = []
+
+    def hold(self, prepare: Task, shards: Sequence[Shard]) -> None:
+        self._futures = [self._start(prepare, shard) for shard in shards]
+
+    def ask(self, tasks: Sequence[Task]) -> list[Any]:
+        self._pending = [self._submit(*pair) for pair in zip(tasks, self._futures, strict=True)]
+        return self._executor.gather(self._pending)
+
+    def close(self) -> None:
+        del _open[self._name]
+        for future in (*self._pending, *self._futures):
+            future.release()
+
+    def _start(self, task: Task, shard: Shard) -> Any:
+        partitions = [self._executor.compute(partition) for partition in shard.partitions]
+        return self._submit(
+            functools.partial(_read, None, task, shard.number, shard.read), *partitions
+        )
+
+    def _submit(self, task: Callable[..., Any], *futures: Any) -> Any:
+        with warnings.catch_warnings():
+            # Dask advises scattering a large argument, but scattered data dies with its worker.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._executor.submit(task, *futures, **self._options)
+
+
+@contextlib.contextmanager
+def engine_for(executor: Any, shards: Sequence[Shard]) -> Iterator[Engine]:
+    with contextlib.ExitStack() as stack:
+        distributed = sys.modules.get("distributed")
+        if executor is None and distributed and any(shard.partitions for shard in shards):
+            with contextlib.suppress(ValueError):  # there is no client
+                executor = distributed.default_client()
+        if executor is None:
+            executor = ThreadPoolExecutor(_n_cores(), "streamlearn")
+            stack.callback(executor.shutdown, wait=False, cancel_futures=True)
+        if distributed and isinstance(executor, distributed.Client):
+            engine: Engine = DaskEngine(executor, {})
+        elif distributed and isinstance(executor, distributed.cfexecutor.ClientExecutor):
+            engine = DaskEngine(executor._client, executor._kwargs)
+        elif hasattr(executor, "submit"):
+            engine = Engine(executor)
+        else:
+            raise TypeError(
+                "executor must be None, a concurrent.futures.Executor or a Dask Client, not a "
+                f"{type(executor).__name__}"
+            )
+        stack.callback(engine.close)
+        yield engine
+
+
+def _n_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _read(
+    watched: str | None, task: Task, number: int, read: Callable[..., Any], *parts: Any
+) -> Any:
+    try:
+        return task(read(*parts) if watched is None else _while_open(watched, read(*parts)))
+    except Exception as error:
+        error.add_note(f"This happened in shard {number}.")
+        raise
+
+
+def _read_here(name: str, task: Task, shard: Shard) -> Any:
+    parts = [partition.compute(scheduler="synchronous") for partition in shard.partitions]
+    watched = name if _open.get(name) == os.getpid() else None
+    return _read(watched, task, shard.number, shard.read, *parts)
+
+
+def _while_open(name: str, samples: Iterable[Any]) -> Iterator[Any]:
+    """Lets the caller's own threads stop after Ctrl-C, or after an error in another shard."""
+    for sample in samples:
+        if name not in _open:
+            raise concurrent.futures.CancelledError
+        yield sample
+
+
+def _ask(name: str, number: int, task: Task, recipe: Callable[[], Any] | None) -> Any:
+    """None if the data is not here and there is no recipe for it."""
+    data = _held.get(name, {}).get(number)
+    if data is None and recipe is not None:
+        for stale in [other for other in list(_held) if other != name]:
+            if _open.get(stale) != os.getpid():  # its release went to another worker
+                _release(stale)
+        data = _held.setdefault(name, {})[number] = recipe()
+    return None if data is None else task(data)
+
+
+def _release(name: str) -> None:
+    _held.pop(name, None)

@@ -1,0 +1,83 @@
+"""Rounds of learning shards at the same time, and merging."""
+
+import copy
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+from streamlearn._core import params
+from streamlearn._core.progress import counter
+from streamlearn.parallel._engines import engine_for
+from streamlearn.parallel._merge import L, checked_learner, merged
+from streamlearn.parallel._shards import is_batch, pairs, to_shards
+
+
+def learn(
+    model: L,
+    shards: Any,
+    executor: Any = None,
+    *,
+    target: Any = None,
+    shards_per_round: int = 32,
+    progress: bool = False,
+) -> L:
+    """A new model that has learned every shard once, on top of what `model` knew.
+
+    In each round, copies of the model learn one shard each, and are merged. The result does not
+    depend on the executor, on the number of workers, or on which of them finishes first.
+
+    Parameters
+    ----------
+    model
+        Any learner that `merge` takes. It stays as it is.
+    shards
+        Functions that take no argument and yield `(x, y)`, which may be rows or mini-batches.
+        Or a Dask Bag of such pairs, or a Dask DataFrame: each partition is then a shard.
+    executor
+        A `concurrent.futures.Executor` or a Dask `Client`. None is a thread for each core, or
+        for a Dask collection the current client if there is one.
+    target
+        For a Dask DataFrame, the column to learn, or a list of columns.
+    shards_per_round
+        How many shards are learned between merges. Fewer come closer to one stream, and more
+        keep more workers busy.
+    progress
+        Whether to show a bar.
+
+    Examples
+    --------
+    >>> import functools, itertools
+    >>> from river import datasets
+    >>> from streamlearn import metric_learning, parallel
+    >>> def shard(number):
+    ...     return itertools.islice(datasets.ImageSegments(), number, 2000, 4)
+    >>> shards = [functools.partial(shard, number) for number in range(4)]
+    >>> model = parallel.learn(metric_learning.KNNClassifier(), shards)
+    >>> unseen = list(datasets.ImageSegments())[2000:]
+    >>> sum(model.predict_one(x) == y for x, y in unseen) / len(unseen) > 0.9
+    True
+    """
+    model = copy.deepcopy(checked_learner(model))
+    shards = to_shards(shards, target, model._supervised)
+    size = params.integer("shards_per_round", shards_per_round)
+    if min(size, len(shards)) > 1:
+        model.clone()._merge([model.clone(), model.clone()])  # a refusal should not wait a round
+    with engine_for(executor, shards) as engine, counter(len(shards), "shard", progress) as count:
+        for first in range(0, len(shards), size):
+            task, learned = functools.partial(_learn_shard, model), []
+            for result in engine.read(task, shards[first : first + size]):
+                learned.append(result)
+                count()
+            model = merged(model, learned)
+    return model
+
+
+def _learn_shard(start: Any, samples: Iterable[Any]) -> Any:
+    model, supervised = copy.deepcopy(start), start._supervised
+    for x, y in pairs(samples, supervised):
+        verb = model.learn_many if is_batch(x) else model.learn_one
+        if supervised:
+            verb(x, y)
+        else:
+            verb(x)
+    return model

@@ -1,0 +1,81 @@
+"""What a shard can be: a function that yields samples, or a partition of a Dask collection."""
+
+import dataclasses
+import functools
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+
+@dataclasses.dataclass(frozen=True)
+class Shard:
+    """`read` gives the samples. It takes the computed `partitions`, which Dask has delayed."""
+
+    number: int
+    read: Callable[..., Iterable[Any]]
+    partitions: tuple[Any, ...] = ()
+
+
+def to_shards(shards: Any, target: Any, supervised: bool) -> list[Shard]:
+    if _is_dask(shards) and hasattr(shards, "columns"):
+        return _from_frame(shards, target, supervised)
+    if target is not None:
+        raise ValueError("target names columns of a Dask DataFrame, and these shards are not one")
+    if _is_dask(shards):
+        return _from_partitions(iter, shards)
+    if not isinstance(shards, Iterable):
+        raise TypeError(
+            "shards must be a list of functions that yield (x, y), or a Dask DataFrame or Bag, "
+            f"not a {type(shards).__name__}"
+        )
+    functions = []
+    for number, function in enumerate(shards):
+        if not callable(function):
+            raise TypeError(
+                f"shard {number} is a {type(function).__name__}, not a function that yields "
+                "(x, y): for a list of samples, pass functools.partial(iter, samples)"
+            )
+        functions.append(Shard(number, function))
+    return functions
+
+
+def _is_dask(shards: Any) -> bool:
+    return "dask" in sys.modules and hasattr(shards, "to_delayed")
+
+
+def _from_partitions(read: Callable[[Any], Iterable[Any]], collection: Any) -> list[Shard]:
+    return [Shard(number, read, (part,)) for number, part in enumerate(collection.to_delayed())]
+
+
+def _from_frame(frame: Any, target: Any, supervised: bool) -> list[Shard]:
+    if target is None and supervised:
+        raise ValueError("say which column of the DataFrame to learn, with target=")
+    names = [] if target is None else target if isinstance(target, list) else [target]
+    if absent := [name for name in names if name not in frame.columns]:
+        raise ValueError(f"the target {absent[0]!r} is not a column of the DataFrame")
+    return _from_partitions(functools.partial(_split, names, target), frame)
+
+
+def _split(names: list[Any], target: Any, frame: Any) -> list[tuple[Any, Any]]:
+    return [(frame.drop(columns=names), None if target is None else frame[target])]
+
+
+def pairs(samples: Iterable[Any], supervised: bool) -> Iterator[tuple[Any, Any]]:
+    """Each `(x, y)` of a shard. An unsupervised learner's shard may leave out y."""
+    for sample in samples:
+        if isinstance(sample, tuple | list) and len(sample) == 2:
+            yield sample[0], sample[1]
+        elif not supervised and (isinstance(sample, Mapping) or is_batch(sample)):
+            yield sample, None
+        else:
+            raise TypeError(f"a shard must yield (x, y) pairs, not {repr(sample)[:80]}")
+
+
+def is_batch(x: Any) -> bool:
+    """Whether a shard has yielded many rows at once."""
+    if type(x) is dict:
+        return False
+    return isinstance(x, np.ndarray) or sparse.issparse(x) or hasattr(x, "columns")

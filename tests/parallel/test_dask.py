@@ -1,0 +1,70 @@
+"""On a real cluster of worker processes, which addresses nothing but loopback."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from streamlearn import parallel
+from streamlearn.metric_learning import KNNClassifier
+from tests.parallel.shards import dying_once, split
+from tests.support import loopback
+from tests.support.contract import assert_same_state
+from tests.support.learners import CASES
+
+bag = pytest.importorskip("dask.bag")
+dataframe = pytest.importorskip("dask.dataframe")
+
+
+@pytest.mark.parametrize("name", ["KNNClassifier", "MedLDAClassifier"])
+def test_the_cluster_gives_the_local_result(name, client):
+    model, shards = CASES[name].make(), split(CASES[name].stream(200))
+    expected = parallel.learn(model, shards, shards_per_round=2)
+    for executor in (client, client.get_executor()):
+        assert_same_state(parallel.learn(model, shards, executor, shards_per_round=2), expected)
+
+
+def test_a_shard_given_twice_is_learned_twice(client):
+    model, (shard,) = CASES["SAGEClassifier"].make(), split(CASES["SAGEClassifier"].stream(20), 1)
+    assert_same_state(
+        parallel.learn(model, [shard] * 2, client), parallel.learn(model, [shard] * 2)
+    )
+
+
+def test_a_killed_worker_changes_nothing(client, tmp_path):
+    case = CASES["SAGEClassifier"]
+    model, shards = case.trained(), split(case.stream(300, seed=1), 6)
+    expected = parallel.learn(model, shards, shards_per_round=3)
+    shards[5] = dying_once(shards[5], tmp_path / "died")
+    assert_same_state(parallel.learn(model, shards, client, shards_per_round=3), expected)
+    assert (tmp_path / "died").exists()
+
+
+def test_an_error_comes_back_with_its_shard(client):
+    with pytest.raises(TypeError, match=r"(?s)culprit.*shard 1"):
+        parallel.learn(KNNClassifier(), split([({"a": 1}, 0), ({"culprit": "red"}, 0)]), client)
+
+
+def test_partitions_of_a_bag(client):
+    model, samples = CASES["LDA"].make(), CASES["LDA"].stream(120)
+    expected = parallel.learn(model, split(samples, 3))
+    assert_same_state(parallel.learn(model, bag.from_sequence(samples, 40), client), expected)
+
+
+def test_partitions_of_a_frame(client, processes):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 3)), columns=list("abc"))
+    y = np.where(X["a"] > 0, "up", "down")
+    model, frame = KNNClassifier(), dataframe.from_pandas(X.assign(y=y), npartitions=3)
+    expected = parallel.learn(
+        model, split(list(zip(X.to_dict("records"), y.tolist(), strict=True)), 3)
+    )
+    assert_same_state(parallel.learn(model, frame, processes, target="y"), expected)
+    assert_same_state(parallel.learn(model, frame.persist(), target="y"), expected)
+    with pytest.raises(ValueError, match="target="):
+        parallel.learn(model, frame)
+    with pytest.raises(ValueError, match="'z' is not a column"):
+        parallel.learn(model, frame, target="z")
+
+
+def test_every_process_keeps_to_loopback(client):
+    for hosts in (loopback.hosts(), *client.run(loopback.hosts).values()):
+        assert set(hosts) == {"127.0.0.1"}
