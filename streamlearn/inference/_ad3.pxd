@@ -43,6 +43,7 @@ cdef class Graph:
     cdef double bound
     cdef double value  # of the incumbent
     cdef Py_ssize_t rounds
+    cdef Py_ssize_t inner_steps  # of the active-set method, for each factor and round
     cdef bint interruptible
 
     cdef Py_ssize_t _n_factors_made, _effort

@@ -22,7 +22,6 @@ from streamlearn.inference._memory cimport ensure, hear_signals
 
 cdef enum:
     SHORTEST_EPOCH = 10
-    INNER_STEPS = 10
     ADAPTIVE_ROUNDS = 5000  # eta is then frozen, as the proof of convergence needs
     SIGNAL_EFFORT = 1 << 22
 
@@ -47,6 +46,9 @@ cdef inline Py_ssize_t _effort_of(const Factor* factor) noexcept nogil:
 cdef class Graph:
     """A reusable factor graph: add coordinates and factors, then `start`, then `relax`."""
 
+    def __cinit__(self):
+        self.inner_steps = 10
+
     def __dealloc__(self):
         cdef Py_ssize_t f
         for f in range(self._n_factors_made):
@@ -63,7 +65,8 @@ cdef class Graph:
     cdef Py_ssize_t add_coordinate(self, double score) except -1 nogil:
         cdef Py_ssize_t i = self.n_coordinates
         ensure(&self.coordinates, &self._coordinates_room, (i + 1) * sizeof(Coordinate))
-        self.coordinates[i] = Coordinate(score, 0, 0, 1, 0, 0, 0, 0, 0, 0)
+        memset(self.coordinates + i, 0, sizeof(Coordinate))
+        self.coordinates[i].score, self.coordinates[i].high = score, 1
         self.n_coordinates += 1
         return i
 
@@ -198,10 +201,10 @@ cdef class Graph:
         cdef double own, gain, level = 0, step = 1 / self.eta
         cdef Py_ssize_t i, attempt
         factor.active.settled = False
-        for attempt in range(INNER_STEPS + 1):
+        for attempt in range(self.inner_steps + 1):
             if factor.active.count:
                 level = reweigh(&factor.active, a, step, u)
-            if attempt == INNER_STEPS:
+            if attempt == self.inner_steps:
                 break
             for i in range(factor.size):
                 self.scores[i] = self.eta * (a[i] - (u[i] if factor.active.count else 0.5))
