@@ -34,6 +34,11 @@ def check_estimator(model: Any) -> None:
 
 def yield_checks(model: Any) -> Iterator[_Check]:
     """The checks that apply to a model. Each takes a seeded one that has learned nothing."""
+    if hasattr(model, "_input"):  # its samples are sentences
+        from streamlearn import _sequence_checks
+
+        yield from _sequence_checks.yield_checks(model)
+        return
     yield from (
         _check_neutral_before_learning,
         _check_key_order_is_irrelevant,

@@ -1,0 +1,46 @@
+cimport cython
+from libc.stdint cimport uint64_t
+
+from streamlearn.optim._ftrl cimport FTRL
+
+
+cdef struct Cell:
+    uint64_t key
+    float[2] weights  # of the first-order model, and of the second
+
+
+cdef struct Slope:
+    uint64_t key
+    double value
+    int stage
+
+
+@cython.final
+cdef class HashedWeights:
+    cdef Py_ssize_t max_features, n_features
+    cdef FTRL first, second
+    cdef uint64_t[::1] keys  # by row, with 0 for a free one
+
+    cdef Cell* _cells
+    cdef int* _rows  # by cell
+    cdef Py_ssize_t _mask, _next_free
+    cdef Slope* _slopes
+    cdef Py_ssize_t _n_slopes, _slopes_room
+    cdef double[:, ::1] _sums
+
+    cdef (double, double) score(self, const uint64_t* keys, Py_ssize_t n) noexcept nogil
+    cdef void begin(self) noexcept nogil
+    cdef int add_slope(self, const uint64_t* keys, Py_ssize_t n, double value, int stage) \
+        except -1 nogil
+    cdef int descend(self) except -1
+    cdef int merge(self, list others) except -1
+    cdef dict dump(self)
+    cdef int load(self, fields) except -1
+
+    cdef list _tables(self)
+    cdef Py_ssize_t _cell(self, uint64_t key) noexcept nogil
+    cdef Py_ssize_t _enrol(self, uint64_t key) noexcept nogil
+    cdef void _cache(self, Py_ssize_t cell) noexcept nogil
+    cdef int _reserve(self, Py_ssize_t n_rows) except -1
+    cdef int _evict(self) except -1
+    cdef int _rebuild(self) except -1

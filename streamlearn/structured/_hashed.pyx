@@ -1,0 +1,195 @@
+"""FTRL weights for features that are known only by a 64-bit fingerprint.
+
+Only a feature that has had a gradient takes up room. Scoring reads a copy of the weights that is
+kept beside the key, so it costs one cache miss a feature and no arithmetic.
+"""
+
+cimport cython
+from libc.stdint cimport uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memset
+
+from streamlearn.inference._memory cimport ensure, resize
+from streamlearn.optim._ftrl cimport sl_prefetch
+
+import numpy as np
+
+from streamlearn._core.arrays import capacity_for, grown
+from streamlearn.optim._coupled import make_ftrl
+
+cdef double CANCELLED = 1e-9
+# A part with a smaller share of a wrong answer is not worth making new features for.
+cdef double MINOR = 0.5
+
+
+@cython.final
+cdef class HashedWeights:
+    """One or two models over the same features. A step is `begin`, `add_slope`s, `descend`."""
+
+    def __init__(self, Py_ssize_t n_models, double rate, Py_ssize_t max_features):
+        self.max_features = max_features
+        self.first = make_ftrl(None, rate)
+        self.second = make_ftrl(None, rate) if n_models == 2 else None
+        self.keys, self._sums = np.zeros(0, np.uint64), np.zeros((0, 2))
+        self._mask = -1
+        self._reserve(0)
+
+    def __dealloc__(self):
+        free(self._cells)
+        free(self._slopes)
+
+    cdef list _tables(self):
+        return [self.first] if self.second is None else [self.first, self.second]
+
+    cdef inline Py_ssize_t _cell(self, uint64_t key) noexcept nogil:
+        cdef Py_ssize_t cell = (key >> 1) & self._mask
+        while self._cells[cell].key != key and self._cells[cell].key:
+            cell = (cell + 1) & self._mask
+        return cell
+
+    cdef (double, double) score(self, const uint64_t* keys, Py_ssize_t n) noexcept nogil:
+        """The sum of these features' weights in each model."""
+        cdef double first = 0, second = 0
+        cdef const Cell* cell
+        cdef Py_ssize_t i
+        for i in range(n):
+            sl_prefetch(self._cells + ((keys[i] >> 1) & self._mask))
+        for i in range(n):
+            cell = self._cells + self._cell(keys[i])
+            first += cell.weights[0]
+            second += cell.weights[1]
+        return first, second
+
+    cdef void begin(self) noexcept nogil:
+        self._n_slopes = 0
+
+    cdef int add_slope(
+        self, const uint64_t* keys, Py_ssize_t n, double value, int stage
+    ) except -1 nogil:
+        cdef Py_ssize_t i
+        ensure(&self._slopes, &self._slopes_room, (self._n_slopes + n) * sizeof(Slope))
+        for i in range(n):
+            self._slopes[self._n_slopes + i] = Slope(keys[i], value, stage)
+        self._n_slopes += n
+        return 0
+
+    cdef int descend(self) except -1:
+        """Sum the slopes by feature, so that those which cancel leave no trace, and step."""
+        cdef Py_ssize_t i, cell, row, n = self._n_slopes
+        cdef double total
+        cdef Slope slope
+        if self.max_features - self.n_features < min(n, self.max_features // 20 + 1):
+            self._evict()
+        self._reserve(min(max(self.first.n_rows, self.n_features + n), self.max_features))
+        with nogil:
+            for i in range(n):
+                slope = self._slopes[i]
+                if i + 8 < n:
+                    sl_prefetch(self._rows + ((self._slopes[i + 8].key >> 1) & self._mask))
+                if 0 < slope.value < MINOR and not self._cells[self._cell(slope.key)].key:
+                    continue
+                row = self._enrol(slope.key)
+                if row >= 0:
+                    self._sums[row, slope.stage] += slope.value
+                    self.first.prefetch(row)
+            for i in range(n):
+                slope = self._slopes[i]
+                cell = self._cell(slope.key)
+                if not self._cells[cell].key:
+                    continue
+                row = self._rows[cell]
+                total, self._sums[row, slope.stage] = self._sums[row, slope.stage], 0
+                if -CANCELLED < total < CANCELLED:
+                    continue
+                if slope.stage:
+                    self.second.update(row, 1, &total)
+                else:
+                    self.first.update(row, 1, &total)
+                self._cache(cell)
+        return 0
+
+    cdef Py_ssize_t _enrol(self, uint64_t key) noexcept nogil:
+        """The feature's row, which is the lowest free one if it is new, or -1 if there is none."""
+        cdef Py_ssize_t cell = self._cell(key)
+        if not self._cells[cell].key:
+            if self.n_features == self.first.n_rows:
+                return -1
+            while self.keys[self._next_free]:
+                self._next_free += 1
+            self._cells[cell].key = self.keys[self._next_free] = key
+            self._rows[cell] = self._next_free
+            self.n_features += 1
+        return self._rows[cell]
+
+    cdef void _cache(self, Py_ssize_t cell) noexcept nogil:
+        cdef double weight
+        self.first.weights(self._rows[cell], &weight)
+        self._cells[cell].weights[0] = weight
+        if self.second is not None:
+            self.second.weights(self._rows[cell], &weight)
+            self._cells[cell].weights[1] = weight
+
+    cdef int _reserve(self, Py_ssize_t n_rows) except -1:
+        if n_rows > self.keys.shape[0]:
+            self._sums = np.zeros((capacity_for(n_rows), 2))
+            self.keys = grown(self.keys, capacity_for(n_rows))
+        for table in self._tables():
+            table.reserve(n_rows, 1)
+        return self._rebuild() if 2 * n_rows > self._mask else 0
+
+    cdef int _evict(self) except -1:
+        """Forget the tenth of the features that have the least evidence."""
+        evidence = sum([np.maximum(table.usefulness(), 0) for table in self._tables()])
+        used = np.flatnonzero(self.keys)
+        rows = used[np.argsort(evidence[used], kind="stable")[:self.max_features // 10 + 1]]
+        for table in self._tables():
+            table.forget(rows)
+        np.asarray(self.keys)[rows] = 0
+        return self._rebuild()
+
+    cdef int _rebuild(self) except -1:
+        cdef Py_ssize_t row, cell, size = 2 << (<object>self.first.n_rows).bit_length()
+        resize(&self._cells, size * (sizeof(Cell) + sizeof(int)))
+        self._rows, self._mask = <int*>(self._cells + size), size - 1
+        self.n_features = self._next_free = 0
+        with nogil:
+            memset(self._cells, 0, size * sizeof(Cell))
+            for row in range(self.first.n_rows):
+                if self.keys[row]:
+                    cell = self._cell(self.keys[row])
+                    self._cells[cell].key, self._rows[cell] = self.keys[row], row
+                    self._cache(cell)
+                    self.n_features += 1
+        return 0
+
+    cdef int merge(self, list others) except -1:
+        """Take in what copies have learned. Past the cap, their new features are left out."""
+        cdef HashedWeights other
+        cdef Py_ssize_t row
+        cdef Py_ssize_t[::1] rows
+        cdef list alignments = []
+        for other in others:
+            self._reserve(min(self.first.n_rows + other.n_features, self.max_features))
+            rows = np.full(other.first.n_rows, -1, np.intp)
+            for row in range(rows.shape[0]):
+                if other.keys[row]:
+                    rows[row] = self._enrol(other.keys[row])
+            alignments.append((other._tables(), np.asarray(rows)))
+        for stage, table in enumerate(self._tables()):
+            table.merge([(tables[stage], places, [0]) for tables, places in alignments])
+        return self._rebuild()
+
+    cdef dict dump(self):
+        models = {str(stage): table.dump() for stage, table in enumerate(self._tables())}
+        return {"keys": np.array(self.keys[:self.first.n_rows])} | models
+
+    cdef int load(self, fields) except -1:
+        keys = fields.array("keys", (None,), np.uint64)
+        fields.require(len(keys) <= self.max_features, "keys", "exceed their cap")
+        used = np.sort(keys[keys > 0])
+        fields.require((used[1:] != used[:len(used) - 1]).all(), "keys", "repeat")
+        for stage, table in enumerate(self._tables()):
+            table.load(fields.section(str(stage)), len(keys), 1)
+            fields.require((np.abs(table.matrix()) < 1e30).all(), str(stage), "has a huge weight")
+        self.keys, self._sums = keys, np.zeros((len(keys), 2))
+        return self._rebuild()

@@ -1,0 +1,23 @@
+from collections.abc import Hashable
+from typing import Any, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn._core.batch import Batch
+from streamlearn._core.state import RowState
+from streamlearn.penalties import Penalty
+
+MAX_LABELS: int
+
+@final
+class LabelState(RowState):
+    def __init__(
+        self, penalty: Penalty, pair_alpha: float, rate: float, max_features: int
+    ) -> None: ...
+    def learn(self, x: Any, y: dict[Hashable, bool]) -> None: ...
+    def learn_batch(self, batch: Batch, targets: list[dict[Hashable, bool]]) -> None: ...
+    def predict(self, x: Any) -> dict[Any, bool]: ...
+    def predict_batch(self, batch: Batch) -> tuple[list[Hashable], NDArray[np.bool_]]: ...
+    def pair_scores(self) -> dict[tuple[Hashable, Hashable], float]: ...
+    def merge(self, others: list[LabelState]) -> None: ...

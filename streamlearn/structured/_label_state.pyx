@@ -1,0 +1,285 @@
+"""What a multi-label M3N has learned: weights for features, for labels, and for pairs of labels."""
+
+cimport cython
+from libc.math cimport fabs, sqrt
+from libc.string cimport memset
+
+from streamlearn._core.batch cimport Batch
+from streamlearn._core.index cimport NameIndex
+from streamlearn._core.rows cimport Row
+from streamlearn._core.simd cimport dot
+from streamlearn._core.state cimport RowState
+from streamlearn.inference._ad3 cimport INTEGRAL, Graph
+from streamlearn.inference._factors cimport PAIR, Factor, best_in_pair
+from streamlearn.inference._search cimport Search
+from streamlearn.optim._ftrl cimport FTRL
+from streamlearn.structured._standardizer cimport Standardizer
+
+import numpy as np
+
+from streamlearn.optim._coupled import make_ftrl
+from streamlearn.penalties import L1
+
+MAX_LABELS = 512
+
+cdef double TOLERANCE = 1e-3
+cdef double SLIGHT = 0.01  # a smaller slope is the noise of an unfinished relaxation
+cdef int TRAINING_ROUNDS = 30, PREDICTION_ROUNDS = 100, PREDICTION_NODES = 20
+
+
+cdef inline Py_ssize_t _n_pairs(Py_ssize_t n_labels) noexcept nogil:
+    """Labels j < k have the pair numbered _n_pairs(k) + j, so new labels only add rows."""
+    return n_labels * (n_labels - 1) // 2
+
+
+@cython.final
+cdef class LabelState(RowState):
+    cdef NameIndex labels
+    cdef Standardizer standardizer
+    cdef FTRL weights, biases, pairs
+    cdef Graph graph
+    cdef Search search
+    cdef object penalty
+    cdef double[::1] scores, truth, shares
+    cdef double n_entries  # in the mean standardised row
+
+    def __init__(self, penalty, double pair_alpha, double rate, Py_ssize_t max_features):
+        super().__init__(max_features, keeps_missing=True)
+        self.penalty, self.labels, self.standardizer = penalty, NameIndex(), Standardizer()
+        self.weights = make_ftrl(penalty, rate, self.features, self.labels, joint=False)
+        self.biases = make_ftrl(None, rate)
+        self.pairs = make_ftrl(L1(pair_alpha), rate)
+        self.graph = Graph()
+        self.search = Search(self.graph)
+        self.scores, self.truth, self.shares = np.zeros((3, MAX_LABELS))
+        self._follow()
+
+    cdef int reserve(self, Py_ssize_t width) except -1:
+        return self.standardizer.reserve(width)
+
+    cdef int _follow(self) except -1:
+        """Grow the weights to the names, which a penalty may need to read."""
+        self.weights.reserve(self.features.width, self.labels.width)
+        self.biases.reserve(1, self.labels.width)
+        return self.pairs.reserve(_n_pairs(self.labels.width), 1)
+
+    cdef object usefulness(self):
+        self._follow()
+        return self.weights.usefulness()
+
+    cdef int forget(self, slots) except -1:
+        self.standardizer.scaler.forget(slots)
+        self.standardizer.survey(self.features.width)
+        return self.weights.forget(slots)
+
+    cdef list _checked_new_labels(self, labels):
+        cdef list new = [label for label in labels if self.labels.find(label) < 0]
+        if self.labels.width + len(new) > MAX_LABELS:
+            raise ValueError(
+                f"{self.labels.width + len(new)} labels are more than the {MAX_LABELS} whose pairs "
+                "this model can score: use linear_model.SparseMultiLabelClassifier"
+            )
+        if new:
+            self.penalty._check_names("outputs", new)
+        return new
+
+    def learn(self, x, dict y):
+        cdef Row row
+        with self.lock:
+            new = self._checked_new_labels(y)
+            row = self.read(x)
+            if self.rows.unknown:
+                self.penalty._check_names("inputs", self.rows.unknown)
+                row = self.admit(x)
+            self._learn(row, y, new)
+
+    def learn_batch(self, Batch batch, list targets):
+        cdef Py_ssize_t i
+        with self.lock:
+            self._checked_new_labels({label: None for y in targets for label in y})
+            self.penalty._check_names("inputs", batch.names)
+        while batch.advance():
+            with self.lock:
+                # A penalty that ties features sees their names, so they must come one by one.
+                self.grows_in_step = type(self.weights) is not FTRL
+                for i in range(self.admit_run(batch)):
+                    y = targets[batch.start + i]
+                    self._learn(self.rows.row(i), y, self._checked_new_labels(y))
+
+    cdef int _learn(self, Row row, dict y, list new) except -1:
+        cdef bint is_due
+        if new:
+            self.labels.add_all(new)
+        self._follow()
+        self.truth[:self.labels.width] = 0
+        for label, is_on in y.items():
+            self.truth[self.labels.find(label)] = is_on
+        with nogil:
+            row = self.standardizer.transform(row, True)
+            self.n_entries += (row.nnz - self.n_entries) / self.standardizer.scaler.total
+            is_due = self.labels.width and self._step(row)
+        return self.weights.refresh() if is_due else 0
+
+    cdef inline double _unit(self) noexcept nogil:
+        """Rows are scaled to about unit length, so that one learning rate suits any width."""
+        return 1 / sqrt(max(self.n_entries, 1))
+
+    cdef int _pose(self, Row row, const double* truth) except -1 nogil:
+        """Build the graph of a standardised row. Given the truth, each wrong label gains 1."""
+        cdef Py_ssize_t i, j, k, n = self.labels.width
+        cdef double* scores = &self.scores[0]
+        cdef double weight, unit = self._unit()
+        cdef Factor* factor
+        memset(scores, 0, n * sizeof(double))
+        self.biases.add_scores(0, 1, scores)
+        for i in range(row.nnz):
+            self.weights.add_scores(row.slots[i], unit * row.values[i], scores)
+        self.graph.clear()
+        for k in range(n):
+            self.graph.add_coordinate(scores[k] + (0 if truth == NULL else 1 - 2 * truth[k]))
+            for j in range(k):
+                if self.pairs.weights(_n_pairs(k) + j, &weight):
+                    factor = self.graph.add_factor(PAIR, best_in_pair, 4)
+                    factor.numbers[0] = factor.numbers[1] = factor.numbers[2] = 0
+                    factor.numbers[3] = weight
+                    self.graph.link(j)
+                    self.graph.link(k)
+        return self.graph.start(1)
+
+    cdef int _step(self, Row row) except -1 nogil:
+        """Descend the relaxed margin loss. True if the penalty is due a refresh."""
+        cdef Py_ssize_t i, j, k, n = self.labels.width
+        cdef const double* truth = &self.truth[0]
+        cdef double* shares = &self.shares[0]
+        cdef double* slopes = &self.scores[0]
+        cdef double weight, slope, size, unit = self._unit()
+        self._pose(row, truth)
+        cdef bint is_integral = self.graph.relax(TRAINING_ROUNDS, TOLERANCE) == INTEGRAL
+        for k in range(n):
+            shares[k] = self.graph.coordinates[k].marginal
+            if is_integral:
+                shares[k] = self.graph.coordinates[k].incumbent
+            if fabs(shares[k] - truth[k]) < SLIGHT:
+                shares[k] = truth[k]
+            slopes[k] = shares[k] - truth[k]
+        size = dot(n, slopes, slopes) / n
+        for k in range(n if size else 0):
+            for j in range(k):
+                # A pair takes as much, or as little, of both labels as their shares allow.
+                self.pairs.weights(_n_pairs(k) + j, &weight)
+                slope = shares[j] * shares[k]
+                if weight:
+                    slope = min(shares[j], shares[k]) if weight > 0 else shares[j] + shares[k] - 1
+                slope = max(slope, 0) - truth[j] * truth[k]
+                self.pairs.update(_n_pairs(k) + j, 1, &slope)
+        for i in range(row.nnz):
+            self.weights.set_factor(row.slots[i], unit)
+            self.weights.descend(row.slots[i], unit * row.values[i], slopes, size)
+        self.biases.descend(0, 1, slopes, size)
+        self.biases.advance(1)
+        self.pairs.advance(1)
+        return self.weights.advance(1)
+
+    cdef int _decode(self, Row row) except -1 nogil:
+        """Leave the best labels found as the graph's incumbent."""
+        self._pose(self.standardizer.transform(row, False), NULL)
+        if self.graph.relax(PREDICTION_ROUNDS, TOLERANCE) != INTEGRAL:
+            self.search.prepare()
+            self.search.round_off()
+            self.search.branch(PREDICTION_NODES, TRAINING_ROUNDS, TOLERANCE, False)
+        return 0
+
+    def predict(self, x):
+        cdef Row row
+        with self.lock:
+            row = self.read(x)
+            if self.labels.width:
+                with nogil:
+                    self._decode(row)
+            return {
+                label: self.graph.coordinates[self.labels.find(label)].incumbent == 1
+                for label in self.labels.names()
+            }
+
+    def predict_batch(self, Batch batch):
+        """The labels that were known when the call began, and a column for each."""
+        cdef Py_ssize_t i, k, n
+        with self.lock:
+            names, slots = self.labels.names(), self.labels.slots()
+        cdef unsigned char[:, ::1] answers = np.zeros((batch.n_rows, len(names)), np.uint8)
+        while batch.advance():
+            with self.lock:
+                n = self.read_run(batch)
+                with nogil:
+                    for i in range(n if answers.shape[1] else 0):
+                        self._decode(self.rows.row(i))
+                        for k in range(answers.shape[1]):
+                            answers[batch.start + i, k] = self.graph.coordinates[k].incumbent
+        return names, np.asarray(answers, bool)[:, slots]
+
+    def pair_scores(self):
+        with self.lock:
+            later, earlier = np.tril_indices(self.labels.width, -1)
+            return {
+                (self.labels.name(j), self.labels.name(k)): weight
+                for j, k, weight in zip(earlier, later, self.pairs.matrix()[:, 0].tolist())
+                if weight
+            }
+
+    def merge(self, list others):
+        """Take in what these states, which nothing else is using, learned as copies of this one."""
+        cdef LabelState other
+        cdef list weights = [], biases = [], pairs = [], alignments = []
+        with self.lock:
+            labels = dict.fromkeys([label for other in others for label in other.labels.names()])
+            self.labels.add_all(self._checked_new_labels(labels))
+            names = dict.fromkeys([name for other in others for name in other.features.names()])
+            self._enrol([name for name in names if self.features.find(name) < 0], ())
+            self._follow()
+            for other in others:
+                rows, columns = _slots_in(self.features, other.features), _slots_in(
+                    self.labels, other.labels
+                )
+                later, earlier = np.tril_indices(len(columns), -1)
+                low, high = np.sort([columns[earlier], columns[later]], axis=0)
+                weights.append((other.weights, rows, columns))
+                biases.append((other.biases, [0], columns))
+                pairs.append((other.pairs, high * (high - 1) // 2 + low, [0]))
+                alignments.append((np.flatnonzero(rows >= 0), rows[rows >= 0]))
+            self.n_entries = max([other.n_entries for other in others])
+            self.weights.merge(weights)
+            self.biases.merge(biases)
+            self.pairs.merge(pairs)
+            self.standardizer.scaler.average(
+                [other.standardizer.scaler for other in others], alignments
+            )
+            self.standardizer.survey(self.features.width)
+
+    cdef dict dump(self):
+        return RowState.dump(self) | {
+            "labels": self.labels.export(),
+            "scaler": self.standardizer.scaler.dump(self.features.width),
+            "n_entries": self.n_entries,
+            "weights": self.weights.dump(),
+            "biases": self.biases.dump(),
+            "pairs": self.pairs.dump(),
+        }
+
+    cdef int load(self, fields) except -1:
+        RowState.load(self, fields)
+        self.labels.restore(fields.section("labels"))
+        cdef Py_ssize_t n = self.labels.width
+        fields.require(n == len(self.labels) <= MAX_LABELS, "labels", "have gaps or are too many")
+        self.standardizer.scaler.load(fields.section("scaler"), self.features.width)
+        self.standardizer.survey(self.features.width)
+        self.n_entries = fields.real("n_entries", 0)
+        self.weights.load(fields.section("weights"), self.features.width, n)
+        self.biases.load(fields.section("biases"), 1, n)
+        return self.pairs.load(fields.section("pairs"), _n_pairs(n), 1)
+
+
+cdef object _slots_in(NameIndex ours, NameIndex theirs):
+    """Our slot for each of theirs, or -1."""
+    slots = np.full(theirs.width, -1, np.intp)
+    slots[theirs.slots()] = [ours.find(name) for name in theirs.names()]
+    return slots

@@ -1,0 +1,13 @@
+from typing import final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn._core.state import State
+
+@final
+class ParserState(State):
+    def __init__(self, order: int, rate: float, max_features: int) -> None: ...
+    def learn(self, pairs: tuple[tuple[str, str], ...], truth: NDArray[np.int32]) -> None: ...
+    def parse(self, pairs: tuple[tuple[str, str], ...]) -> list[int] | None: ...
+    def merge(self, others: list[ParserState]) -> None: ...

@@ -1,0 +1,133 @@
+"""What a parser has learned: a first-order model, which at second order prunes for another."""
+
+cimport cython
+from libc.math cimport INFINITY
+
+from streamlearn._core.state cimport State
+from streamlearn.inference._tree cimport SpanningTree
+from streamlearn.structured._hashed cimport HashedWeights
+from streamlearn.structured._parts cimport Parts
+from streamlearn.structured._second_order cimport SecondOrder
+
+import numpy as np
+
+cdef int TRAINING_ROUNDS = 20, PREDICTION_ROUNDS = 100
+# A word keeps its best heads, as long as they are within this many margins of the very best.
+cdef int MAX_HEADS = 10
+cdef double BEAM = 2
+
+
+@cython.final
+cdef class ParserState(State):
+    cdef Parts parts
+    cdef HashedWeights weights
+    cdef SpanningTree tree
+    cdef SecondOrder second_order
+    cdef double[:, :, ::1] scores  # [model, word, head]
+    cdef bint has_learned
+
+    def __init__(self, int order, double rate, Py_ssize_t max_features):
+        self.parts, self.tree = Parts(), SpanningTree()
+        self.weights = HashedWeights(order, rate, max_features)
+        self.scores = np.zeros((2, 0, 0))
+        if order == 2:
+            self.second_order = SecondOrder(self.parts, self.weights, self.tree)
+
+    def learn(self, tuple pairs, const int[::1] truth):
+        """`truth[word]` is its head, after a first entry that stands for the root."""
+        cdef int word
+        with self.lock:
+            self._read(pairs)
+            with nogil:
+                self.weights.begin()
+                self._decode(&truth[0])
+                for word in range(1, self.parts.length + 1):
+                    if self.tree.heads[word] != truth[word]:
+                        self._add_slope(self.tree.heads[word], word, 1)
+                        self._add_slope(truth[word], word, -1)
+                if self.second_order is not None:
+                    self._prune(&truth[0])
+                    self.second_order.relax(TRAINING_ROUNDS)
+                    self.second_order.add_slopes(&truth[0])
+            self.weights.descend()
+            self.has_learned = True
+
+    def parse(self, tuple pairs):
+        cdef int word
+        with self.lock:
+            if not self.has_learned:
+                return None
+            self._read(pairs)
+            with nogil:
+                self._decode(NULL)
+                if self.second_order is not None:
+                    self._prune(NULL)
+                    self.second_order.relax(PREDICTION_ROUNDS)
+                    self.second_order.round_to_tree()
+            return [self.tree.heads[word] for word in range(1, self.parts.length + 1)]
+
+    cdef int _read(self, tuple pairs) except -1:
+        if self.scores.shape[1] <= len(pairs):
+            self.scores = np.zeros((2, len(pairs) + 1, len(pairs) + 1))
+        return self.parts.read(pairs)
+
+    cdef int _add_slope(self, int head, int word, double slope) except -1 nogil:
+        self.parts.arc(head, word)
+        return self.weights.add_slope(self.parts.keys, self.parts.n_keys, slope, 0)
+
+    cdef int _decode(self, const int* truth) except -1 nogil:
+        """Score all arcs and find the first-order tree. Given the truth, wrong arcs gain 1."""
+        cdef int head, word, size = self.parts.length + 1
+        cdef double first, second, cost
+        self.tree.reset(size - 1)
+        for word in range(1, size):
+            for head in range(size):
+                if head == word:
+                    continue
+                self.parts.arc(head, word)
+                first, second = self.weights.score(self.parts.keys, self.parts.n_keys)
+                first -= 1e-6 * abs(head - word)  # where nothing is known, the nearest head
+                cost = truth != NULL and truth[word] != head
+                self.tree.arcs[word * size + head] = first + cost
+                self.scores[0, word, head], self.scores[1, word, head] = first, second + cost
+        self.tree.decode(True)
+        return 0
+
+    cdef int _prune(self, const int* truth) except -1 nogil:
+        """Allow the likely arcs, and the true or the first-order tree, so that one survives."""
+        cdef int word, head, rank, best, size = self.parts.length + 1
+        cdef double floor = 0
+        cdef double* first
+        cdef const double* second
+        self.second_order.begin()
+        for word in range(1, size):
+            first, second = &self.scores[0, word, 0], &self.scores[1, word, 0]
+            first[word] = -INFINITY
+            head = self.tree.heads[word] if truth == NULL else truth[word]
+            self.second_order.allow(head, word, second[head])
+            for rank in range(MAX_HEADS):
+                best = 0
+                for head in range(1, size):
+                    if first[head] > first[best]:
+                        best = head
+                if rank == 0:
+                    floor = first[best] - BEAM
+                if first[best] < floor:
+                    break
+                self.second_order.allow(best, word, second[best])
+                first[best] = -INFINITY
+        return 0
+
+    def merge(self, list others):
+        """Take in what these states, which nothing else is using, learned as copies of this one."""
+        cdef ParserState other
+        with self.lock:
+            self.weights.merge([other.weights for other in others])
+            self.has_learned |= any([other.has_learned for other in others])
+
+    cdef dict dump(self):
+        return {"has_learned": self.has_learned, "weights": self.weights.dump()}
+
+    cdef int load(self, fields) except -1:
+        self.has_learned = fields.flag("has_learned")
+        return self.weights.load(fields.section("weights"))

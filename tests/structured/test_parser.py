@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from river import evaluate
+
+from benchmarks import sentences
+from streamlearn.structured import DependencyParser, TokenAccuracy
+from tests.inference.oracles import all_trees, is_tree
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_can_learn_every_tree_of_four_words(order):
+    x = [(word, word) for word in "abcd"]
+    for heads in all_trees(4):
+        parser = DependencyParser(order)
+        parser.learn_many([x] * 5, [heads] * 5)
+        assert parser.predict_one(x) == heads.tolist()
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_learns_a_grammar_under_progressive_validation(order):
+    stream = sentences.generated(200)
+    assert (
+        evaluate.progressive_val_score(stream, DependencyParser(order), TokenAccuracy()).get()
+        > 0.97
+    )
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_answers_are_trees_even_after_noise(order):
+    rng, parser = np.random.default_rng(0), DependencyParser(order)
+    for n in rng.integers(1, 25, 100):
+        x, shuffled, heads = rng.integers(4, size=(n, 2)), rng.permutation(n), np.zeros(n)
+        for i in range(1, n):
+            heads[shuffled[i]] = shuffled[rng.integers(i)] + 1
+        parser.learn_one(x, heads)
+        assert is_tree(parser.predict_one(x[::-1]))
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_the_length_limit(order):
+    parser = DependencyParser(order)
+    parser.learn_many(*zip(*sentences.generated(20), strict=True))
+    x = [pair for x, _ in sentences.generated(70) for pair in x]
+    assert is_tree(parser.predict_one(x[:500]))
+    with pytest.raises(ValueError, match="501 words, and the parser's limit is 500"):
+        parser.predict_one(x[:501])
+
+
+def test_memory_stays_under_the_cap():
+    parser, metric = DependencyParser(max_features=3000), TokenAccuracy()
+    assert evaluate.progressive_val_score(sentences.generated(300), parser, metric).get() > 0.95
+    assert len(parser._state.export()["weights"]["keys"]) == 3000
+
+
+def test_second_order_beats_first_on_english(shared_data):
+    train, test = sentences.english_ewt("train")[::24], sentences.english_ewt("dev")[::4]
+    scores = []
+    for parser in (DependencyParser(1), DependencyParser(2)):
+        parser.learn_many(*zip(*train, strict=True))
+        metric = TokenAccuracy()
+        for x, y in test:
+            metric.update(y, parser.predict_one(x))
+        scores.append(metric.get())
+    assert 0.7 < scores[0] < scores[1] - 0.005

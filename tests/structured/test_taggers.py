@@ -1,0 +1,258 @@
+import itertools
+
+import cvxpy as cp
+import numpy as np
+import pandas as pd
+import pytest
+from river import compose, evaluate, metrics
+from scipy import optimize
+from scipy.special import logsumexp, softmax
+
+from benchmarks import sentences
+from streamlearn.penalties import L2, GroupLasso, MultiTask
+from streamlearn.structured import (
+    CRF,
+    M3N,
+    ChunkF1,
+    MaxEnDNet,
+    TokenAccuracy,
+    template,
+    token_features,
+)
+from streamlearn.structured._taggers import _Laplace
+
+N_FEATURES, N_LABELS = 4, 3
+ROWS = N_FEATURES + 2 + N_LABELS
+
+
+def tiny(n, seed=0):
+    """Noisy sentences of three tokens, as arrays. The first has every label, in order."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, 3, N_FEATURES))
+    y = (X[:, :, :N_LABELS] + rng.normal(size=(n, 3, N_LABELS))).argmax(axis=2)
+    y[0] = range(N_LABELS)
+    return X, y
+
+
+def joint(x, y):
+    """The features of a labelling: rows for features, the start, the end, then each label."""
+    counts = np.zeros((ROWS, N_LABELS))
+    for i, label in enumerate(y):
+        counts[:N_FEATURES, label] += x[i]
+        counts[N_FEATURES + 2 + y[i - 1] if i else N_FEATURES, label] += 1
+    counts[N_FEATURES + 1, y[-1]] += 1
+    return counts.ravel()
+
+
+LABELLINGS = np.array(list(itertools.product(range(N_LABELS), repeat=3)))
+
+
+def differences(X, y):
+    """For each sentence and labelling, its features less the truth's, and its Hamming cost."""
+    features = [[joint(x, z) - joint(x, t) for z in LABELLINGS] for x, t in zip(X, y, strict=True)]
+    return np.array(features), (y[:, None] != LABELLINGS).sum(axis=2)
+
+
+def flat_weights(model):
+    weights, links, labels = model.weights, model.transitions, range(N_LABELS)
+    rows = [[weights[k].get(j, 0) for k in labels] for j in range(N_FEATURES)]
+    rows += [[links[None, k] for k in labels], [links[k, None] for k in labels]]
+    return np.ravel(rows + [[links[j, k] for k in labels] for j in labels])
+
+
+def test_crf_answers_match_enumeration():
+    X, y = tiny(30)
+    model = CRF()
+    model.learn_many(X, y)
+    for x in X[:5]:
+        scores = np.array([joint(x, z) for z in LABELLINGS]) @ flat_weights(model)
+        order, shares = np.argsort(-scores), softmax(scores)
+        labellings, log_probabilities = zip(*model.predict_top(x, 99), strict=True)
+        assert list(labellings) == LABELLINGS[order].tolist()
+        assert np.exp(log_probabilities) == pytest.approx(shares[order])
+        assert model.predict_one(x) == labellings[0]
+        assert model.predict_one(x, known={1: 2}) == next(z for z in labellings if z[1] == 2)
+        shares *= (LABELLINGS[:, 1] == 2) / shares[LABELLINGS[:, 1] == 2].sum()
+        for i, marginals in enumerate(model.predict_proba_one(x, known={1: 2})):
+            assert marginals == pytest.approx(
+                dict(enumerate(np.bincount(LABELLINGS[:, i], shares)))
+            )
+
+
+def phi(w, sharpness):
+    q = np.sqrt(1 + sharpness * w**2)
+    return np.sum(q - 1 - np.log((1 + q) / 2))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [CRF(MultiTask(0.1)), M3N(L2(0.1)), MaxEnDNet(prior="gaussian", alpha=0.1)],
+    ids=str,
+)
+def test_many_passes_reach_the_batch_optimum(model):
+    X, y = tiny(25)
+    features, costs = differences(X, y)
+    w = cp.Variable(ROWS * N_LABELS)
+    rows = cp.reshape(w, (ROWS, N_LABELS), order="C")[:N_FEATURES]
+    scores = cp.reshape(features.reshape(-1, w.size) @ w, costs.shape, order="C")
+    if isinstance(model, CRF):
+        objective = cp.mean(cp.log_sum_exp(scores, axis=1)) + 0.1 * cp.sum(cp.norm(rows, axis=1))
+    else:
+        objective = cp.mean(cp.max(scores + costs, axis=1)) + 0.05 * cp.sum_squares(rows)
+    optimum = cp.Problem(cp.Minimize(objective)).solve()
+    for _ in range(600):
+        model.learn_many(X, y)
+    w.value = flat_weights(model)
+    assert objective.value == pytest.approx(optimum, rel=0.01)
+
+
+def test_laplace_reaches_the_optimum_of_its_dual():
+    X, y = tiny(25)
+    features, costs = differences(X, y)
+    alpha, sharpness, n_penalised = 0.05, 9.0, N_FEATURES * N_LABELS
+    shares = cp.Variable(costs.shape, nonneg=True)
+    slope = features.reshape(costs.size, -1).T @ cp.vec(shares, order="C") / len(X)
+    entropy = cp.sum(cp.log(1 - cp.square(slope[:n_penalised] / alpha) / sharpness))
+    dual = cp.Maximize(cp.sum(cp.multiply(shares, costs)) / len(X) + alpha * entropy)
+    optimum = cp.Problem(dual, [cp.sum(shares, axis=1) == 1, slope[n_penalised:] == 0]).solve("SCS")
+    model = MaxEnDNet(alpha=alpha, sharpness=sharpness)
+    for _ in range(600):
+        model.learn_many(X, y)
+    w = flat_weights(model)
+    primal = (features @ w + costs).max(axis=1).mean() + alpha * phi(w[:n_penalised], sharpness)
+    assert primal == pytest.approx(optimum, rel=0.01)
+
+
+@pytest.mark.parametrize("step", [1e-6, 0.1, 10, 1e6])
+def test_the_laplace_step_solves_its_equation(step):
+    v = np.array([[0, 1e-9, -1e-3, 0.3, -2, 50, 6 * step, -5.99 * step, 1e9, -1e30, 7]])
+    penalty = _Laplace(1.0, 36.0)
+    w = penalty.prox(v, step)
+    np.testing.assert_allclose(w + step * 36 * w / (1 + np.sqrt(1 + 36 * w**2)), v, rtol=1e-7)
+    assert penalty.value(v[:, :6]) == pytest.approx(phi(v[:, :6], 36))
+
+
+def test_a_corpus_gives_the_gradient_and_its_optimum_can_be_assigned():
+    X, y = tiny(25)
+    features, _ = differences(X, y)
+    model = CRF(L2(0.1))
+    corpus = model._corpus([*zip(X, y, strict=True), ([], [])])
+    corpus = corpus.aligned(list(range(N_FEATURES)), list(range(N_LABELS)))
+
+    def split(w):
+        return np.split(w.reshape(ROWS, N_LABELS), [N_FEATURES])
+
+    def objective(w):
+        loss, slopes, links = corpus.loss_and_gradients(*split(w))
+        assert loss == pytest.approx(logsumexp(features @ w, axis=1).sum())
+        expected = np.einsum("ny,nyw->w", softmax(features @ w, axis=1), features)
+        np.testing.assert_allclose(np.r_[slopes, links].ravel(), expected, atol=1e-9)
+        weights = split(w)[0]
+        return loss + 1.25 * np.sum(weights**2), np.r_[slopes + 2.5 * weights, links].ravel()
+
+    w = optimize.minimize(objective, np.zeros(ROWS * N_LABELS), jac=True, tol=1e-8).x
+    slopes = corpus.loss_and_gradients(*split(w))[1]
+    model._state.assign(corpus.features, corpus.labels, *split(w), slopes, len(corpus))
+    np.testing.assert_allclose(flat_weights(model), w, atol=1e-6)
+
+
+def tagged(n, seed=0):
+    return [([w for w, _ in x], [t for _, t in x]) for x, _ in sentences.generated(n, seed)]
+
+
+@pytest.mark.parametrize("budget", [1, 30, 200])
+def test_a_budget_of_features_holds_after_every_sentence(budget):
+    model = CRF(budget=budget)
+    for words, tags in tagged(200):
+        model.learn_one(token_features(words), tags)
+        assert len(model.selected_features) <= budget
+    assert len(model.selected_features) >= budget // 2
+
+
+def test_a_budget_of_templates_keeps_the_useful_one():
+    rng, model = np.random.default_rng(0), CRF(GroupLasso(None, template), budget=1)
+    for signal, noise, other in rng.integers(5, size=(300, 3, 6)):
+        x = [
+            {"noise": str(b), "signal": str(a), "other": str(c)}
+            for a, b, c in zip(signal, noise, other, strict=True)
+        ]
+        model.learn_one(x, signal % 3)
+        assert len(set(map(template, model.selected_features))) <= 1
+    assert set(map(template, model.selected_features)) == {"signal"}
+
+
+def test_memory_stays_under_the_cap_and_useful_features_survive():
+    model = M3N(max_features=100)
+    for i in range(2000):
+        model.learn_one([[f"noise{i}", f"sign{i % 2}"]], [i % 2])
+    assert len(model._state.features) <= 100
+    assert [model.predict_one([[f"sign{i}"]]) for i in range(2)] == [[0], [1]]
+    model.learn_one([[f"many{i}" for i in range(500)]], [0])
+    assert len(model._state.features) <= 100
+
+
+def test_names_are_those_of_crfsuite():
+    model = CRF()
+    token = {"a": "b", "c": {"d": "é", "f": 2, "g": ["h"]}, "j": False, b"m": {"\ud800"}, 1: "x"}
+    model.learn_one([token, []], "AB".partition("B")[:2])
+    assert set(model.selected_features) == {"a:b", "c:d:é", "c:f", "c:g:h", "m:\ud800", (1, "x")}
+    listed = [["a:b", "c:d:é", "c:f", "c:f", "c:g:h", "m:\ud800", (1, "x")]]
+    assert model.predict_proba_one(listed)[0] == pytest.approx(model.predict_proba_one([token])[0])
+
+
+def test_a_sentence_may_be_a_frame():
+    frame, model = pd.DataFrame({"word": ["a", "b"], "size": [1.0, None]}), CRF()
+    model.learn_many(pd.Series([frame]), pd.Series([pd.Series(["x", "y"])]))
+    assert set(model.selected_features) == {"word:a", "word:b", "size"}
+
+
+def test_more_refusals_leave_the_model_as_it_was():
+    loop = {}
+    loop["again"] = loop
+    model = CRF(GroupLasso(0.1, lambda name: {"fine": 0}[name]))
+    for X, y, error in [
+        ([[loop]], [["x"]], "nest"),
+        ([[[["list"]]]], [["x"]], "not hashable"),
+        ([[["fine"]], [["other"]]], [["x"], ["x"]], "other"),
+        ([[["fine"]]] * 1025, [[i] for i in range(1025)], "1024"),
+    ]:
+        with pytest.raises((ValueError, TypeError, KeyError), match=error):
+            model.learn_many(X, y)
+        assert model.labels == []
+    with pytest.raises(ValueError, match="known position"):
+        model.predict_one([["fine"]], known={1: "x"})
+
+
+@pytest.mark.parametrize("tagger", [CRF, M3N, MaxEnDNet])
+def test_works_in_a_pipeline_under_progressive_validation(tagger):
+    model = compose.FuncTransformer(token_features) | tagger()
+    both = metrics.base.Metrics([TokenAccuracy(), ChunkF1()])
+    assert min(evaluate.progressive_val_score(tagged(300), model, both).get()) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("truth", "predicted", "f1"),
+    [
+        ("B-A I-A O B-B", "I-A I-A O I-B", 1),
+        ("B-A B-A", "B-A I-A", 0),
+        ("B-A I-B", "B-A B-B", 1),
+        ("B-A E-A S-A", "I-A L-A U-A", 1),
+        ("PER PER O LOC", "PER O O LOC", 0.5),
+        ("O O", "O O", 0),
+    ],
+)
+def test_chunk_f1(truth, predicted, f1):
+    metric = ChunkF1()
+    metric.update(truth.split(), predicted.split())
+    metric.update(["B-X"], None)
+    metric.revert(["B-X"], None)
+    assert metric.get() == f1
+
+
+def test_one_pass_of_conll_2000(shared_data):
+    model, metric = CRF(), ChunkF1()
+    for x, y in sentences.conll2000("train"):
+        model.learn_one(sentences.chunking_features(x), y)
+    for x, y in sentences.conll2000("test"):
+        metric.update(y, model.predict_one(sentences.chunking_features(x)))
+    assert metric.get() > 0.927
