@@ -24,6 +24,8 @@ cdef enum:
     ADMM_STEPS = 8
     ADMM_SWEEPS = 4
 
+cdef double NOISE_LEVEL = 2  # of a small group, for one output
+
 
 def make_ftrl(
     penalty, double rate, NameIndex features=None, NameIndex outputs=None, *, bint joint=True,
@@ -118,8 +120,12 @@ cdef class GroupedFTRL(FTRL):
 
     cdef void tune(self, double automatic, double strength) noexcept nogil:
         FTRL.tune(self, automatic, strength)
+        automatic *= NOISE_LEVEL * sqrt(self.n_outputs)
         self.alpha = strength * (self.given if self.given >= 0 else automatic)
         self.version += 1
+
+    def fixed_penalty(self):
+        return super().fixed_penalty() + self.grouping._at(self.alpha)
 
     cdef double _mu(self, Py_ssize_t g) noexcept nogil:
         """Fixed for the length of a sample. Newton's method on 1 / mu rises monotonically."""
@@ -295,14 +301,19 @@ cdef class PeriodicFTRL(FTRL):
             )
         return True
 
+    def _whole_layout(self, rows):
+        return dataclasses.replace(self._layout(rows.tolist()), joint=self.joint)
+
+    def fixed_penalty(self):
+        return self.whole._fixed(self._whole_layout(self.touched()), self.automatic, self.strength)
+
     cpdef int refresh(self) except -1:
         FTRL.refresh(self)
         rows = self.touched()
         if not len(rows) or self.total == 0:
             return 0
         if self.bound_to is None or not np.array_equal(rows, self.bound_to):
-            layout = dataclasses.replace(self._layout(rows.tolist()), joint=self.joint)
-            self.operator = self.whole._bind(layout)
+            self.operator = self.whole._bind(self._whole_layout(rows))
             self.components, self.bound_to = self.operator.partition(0), rows
         self.operator.tune(self.automatic, self.strength)
         self.operator.reset()

@@ -11,6 +11,7 @@ from streamlearn.penalties._norms cimport Lasso, Ridge, RowNorm
 import numpy as np
 
 from streamlearn._core.arrays import capacity_for, grown
+from streamlearn.optim._merging import Parts, merged
 from streamlearn.penalties._base import Layout
 
 
@@ -89,9 +90,11 @@ cdef class FTRL:
             outputs = [self.outputs.name(k) for k in outputs]
         return Layout(inputs, outputs, True, self.correlations)
 
+    def _row_layout(self):
+        return Layout([None], self._layout(()).outputs, True, self.correlations)
+
     cdef int _bind(self) except -1:
-        layout = self._layout(())
-        self._operator = self.penalty._bind(Layout([None], layout.outputs, True, self.correlations))
+        self._operator = self.penalty._bind(self._row_layout())
         kinds = {type(term) for term in self._operator.terms}
         self._closed = kinds <= {Lasso, RowNorm, Ridge}
         self._lasso = kinds <= {Lasso} and type(self) is FTRL
@@ -110,6 +113,10 @@ cdef class FTRL:
         self._l1 = self._operator.alpha_of(<void*>Lasso)
         self._l2 = self._operator.alpha_of(<void*>RowNorm)
         self._ridge = self._operator.alpha_of(<void*>Ridge)
+
+    def fixed_penalty(self):
+        """The whole penalty, with the strengths now in force."""
+        return self.penalty._fixed(self._row_layout(), self.automatic, self.strength)
 
     def set_strengths(self, double automatic, double strength):
         """`tune`, from Python."""
@@ -272,12 +279,10 @@ cdef class FTRL:
         return 0
 
     def parts(self):
-        """The squared gradients, the factors, the weights, and z + h w: the summed gradients
-        that the penalty is holding back."""
         table, weights = np.asarray(self.table)[:self.n_rows], self.matrix()
         squares = table[:, SQUARES].copy()
         held = table[:, Z:Z + self.n_outputs] + weights * self._curvatures(squares)
-        return squares, table[:, FACTOR].copy(), weights, held
+        return Parts(squares, table[:, FACTOR].copy(), weights, held)
 
     def _curvatures(self, squares):
         return (1 + np.sqrt(squares[:, None])) / self.rate
@@ -297,31 +302,13 @@ cdef class FTRL:
         """Take in what copies of this table have learned since they were made.
 
         `others` holds (table, rows, outputs): the position here of each of its rows and outputs,
-        or -1 for a row to leave out. The changes in n, t and the held gradients are summed. The
-        changes in a row's weights are averaged, by the squared gradients behind each: their sum
-        would overshoot wherever the copies agree.
+        or -1 for a row to leave out.
         """
-        cdef FTRL other
-        cdef double total = self.total, clock = self.clock
-        squares, factors, weights, held = self.parts()
-        gained, moved, new_held = np.zeros_like(squares), np.zeros_like(weights), held.copy()
-        new_squares = squares.copy()
-        for other, rows, outputs in others:
-            kept = np.flatnonzero(np.asarray(rows) >= 0)
-            rows = np.asarray(rows)[kept]
-            cells = np.ix_(rows, outputs)
-            its_squares, its_factors, its_weights, its_held = (a[kept] for a in other.parts())
-            gain = np.abs(its_squares - squares[rows])
-            gained[rows] += gain
-            new_squares[rows] += its_squares - squares[rows]
-            moved[cells] += gain[:, None] * (its_weights - weights[cells])
-            new_held[cells] += its_held - held[cells]
-            factors[rows[gain > 0]] = its_factors[gain > 0]
-            total += other.total - self.total
-            clock += other.clock - self.clock
-        weights += moved / np.maximum(gained, TINY)[:, None]
-        self.clock = <int64_t>max(clock, 0)
-        self.assign(np.maximum(new_squares, 0), factors, weights, new_held, max(total, 0))
+        others = list(others)
+        parts = merged(self.parts(), [(other.parts(), *where) for other, *where in others])
+        total = self.total + sum([other.total - self.total for other, _, _ in others])
+        self.clock += sum([max(other.clock - self.clock, 0) for other, _, _ in others])
+        self.assign(*parts, max(total, 0))
 
     cpdef dict dump(self):
         return {

@@ -169,6 +169,11 @@ class Penalty(base.Base):
         """The same, with this strength wherever none was given."""
         return Sum([part._at(alpha) if part.alpha is None else part for part in self._parts])
 
+    def _fixed(self, layout: Layout, automatic: float, scale: float = 1.0) -> "Penalty":
+        """The same, with the strengths that `Operator.set_strengths` would give it."""
+        parts = [p._filled(automatic * p._noise_level(layout))._parts[0] for p in self._parts]
+        return Sum([part._at(scale * (part.alpha or 0)) for part in parts])
+
     def _bind(self, layout: Layout) -> Operator:
         terms = []
         for part in self._parts:

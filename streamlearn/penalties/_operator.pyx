@@ -146,6 +146,15 @@ cdef class Operator:
         self.check()
         return change
 
+    def screen(self, double[:, ::1] w):
+        """One sweep from no duals. What it takes off `w` is a subgradient of the sum at zero."""
+        self.reset()
+        self.prox(w, self._unit_steps[:self.n_rows], 1, 0)
+
+    @property
+    def n_duals(self):
+        return self._duals.shape[0] - 1
+
     def smoothed_gradient(self, const double[:, ::1] w, const double[::1] widths):
         """The gradient after each norm and each edge is rounded off over a row's width."""
         cdef double[:, ::1] gradient = np.zeros((self.n_rows, self.n_columns))

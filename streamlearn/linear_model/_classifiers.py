@@ -1,0 +1,176 @@
+"""Classification under any penalty."""
+
+import math
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from river import base
+from scipy import special
+
+from streamlearn._core import frames, params, values
+from streamlearn.linear_model import _targets
+from streamlearn.linear_model._base import Sample, Weights, _SparseLinear, to_weight
+from streamlearn.linear_model._state import LinearState
+from streamlearn.penalties import Penalty
+
+
+class _Classification(_SparseLinear):
+    def __init__(
+        self,
+        penalty: Penalty | None = None,
+        loss: str = "logistic",
+        standardize: bool = True,
+        forgetting: float = 1.0,
+        max_features: int = 1_000_000,
+        learning_rate: float | None = None,
+    ) -> None:
+        settings = self._settings(penalty, standardize, forgetting, max_features, learning_rate)
+        self.loss = params.choice("loss", loss, ("logistic", "hinge"))
+        classes = not isinstance(self, base.MultiLabelClassifier)
+        self._state = LinearState(settings._replace(loss=loss, exclusive=classes, joint=classes))
+
+
+class SparseClassifier(_Classification, base.MiniBatchClassifier):
+    """A linear classifier with exact zeros: it minimises `mean(loss) + penalty(w)` by FTRL.
+
+    It needs no scaler and no tuning, and a row costs only its non-zeros (McMahan, 2011). Two
+    classes share one vector of weights. From three on, each has its own.
+
+    Parameters
+    ----------
+    penalty
+        Any of `streamlearn.penalties`, or a sum. None is an `L1` whose strength comes from the
+        stream.
+    loss
+        "logistic", which is the softmax for more than two classes, or "hinge" (Crammer and Singer,
+        2001). The probabilities of "hinge" rank the classes, but are not calibrated.
+    standardize
+        Whether the penalty sees each weight times its feature's deviation, so that units do not
+        matter. Either way, `weights` is in raw units and no scale can make learning diverge.
+    forgetting
+        What each row multiplies the weight of the earlier ones by.
+    max_features
+        Past this many features, the least useful ones are evicted.
+    learning_rate
+        None sets it from the length of the rows.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, metrics
+    >>> from streamlearn.linear_model import SparseClassifier
+    >>> model = SparseClassifier()
+    >>> score = evaluate.progressive_val_score(datasets.Phishing(), model, metrics.Accuracy())
+    >>> score.get() > 0.88
+    True
+    """
+
+    def learn_one(self, x: Sample, y: Hashable, w: float = 1.0) -> None:
+        """Learn a row and its class, with sample weight `w`."""
+        self._state.learn_one(x, values.to_label(y), 1.0, to_weight(w))
+
+    def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], NDArray[np.float64]]:
+        return _targets.to_class_column(y, n_rows)
+
+    def predict_one(self, x: Sample, **kwargs: Any) -> Any:
+        """The most probable class."""
+        return self._state.best_one(x)
+
+    def predict_proba_one(self, x: Sample, **kwargs: Any) -> dict[Any, float]:
+        """Each class's probability."""
+        return self._state.scores_one(x, True)
+
+    def predict_many(self, X: Any) -> Any:
+        """`predict_one` for each row."""
+        return frames.labels_like(X, *self._state.scores_many(self._batch(X)))
+
+    def predict_proba_many(self, X: Any) -> Any:
+        """`predict_proba_one` for each row, with the classes in order of arrival."""
+        scores, classes = self._state.scores_many(self._batch(X))
+        shares = special.softmax(scores, axis=1) if scores.size else scores
+        return frames.frame_like(X, shares, classes)
+
+    def _coefficients(self) -> tuple[dict[Any, Weights], dict[Any, float]]:
+        weights, intercepts = super()._coefficients()
+        if len(weights) in (1, 2):
+            try:
+                positive = max(weights)
+            except TypeError:
+                positive = list(weights)[-1]
+            for label in weights:
+                times = 2.0 if label is positive else 0.0
+                weights[label] = {name: times * w for name, w in weights[label].items() if times}
+                intercepts[label] = times * intercepts[label] + 0.0
+        return weights, intercepts
+
+    @property
+    def weights(self) -> dict[Any, Weights]:
+        """`{class: {feature: weight}}`, in raw units, without the zeros.
+
+        Of two classes, the greater (such as True) has the log odds' weights, and the other none.
+        """
+        return self._coefficients()[0]
+
+    @property
+    def intercept(self) -> dict[Any, float]:
+        """`{class: intercept}`."""
+        return self._coefficients()[1]
+
+    @property
+    def _multiclass(self) -> bool:
+        return True
+
+
+class SparseMultiLabelClassifier(_Classification, base.MultiLabelClassifier):
+    """One yes-or-no classifier a label, under one penalty that can tie their weights together.
+
+    A label that a row lacks, or gives as None or NaN, is unknown there: it does not mean False.
+    The parameters are those of `SparseClassifier`.
+
+    Examples
+    --------
+    >>> from streamlearn import linear_model, penalties
+    >>> model = linear_model.SparseMultiLabelClassifier(penalties.MultiTask())
+    >>> for _ in range(20):
+    ...     model.learn_one({"goal": 1, "the": 1}, {"sport": True, "money": False})
+    ...     model.learn_one({"bank": 1, "the": 1}, {"sport": False, "money": True})
+    >>> model.predict_one({"goal": 1})
+    {'sport': True, 'money': False}
+    """
+
+    def learn_one(self, x: Sample, y: Mapping[Any, Any], w: float = 1.0) -> None:
+        """Learn a row and its `{label: True or False}`, with sample weight `w`."""
+        self._state.learn_targets(x, _targets.to_targets(y, True), to_weight(w))
+
+    def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], NDArray[np.float64]]:
+        return _targets.to_target_table(y, n_rows, True)
+
+    def predict_one(self, x: Sample, **kwargs: Any) -> dict[Any, bool]:
+        """`{label: True or False}`."""
+        return {label: score > 0 for label, score in self._state.scores_one(x).items()}
+
+    def predict_proba_one(self, x: Sample, **kwargs: Any) -> dict[Any, dict[bool, float]]:
+        """`{label: {False: probability, True: probability}}`."""
+        halves = {label: math.tanh(s / 2) / 2 for label, s in self._state.scores_one(x).items()}
+        return {label: {False: 0.5 - half, True: 0.5 + half} for label, half in halves.items()}
+
+    def predict_many(self, X: Any) -> Any:
+        """`predict_one` for each row, with the labels in order of arrival."""
+        scores, labels = self._state.scores_many(self._batch(X))
+        return frames.frame_like(X, scores > 0, labels)
+
+    def predict_proba_many(self, X: Any) -> Any:
+        """Each label's probability of being true, for each row."""
+        scores, labels = self._state.scores_many(self._batch(X))
+        return frames.frame_like(X, special.expit(scores), labels)
+
+    @property
+    def weights(self) -> dict[Any, Weights]:
+        """`{label: {feature: weight}}`, in raw units, without the zeros."""
+        return self._coefficients()[0]
+
+    @property
+    def intercept(self) -> dict[Any, float]:
+        """`{label: intercept}`."""
+        return self._coefficients()[1]

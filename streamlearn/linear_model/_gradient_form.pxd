@@ -1,0 +1,23 @@
+from streamlearn._core.rows cimport Row
+from streamlearn.linear_model._form cimport Form
+from streamlearn.linear_model._standardizer cimport Standardizer
+from streamlearn.optim._ftrl cimport FTRL
+from streamlearn.optim._losses cimport Loss
+
+
+cdef class GradientForm(Form):
+    cdef readonly FTRL table
+    cdef readonly FTRL intercepts
+    cdef readonly Standardizer standardizer
+    cdef readonly Loss loss
+    cdef readonly bint binary
+    cdef bint regression, exclusive, standardize, automatic, adaptive, self_paced
+    cdef double forgetting, pace, curvature, level
+    cdef double rows_seen, weight_seen, length, noise
+    cdef double[:, ::1] targets
+    cdef double[::1] scores, gradient
+
+    cdef void _score_placed(self, Row placed, double* scores) noexcept nogil
+    cdef double _observe(self, const double* y, double weight) noexcept nogil
+    cdef double _factor(self, Py_ssize_t slot) noexcept nogil
+    cdef void _pace(self) noexcept nogil

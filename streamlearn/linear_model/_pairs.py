@@ -1,0 +1,84 @@
+"""Products of chosen pairs of features, as further features."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from streamlearn._core import frames, values
+from streamlearn.penalties import L1, Penalty, Sum
+from streamlearn.penalties._base import Layout, Names, is_name
+from streamlearn.penalties._simple import row_weighted_lasso
+from streamlearn.penalties._term import Term
+
+Pair = tuple[Hashable, Hashable]
+
+
+def checked_pairs(pairs: Any) -> list[Pair]:
+    if not isinstance(pairs, Iterable):
+        raise ValueError(f"pairs must be None or a list of (feature, feature), not {pairs!r}")
+    found: dict[frozenset[Hashable], Pair] = {}
+    for pair in pairs:
+        if not isinstance(pair, tuple | list) or len(pair) != 2 or not all(map(is_name, pair)):
+            raise ValueError(f"a pair must be (feature, feature), not {pair!r}")
+        if frozenset(pair) in found:
+            raise ValueError(f"the pair {pair!r} is given twice")
+        found[frozenset(pair)] = pair[0], pair[1]
+    return list(found.values())
+
+
+def product_name(pair: Pair) -> Hashable:
+    return pair[0], "*", pair[1]
+
+
+class _OnProducts(Penalty):
+    """The lasso, on these features alone."""
+
+    def __init__(self, alpha: float | None, names: frozenset[Hashable]) -> None:
+        super().__init__(alpha)
+        self.names = names
+
+    def _term(self, layout: Layout) -> Term:
+        return row_weighted_lasso([float(name in self.names) for name in layout.inputs], layout)
+
+
+def with_own_strength(penalty: Penalty, pairs: list[Pair], alpha: float) -> Penalty:
+    """The penalty, with its lasso on the products replaced by one of this strength."""
+    exempt = dict.fromkeys(map(product_name, pairs), 0.0)
+    parts = [
+        L1(part.alpha, {**(part.weights or {}), **exempt}) if isinstance(part, L1) else part
+        for part in penalty._parts
+    ]
+    return Sum([*parts, _OnProducts(alpha, frozenset(exempt))])
+
+
+def extended_row(x: Any, pairs: list[Pair]) -> Any:
+    if not hasattr(x, "items"):
+        return x  # to be refused in the usual words
+    row = dict(x.items())
+    for pair in pairs:
+        a, b = (
+            value
+            if type(value := row.get(name, 0.0)) is float
+            else values.to_number(value, values.describe("feature", name))
+            for name in pair
+        )
+        row[product_name(pair)] = a * b if a and b else 0.0
+    return row
+
+
+def extended_table(names: Names, matrix: Any, pairs: list[Pair]) -> frames.Table:
+    position = {name: j for j, name in enumerate(names)}
+    pairs = [pair for pair in pairs if pair[0] in position and pair[1] in position]
+    left, right = (matrix[:, [position[pair[side]] for pair in pairs]] for side in (0, 1))
+    with np.errstate(all="ignore"):  # a product that overflows is refused with the batch
+        if isinstance(matrix, np.ndarray):
+            whole = np.hstack([matrix, np.where((left == 0) | (right == 0), 0, left * right)])
+        else:
+            products = left.multiply(right).tocoo()
+            if products.nnz:  # zero times a missing value is zero
+                cells = products.row, products.col
+                products.data[(left[cells] == 0) | (right[cells] == 0)] = 0
+            whole = sparse.hstack([matrix, products], format="csr")
+    return [*names, *map(product_name, pairs)], whole

@@ -1,0 +1,22 @@
+from streamlearn._core.rows cimport Row
+
+
+cdef class Standardizer:
+    cdef double forgetting, total, unit
+    cdef readonly Py_ssize_t width
+    cdef double[:, ::1] table
+    cdef Py_ssize_t n_centred
+    cdef int[::1] centred
+    cdef int[::1] slots
+    cdef double[::1] values
+
+    cdef int reserve(self, Py_ssize_t width) except -1
+    cdef int forget(self, slots) except -1
+    cdef Row place(self, Row row) noexcept nogil
+    cdef Row learn(self, Row row, double weight) noexcept nogil
+    cdef double factor(self, Py_ssize_t slot, bint standardized) noexcept nogil
+    cdef double count(self, Py_ssize_t slot) noexcept nogil
+    cdef int _list_centred(self) except -1
+    cdef void _settle(self, Py_ssize_t slot) noexcept nogil
+    cdef dict dump(self)
+    cdef int load(self, fields, Py_ssize_t width) except -1

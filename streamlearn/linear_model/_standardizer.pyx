@@ -1,0 +1,229 @@
+"""Puts features on one scale for FTRL, and keeps sparse rows sparse."""
+
+from libc.math cimport fabs, isnan, sqrt
+
+from streamlearn._core.rows cimport Row
+from streamlearn.optim._ftrl cimport sl_prefetch
+
+import numpy as np
+
+from streamlearn._core.arrays import capacity_for, grown
+
+# The weight, mean and summed squared deviations of a feature's non-zero values, and the weight of
+# its missing ones. Then what follows from them: a value becomes (value - CENTRE) * GAIN. PLACE is
+# one more than its position among the centred features, or zero.
+cdef enum:
+    WEIGHT, MEAN, SQUARES, MISSING, CENTRE, GAIN, PLACE, N_COLUMNS
+
+cdef double CENTRE_ABOVE = 0.7, UNCENTRE_BELOW = 0.5  # the share of rows in which it is not zero
+cdef double CLIP = 20, CLIP_AFTER = 10
+cdef double RESCALE_AT = 1e20
+
+
+cdef class Standardizer:
+    """A feature that is seldom zero is centred and divided by its deviation. Any other is divided
+    by the root mean square of its non-zero values, and costs nothing in the rows that lack it.
+
+    While learning, a value counts as at most `CLIP` on that scale, so one wild row does no lasting
+    harm. Forgetting raises the weight of new rows instead of lowering that of the old.
+    """
+
+    def __init__(self, double forgetting):
+        self.forgetting = forgetting
+        self.unit = 1
+        self.table = np.zeros((0, N_COLUMNS))
+        self.centred = np.zeros(0, np.int32)
+        self.reserve(0)
+
+    cdef int reserve(self, Py_ssize_t width) except -1:
+        if width >= self.table.shape[0]:
+            room = capacity_for(width)
+            self.centred = grown(self.centred, room)
+            self.slots, self.values = np.zeros(room, np.int32), np.zeros(room)
+            self.table = grown(self.table, room, N_COLUMNS)
+        self.width = max(self.width, width)
+        return 0
+
+    cdef int forget(self, slots) except -1:
+        np.asarray(self.table)[slots] = 0
+        self._list_centred()
+        return 0
+
+    cdef int _list_centred(self) except -1:
+        places = np.asarray(self.table)[:self.width, PLACE]
+        centred = np.flatnonzero(places)
+        centred = centred[np.argsort(places[centred], kind="stable")]
+        self.n_centred = len(centred)
+        places[centred] = np.arange(1, self.n_centred + 1)
+        np.asarray(self.centred)[:self.n_centred] = centred
+        return 0
+
+    cdef Row place(self, Row row) noexcept nogil:
+        """The row on the common scale, in no order of slots. It is valid until the next call."""
+        cdef Py_ssize_t i, at, n = self.n_centred
+        cdef const double* cells
+        cdef double value
+        for i in range(n):
+            self.slots[i] = self.centred[i]
+            self.values[i] = -self.table[self.slots[i], CENTRE] * self.table[self.slots[i], GAIN]
+        for i in range(row.nnz):
+            cells, value = &self.table[row.slots[i], 0], row.values[i]
+            if isnan(value):
+                value = cells[CENTRE] if cells[PLACE] else _share(self, cells) * cells[MEAN]
+            at = <Py_ssize_t>cells[PLACE] - 1 if cells[PLACE] else n
+            n += at == n
+            self.slots[at] = row.slots[i]
+            self.values[at] = (value - cells[CENTRE]) * cells[GAIN]
+        row.nnz, row.slots, row.values = n, &self.slots[0], &self.values[0]
+        return row
+
+    cdef Row learn(self, Row row, double weight) noexcept nogil:
+        """Take in a row of positive weight, and `place` it."""
+        cdef Py_ssize_t i
+        cdef double* cells
+        cdef double value, gap, shift
+        for i in range(row.nnz):
+            sl_prefetch(&self.table[row.slots[i], 0])
+            sl_prefetch(&self.table[row.slots[i], PLACE])
+        self.unit /= self.forgetting
+        if self.unit > RESCALE_AT:
+            _rescale(self)
+        weight *= self.unit
+        self.total += weight
+        for i in range(row.nnz):
+            cells, value = &self.table[row.slots[i], 0], row.values[i]
+            if isnan(value):
+                cells[MISSING] += weight
+                continue
+            gap = (value - cells[CENTRE]) * cells[GAIN]
+            if fabs(gap) > CLIP and cells[WEIGHT] >= CLIP_AFTER * self.unit:
+                value = cells[CENTRE] + (CLIP if gap > 0 else -CLIP) / cells[GAIN]
+            gap = value - cells[MEAN]
+            shift = gap * (weight / (cells[WEIGHT] + weight))
+            cells[SQUARES] += cells[WEIGHT] * gap * shift
+            cells[MEAN] += shift
+            cells[WEIGHT] += weight
+            if not cells[PLACE]:
+                self._settle(row.slots[i])
+        for i in range(self.n_centred - 1, -1, -1):
+            self._settle(self.centred[i])
+        row = self.place(row)
+        for i in range(row.nnz):
+            self.values[i] = min(max(self.values[i], -CLIP), CLIP)
+        return row
+
+    cdef void _settle(self, Py_ssize_t slot) noexcept nogil:
+        cdef double* cells = &self.table[slot, 0]
+        cdef double share = _share(self, cells), square = cells[MEAN] * cells[MEAN], spread
+        if not cells[PLACE] and share > CENTRE_ABOVE:
+            self.centred[self.n_centred] = <int>slot
+            self.n_centred += 1
+            cells[PLACE] = self.n_centred
+        elif cells[PLACE] and share < UNCENTRE_BELOW:
+            self.n_centred -= 1
+            self.centred[<Py_ssize_t>cells[PLACE] - 1] = self.centred[self.n_centred]
+            self.table[self.centred[self.n_centred], PLACE] = cells[PLACE]
+            cells[PLACE] = 0
+        spread = cells[SQUARES] / cells[WEIGHT] if cells[WEIGHT] > 0 else 0
+        spread = share * (spread + (1 - share) * square) if cells[PLACE] else spread + square
+        cells[CENTRE] = share * cells[MEAN] if cells[PLACE] else 0
+        cells[GAIN] = 1 / sqrt(spread) if spread > max(1e-26 * square, 1e-200) else 0
+
+    cdef double factor(self, Py_ssize_t slot, bint standardized) noexcept nogil:
+        """What turns a weight on this scale into one per deviation, or else one per raw unit."""
+        cdef const double* cells = &self.table[slot, 0]
+        cdef double share, mean
+        if cells[GAIN] == 0 or (standardized and cells[PLACE]):
+            return 1
+        if not standardized:
+            return cells[GAIN]
+        share, mean = _share(self, cells), cells[MEAN] * cells[GAIN]
+        return sqrt(max(share * (1 - share * mean * mean), 1e-30))
+
+    cdef double count(self, Py_ssize_t slot) noexcept nogil:
+        """How many rows have had this feature."""
+        return self.table[slot, WEIGHT] / self.unit
+
+    def scales(self):
+        """Each feature's centre and gain."""
+        table = np.asarray(self.table)[:self.width]
+        return table[:, CENTRE].copy(), table[:, GAIN].copy()
+
+    def moments(self):
+        """Each feature's mean and deviation, zeros included."""
+        cdef Py_ssize_t slot
+        table = np.asarray(self.table)[:self.width]
+        shares = np.array([_share(self, &self.table[slot, 0]) for slot in range(self.width)])
+        spread = table[:, SQUARES] / np.where(table[:, WEIGHT] > 0, table[:, WEIGHT], 1)
+        spread = shares * (spread + (1 - shares) * table[:, MEAN] ** 2)
+        return shares * table[:, MEAN], np.sqrt(spread) * (table[:, GAIN] > 0)
+
+    def sums(self):
+        """The total weight, and for each feature the four statistics that start its row."""
+        sums = np.array(self.table[:self.width, :CENTRE])
+        sums[:, [WEIGHT, SQUARES, MISSING]] /= self.unit
+        return self.total / self.unit, sums
+
+    def assign(self, double total, sums):
+        """The inverse of `sums`."""
+        cdef Py_ssize_t slot
+        self.total, self.unit = total, 1
+        np.asarray(self.table)[:self.width, :CENTRE] = sums
+        for slot in range(self.width):
+            self._settle(slot)
+
+    cdef dict dump(self):
+        return {"total": self.total, "unit": self.unit, "table": np.array(self.table[:self.width])}
+
+    cdef int load(self, fields, Py_ssize_t width) except -1:
+        self.total = fields.real("total", 0)
+        self.unit = fields.real("unit", 1, RESCALE_AT)
+        table = fields.array("table", (width, N_COLUMNS))
+        sizes = table[:, [WEIGHT, SQUARES, MISSING, GAIN, PLACE]]
+        fields.require((sizes >= 0).all(), "table", "is negative")
+        self.reserve(width)
+        np.asarray(self.table)[:width] = table
+        self._list_centred()
+        return 0
+
+
+cdef inline double _share(Standardizer self, const double* cells) noexcept nogil:
+    """Of the rows in which a feature is not missing, the share in which it is not zero."""
+    cdef double known = self.total - cells[MISSING]
+    return cells[WEIGHT] / known if known > cells[WEIGHT] else cells[WEIGHT] > 0
+
+
+cdef void _rescale(Standardizer self) noexcept nogil:
+    cdef Py_ssize_t slot
+    for slot in range(self.width):
+        self.table[slot, WEIGHT] /= self.unit
+        self.table[slot, SQUARES] /= self.unit
+        self.table[slot, MISSING] /= self.unit
+    self.total /= self.unit
+    self.unit = 1
+
+
+def pooled_sums(base, others):
+    """Rows of (weight, mean, squares, ...) after the changes that copies of `base` have made.
+
+    `others` holds (sums, rows): the position in `base` of each row of the copy's, or -1.
+    """
+    anchor = base[:, MEAN].copy()  # near the data, so that little is lost in rounding
+    others = [(sums[rows >= 0], rows[rows >= 0]) for sums, rows in others]
+    for sums, rows in others:
+        anchor[rows] = np.where(sums[:, WEIGHT] > 0, sums[:, MEAN], anchor[rows])
+
+    def additive(sums, rows):
+        moved, gap = sums.copy(), sums[:, MEAN] - anchor[rows]
+        moved[:, MEAN] = sums[:, WEIGHT] * gap
+        moved[:, SQUARES] += moved[:, MEAN] * gap
+        return moved
+
+    total = additive(base, slice(None))
+    for sums, rows in others:
+        total[rows] += additive(sums, rows) - additive(base[rows], rows)
+    gap = total[:, MEAN] / np.where(total[:, WEIGHT] > 0, total[:, WEIGHT], np.inf)
+    total[:, SQUARES] -= total[:, MEAN] * gap
+    total = np.maximum(total, 0)
+    total[:, MEAN] = anchor + gap
+    return total
