@@ -8,6 +8,7 @@ from typing import Any
 from river import datasets, neighbors, preprocessing
 from tqdm import tqdm
 
+from streamlearn import _tour
 from streamlearn.metric_learning import KNNClassifier
 
 Samples = list[tuple[dict[Any, float], Any]]
@@ -46,6 +47,9 @@ def main() -> None:
     noisy = [(x | {f"noise-{j}": rng.gauss(0, 1) for j in range(30)}, y) for x, y in samples]
     _compare("ImageSegments", samples)
     _compare("ImageSegments with 30 columns of noise", noisy)
+    _tour.sparse_regression(rng)
+    _tour.topic_model(rng)
+    _tour.tagger(rng)
 
 
 if __name__ == "__main__":

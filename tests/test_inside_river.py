@@ -1,0 +1,114 @@
+"""Every learner in the tools that river's users already have."""
+
+import csv
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from river import base, compat, drift, ensemble, evaluate, metrics, model_selection, stream
+from sklearn.model_selection import GridSearchCV
+
+from streamlearn import linear_model, metric_learning, topics
+from tests.support.learners import CASES, answer, learn
+
+
+def cases(kind):
+    chosen = [case for case in CASES.values() if isinstance(case.make(), kind)]
+    return pytest.mark.parametrize("case", chosen, ids=lambda case: case.name)
+
+
+def accuracy(case, model):
+    return evaluate.progressive_val_score(case.stream(400), model, metrics.Accuracy()).get()
+
+
+def error(case, model):
+    """Relative to that of always predicting the mean."""
+    samples = case.stream(600)
+    spread = np.std([y for _, y in samples])
+    return evaluate.progressive_val_score(samples, model, metrics.RMSE()).get() / spread
+
+
+@cases(base.Classifier)
+def test_classifiers_in_ensembles_and_wrappers(case):
+    for model in (
+        case.make(),
+        ensemble.BaggingClassifier(case.make(), n_models=3, seed=0),
+        ensemble.VotingClassifier([case.make(), case.make()]),
+        drift.DriftRetrainingClassifier(case.make()),
+        model_selection.SuccessiveHalvingClassifier(
+            [case.make(), case.make()], metrics.Accuracy(), budget=400
+        ),
+    ):
+        assert accuracy(case, model) > 0.6, model  # of three classes
+
+
+@cases(base.Regressor)
+def test_regressors_in_ensembles_and_wrappers(case):
+    for model in (
+        case.make(),
+        ensemble.BaggingRegressor(case.make(), n_models=3, seed=0),
+        model_selection.GreedyRegressor([case.make(), case.make()]),
+    ):
+        assert error(case, model) < 0.85, model
+
+
+@cases(base.Estimator)
+def test_display_cloning_and_memory_reports(case):
+    model, (x, _) = case.trained(), case.stream(1, seed=1)[0]
+    assert type(model).__name__ in model._repr_html_()
+    assert repr(model.clone()) == repr(model)
+    assert model._raw_memory_usage > model.clone()._raw_memory_usage
+    assert answer(learn(model.clone(), case.stream(120)), x) == answer(model, x)
+    before = answer(model, x)
+    model.mutate({name: getattr(model, name) for name in model._mutable_attributes})
+    assert answer(model, x) == before
+
+
+@pytest.mark.parametrize(
+    "candidates",
+    [
+        [metric_learning.KNNClassifier(window_size=size) for size in (1, 200)],
+        [topics.MedLDAClassifier(n_topics, seed=0) for n_topics in (1, 4)],
+        [topics.SAGEClassifier(max_words=1), linear_model.SparseClassifier()],
+    ],
+    ids=lambda candidates: str(candidates[1]),
+)
+def test_a_scikit_learn_grid_search_finds_the_better_model(candidates):
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 300)
+    X = rng.poisson(1 + 4 * (np.arange(8) % 2 == y[:, None]))
+    wrapped = compat.convert_river_to_sklearn(candidates[0])
+    search = GridSearchCV(wrapped, {"river_estimator": candidates}, cv=2).fit(X, y)
+    assert search.best_index_ == 1
+    assert search.best_score_ > 0.9
+
+
+@pytest.mark.parametrize("learner", [metric_learning.KNNRegressor, linear_model.SparseRegressor])
+def test_a_spreadsheet_gives_one_model_through_every_reader(learner, tmp_path):
+    rng = np.random.default_rng(0)
+    rows = [
+        {"a": a, "b": None if i % 9 == 4 else b, "c": i % 3} for i, (a, b) in
+        enumerate(rng.normal(size=(80, 2)).round(2).tolist())
+    ]
+    targets = [round(2 * x["a"] + x["c"], 2) for x in rows]
+    path = tmp_path / "sheet.csv"
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, ["day", "c", "y", "b", "a"])
+        writer.writeheader()
+        writer.writerows(x | {"y": y, "day": "2024-01-02"} for x, y in zip(rows, targets, strict=True))
+
+    numbers = dict.fromkeys("abcy", lambda cell: float(cell) if cell else None)
+    readers = [
+        stream.iter_csv(path, target="y", converters=numbers, drop=["day"]),
+        stream.iter_frame(pd.read_csv(path)[["c", "b", "a"]], pd.read_csv(path)["y"]),
+        stream.iter_frame(pl.read_csv(path)[["c", "b", "a"]], pl.read_csv(path)["y"]),
+    ]
+    models = [learn(learner(), samples) for samples in readers]
+    for frame in pd.read_csv(path), pl.read_csv(path, try_parse_dates=True):
+        models.append(learner())
+        with pytest.raises(TypeError, match=r"'day'.*Discard"):
+            models[-1].learn_many(frame[["day", "c", "b", "a"]], frame["y"])
+        models[-1].learn_many(frame[["c", "b", "a"]], frame["y"])
+    expected = learn(learner(), zip(rows, targets, strict=True)).predict_one(rows[0])
+    assert [model.predict_one(rows[0]) for model in models] == pytest.approx([expected] * 5)
