@@ -88,15 +88,17 @@ def test_a_scikit_learn_grid_search_finds_the_better_model(candidates):
 def test_a_spreadsheet_gives_one_model_through_every_reader(learner, tmp_path):
     rng = np.random.default_rng(0)
     rows = [
-        {"a": a, "b": None if i % 9 == 4 else b, "c": i % 3} for i, (a, b) in
-        enumerate(rng.normal(size=(80, 2)).round(2).tolist())
+        {"a": a, "b": None if i % 9 == 4 else b, "c": i % 3}
+        for i, (a, b) in enumerate(rng.normal(size=(80, 2)).round(2).tolist())
     ]
     targets = [round(2 * x["a"] + x["c"], 2) for x in rows]
     path = tmp_path / "sheet.csv"
     with path.open("w", newline="") as file:
         writer = csv.DictWriter(file, ["day", "c", "y", "b", "a"])
         writer.writeheader()
-        writer.writerows(x | {"y": y, "day": "2024-01-02"} for x, y in zip(rows, targets, strict=True))
+        writer.writerows(
+            x | {"y": y, "day": "2024-01-02"} for x, y in zip(rows, targets, strict=True)
+        )
 
     numbers = dict.fromkeys("abcy", lambda cell: float(cell) if cell else None)
     readers = [

@@ -43,7 +43,9 @@ def _text(model: Any, sizes: Sizes) -> Job:
     words = (rng.zipf(1.1, (sizes.rows, 64)) + 97 * classes[:, None]) % len(names)
     X = sparse.csr_array((np.ones(words.size), (np.arange(words.size) // 64, words.ravel())))
     parts = zip(*(np.split(part, X.indptr[1:-1]) for part in (X.indices, X.data)), strict=True)
-    rows = [{names[j]: c for j, c in zip(*(p.tolist() for p in part), strict=True)} for part in parts]
+    rows = [
+        {names[j]: c for j, c in zip(*(p.tolist() for p in part), strict=True)} for part in parts
+    ]
     return Job(model, rows, X, classes.tolist() if model._supervised else None)
 
 
@@ -90,7 +92,14 @@ def split(name: str) -> list[Any]:
     if job.matrix is None:
         return [name, "", learn, "", answer, ""]
     read = cost(lambda: [np.fromiter(x.values(), float, len(x)) for x in job.rows])
-    return [name, read, learn, cost(lambda: _learn_all(job)), answer, cost(lambda: many(job.matrix))]
+    return [
+        name,
+        read,
+        learn,
+        cost(lambda: _learn_all(job)),
+        answer,
+        cost(lambda: many(job.matrix)),
+    ]
 
 
 def _wall(call: Callable[[], Any]) -> float:

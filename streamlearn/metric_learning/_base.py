@@ -68,11 +68,11 @@ class _MetricLearner(_Windowed, base.MiniBatchSupervisedTransformer, base.Superv
         The result is keyed by the feature names, or by 0, 1, ... with `n_components`. Either
         way it moves smoothly as the metric learns, so another learner can follow it.
         """
-        return self._state.metric.transform_one(x)
+        return self._state.embedding.transform_one(x)
 
     def transform_many(self, X: Any) -> Any:
         """`transform_one` for each row: a frame for a frame, and otherwise an array."""
-        embedded, names = self._state.metric.transform_many(frames.to_batch(X))
+        embedded, names = self._state.embedding.transform_many(frames.to_batch(X))
         if not hasattr(X, "columns") and set(names) == set(range(len(names))):
             return embedded[:, np.argsort(np.array(names, int))]
         return frames.frame_like(X, embedded, names)

@@ -14,6 +14,7 @@ def merge(Neighborhood target, list parts):
         raise NotImplementedError("kernel metrics cannot be merged: each has a basis of its own")
     with target.metric.lock:
         _average(target.metric, [part.metric for part in parts])
+        target.embedding.projected_at = -1
         _pool_windows(target, parts)
         if target.host is not None:
             _pool_windows(target.host, [part.host for part in parts])
@@ -39,7 +40,6 @@ cdef int _average(Metric metric, list parts) except -1:
     metric.rule.unit = np.mean([part.rule.unit for part in parts])
     metric.rule.steps += sum([part.rule.steps - metric.rule.steps for part in parts])
     metric.samples += sum([part.samples - metric.samples for part in parts])
-    metric.projected_at = -1
     if metric.weighs_features:
         metric._level()
     return 0

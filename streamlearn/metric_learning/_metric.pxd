@@ -22,8 +22,6 @@ cdef class Metric(RowState):
 
     cdef object n_components
     cdef object anchor
-    cdef double[:, ::1] projection
-    cdef int64_t projected_at
 
     cdef int[:, ::1] difference_slots
     cdef double[:, ::1] differences
@@ -49,5 +47,3 @@ cdef class Metric(RowState):
 
     cdef void _learn_pair(self, Py_ssize_t first, double y) noexcept nogil
     cdef int _level(self) except -1
-    cdef tuple _outputs(self)
-    cdef void _transform(self, Spectrum spectrum, Row row, double* out) noexcept nogil

@@ -4,7 +4,6 @@ from libc.limits cimport INT_MAX
 from libc.math cimport copysign, fabs, sqrt
 from libc.string cimport memcmp, memcpy
 
-from streamlearn._core cimport simd
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.rows cimport Row
 from streamlearn._core.state cimport RowState
@@ -54,7 +53,6 @@ cdef class Metric(RowState):
         self.n_components = n_components
         self.gain = 1
         self.anchor = np.zeros((0, 0))
-        self.projected_at = -1
         self.reborn = np.zeros(1, np.int64)
         self.filled = np.zeros((2, 1))
         self.differences = np.zeros((1, 0))
@@ -292,75 +290,6 @@ cdef class Metric(RowState):
     def threshold(self):
         with self.lock:
             return self.gain * self.rule.threshold()
-
-    cdef tuple _outputs(self):
-        """The names of the embedding's columns, and where `_transform` puts each."""
-        if self.n_components is None:
-            return self.coordinate_names()
-        if self.projected_at != self.samples:
-            self.projection = self.describe().projection(self.n_components, self.anchor)
-            self.projected_at = self.samples
-        return range(self.projection.shape[1]), slice(self.projection.shape[1])
-
-    cdef void _transform(self, Spectrum spectrum, Row row, double* out) noexcept nogil:
-        cdef Py_ssize_t j, size
-        cdef double root = sqrt(spectrum.floor_weight) if spectrum.rank < spectrum.n else 0
-        cdef Row u = self.place(self.fill(row, 0), 0)
-        if self.n_components is not None:
-            size = self.projection.shape[1]
-            if size:
-                memcpy(out, &self.projection[spectrum.n, 0], size * sizeof(double))
-                simd.add_rows(u.nnz, size, 1, &self.projection[0, 0], size, u.slots, u.values, out)
-            return
-        row.nnz, row.slots, row.values = spectrum.n, &self.difference_slots[1, 0], out
-        for j in range(spectrum.n):
-            self.difference_slots[1, j] = j
-            out[j] = self.centre(j) if self.scales.standardize else 0
-        u = self.difference(u, row, 0)
-        spectrum.project(u)
-        for j in range(spectrum.n):
-            out[j] = root * u.values[j]
-        for j in range(spectrum.rank):
-            spectrum.z[j] *= sqrt(spectrum.weights[j]) - root
-        spectrum.add_combination(&spectrum.z[0], out)
-        simd.scale(spectrum.n, sqrt(self.gain), out)
-
-    def transform_one(self, x):
-        cdef double[::1] out
-        with self.lock:
-            self.read(x)
-            if not self.samples:
-                return {}
-            names, positions = self._outputs()
-            result = np.empty(max(self.spectrum.n, len(names)) + 1)
-            out = result
-            self._transform(self.spectrum, self.rows.row(0), &out[0])
-        return dict(zip(names, result[positions].tolist()))
-
-    def transform_many(self, Batch batch):
-        """The embedded rows and their column names. The lock is held throughout, for one basis."""
-        cdef Py_ssize_t i, n
-        cdef double[:, ::1] out
-        with self.lock:
-            if not self.samples:
-                return self._blank(batch)
-            names, positions = self._outputs()
-            width = self.spectrum.n if self.n_components is None else len(names)
-            out = np.empty((batch.n_rows, width + 1))
-            while batch.advance():
-                n = self.read_run(batch)
-                with nogil:
-                    for i in range(n):
-                        self._transform(self.spectrum, self.rows.row(i), &out[batch.start + i, 0])
-        return np.ascontiguousarray(np.asarray(out)[:, positions]), list(names)
-
-    def _blank(self, Batch batch):
-        """Zeros under the names to come, since some frames cannot have rows without columns."""
-        batch.check(self.rows.largest, False)
-        names = self.coordinate_names()[0] or batch.names
-        if self.n_components is not None:
-            names = range(min(max(int(self.n_components), 1), len(names)))
-        return np.zeros((batch.n_rows, len(names))), list(names)
 
     cdef dict dump(self):
         cdef Py_ssize_t width = self.features.width

@@ -3,6 +3,7 @@ from libc.stdint cimport int64_t
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row
 from streamlearn._core.state cimport State
+from streamlearn.metric_learning._embedding cimport Embedding
 from streamlearn.metric_learning._metric cimport Metric
 from streamlearn.metric_learning._search cimport Search
 from streamlearn.metric_learning._window cimport Window
@@ -10,6 +11,7 @@ from streamlearn.metric_learning._window cimport Window
 
 cdef class Neighborhood(State):
     cdef readonly Metric metric
+    cdef readonly Embedding embedding
     cdef Neighborhood host
     cdef Window window
     cdef Search search

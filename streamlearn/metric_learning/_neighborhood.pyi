@@ -5,6 +5,7 @@ from typing_extensions import disjoint_base
 
 from streamlearn._core.batch import Batch
 from streamlearn._core.state import State
+from streamlearn.metric_learning._embedding import Embedding
 from streamlearn.metric_learning._metric import Metric
 from streamlearn.metric_learning._readout import Floats
 
@@ -21,6 +22,8 @@ class Neighborhood(State):
     ) -> None: ...
     @property
     def metric(self) -> Metric: ...
+    @property
+    def embedding(self) -> Embedding: ...
     @property
     def searches(self) -> int: ...
     def learn_one(self, x: _Row, y: Any) -> None: ...

@@ -7,6 +7,7 @@ from streamlearn._core.batch cimport Batch
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row
 from streamlearn._core.state cimport State
+from streamlearn.metric_learning._embedding cimport Embedding
 from streamlearn.metric_learning._metric cimport Metric
 from streamlearn.metric_learning._rules cimport MOST_NEIGHBORS
 from streamlearn.metric_learning._search cimport Search
@@ -34,6 +35,7 @@ cdef class Neighborhood(State):
         self, Metric metric, Py_ssize_t window_size, bint regression=False, Neighborhood host=None
     ):
         self.metric = metric
+        self.embedding = Embedding(metric) if host is None else host.embedding
         self.host = host
         self.regression = regression
         self.window = Window(window_size)
