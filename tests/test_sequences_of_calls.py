@@ -58,7 +58,7 @@ class Walk:
 
     def do_read_properties(self):
         for name, _ in inspect.getmembers(type(self.model), lambda m: isinstance(m, property)):
-            if not name.startswith("_"):
+            if not name.startswith("_") and name != "alpha_max":  # which FTRL refuses
                 getattr(self.model, name, None)
 
     def do_refuse(self):

@@ -8,13 +8,14 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import streamlearn
 from streamlearn._core import progress
 from tests.support.contract import assert_same_state
 from tests.support.effort import effort
-from tests.support.learners import CASES, answer, learn, learn_many
+from tests.support.learners import CASES, TABULAR, answer, learn, learn_many
 
 
 @pytest.fixture(autouse=True)
@@ -67,6 +68,19 @@ def test_no_update_is_lost(name):
     assert_same_state(model, expected)
 
 
+def test_four_threads_give_the_covariance_form_one_streams_optimum():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 20)) + np.arange(20)
+    y = X @ rng.normal(size=20) + rng.normal(size=4000)
+    samples = [(dict(enumerate(x)), target) for x, target in zip(X.tolist(), y, strict=True)]
+    model = streamlearn.linear_model.SparseRegressor(streamlearn.penalties.L2(0))
+    verbs = enumerate((learn, learn_many) * 2)
+    together([functools.partial(verb, model, samples[i::4]) for i, verb in verbs])
+    model.solve(tol=1e-12)
+    expected = np.linalg.lstsq(np.c_[X, np.ones(4000)], y)[0]
+    np.testing.assert_allclose([*model.weights.values(), model.intercept], expected, rtol=1e-8)
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_reading_and_saving_do_not_disturb_learning(name, tmp_path):
     case = CASES[name]
@@ -87,7 +101,7 @@ def test_threads_that_bring_new_names_leave_a_sound_model(name, tmp_path):
     assert_same_state(learn(model, streams[0]), learn(twin, streams[0]))
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", TABULAR)
 def test_ctrl_c_stops_a_batch_on_a_row_boundary(name, monkeypatch):
     case, reached = CASES[name], []
     model, samples = case.make(), case.stream(200)

@@ -2,5 +2,6 @@
 
 from streamlearn.parallel._learn import learn
 from streamlearn.parallel._merge import merge
+from streamlearn.parallel._minimize import minimize
 
-__all__ = ["learn", "merge"]
+__all__ = ["learn", "merge", "minimize"]

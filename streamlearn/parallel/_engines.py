@@ -15,8 +15,8 @@ from streamlearn.parallel._shards import Shard
 
 Task = Callable[[Any], Any]
 
-# What this process holds for each engine: {engine's name: {shard's number: data}}.
-_held: dict[str, dict[int, Any]] = {}
+# What this process holds: {engine's name: {shard's number: (steps of its recipe done, data)}}.
+_held: dict[str, dict[int, tuple[int, Any]]] = {}
 # The engines that this process has opened, and the process's id, which a fork does not share.
 _open: dict[str, int] = {}
 
@@ -28,7 +28,7 @@ class Engine:
         self._executor = executor
         self._name = uuid.uuid4().hex
         self._pending: list[Any] = []
-        self._recipes: list[Callable[[], Any]] = []
+        self._recipes: list[list[Task]] = []
         _open[self._name] = os.getpid()
 
     def read(self, task: Task, shards: Sequence[Shard]) -> Iterator[Any]:
@@ -37,18 +37,23 @@ class Engine:
         for future in self._pending:
             yield future.result()
 
-    def hold(self, prepare: Task, shards: Sequence[Shard]) -> None:
-        """Have workers keep `prepare(samples)` for each shard."""
-        self._recipes = [functools.partial(_read_here, self._name, prepare, s) for s in shards]
+    def hold(self, shards: Sequence[Shard]) -> None:
+        """Have workers keep the list of each shard's samples."""
+        self._recipes = [[functools.partial(_read_here, self._name, shard)] for shard in shards]
 
-    def ask(self, tasks: Sequence[Task]) -> list[Any]:
-        """Each task's result on what is held for its shard."""
+    def refine(self, step: Task) -> None:
+        """Have them keep `step(data)` in place of the data."""
+        self._recipes = [[*recipe, step] for recipe in self._recipes]
 
-        def submit(number: int, recipe: Any) -> Future[Any]:
-            return self._executor.submit(_ask, self._name, number, tasks[number], recipe)
+    def ask(self, task: Task) -> list[Any]:
+        """`task(data)` for what is held of each shard, in their order."""
+
+        def submit(number: int, recipe: list[Task] | None) -> Future[Any]:
+            stage = len(self._recipes[number])
+            return self._executor.submit(_ask, self._name, number, stage, task, recipe)
 
         # A recipe may carry its data, so it is sent only after a worker has turned out to lack it.
-        self._pending = [submit(number, None) for number in range(len(tasks))]
+        self._pending = [submit(number, None) for number in range(len(self._recipes))]
         for number, future in enumerate(self._pending):
             if future.result() is None:
                 self._pending[number] = submit(number, self._recipes[number])
@@ -64,7 +69,7 @@ class Engine:
                 self._executor.submit(_release, self._name)
 
     def _start(self, task: Task, shard: Shard) -> Any:
-        return self._executor.submit(_read_here, self._name, task, shard)
+        return self._executor.submit(_read_here, self._name, shard, task)
 
 
 class DaskEngine(Engine):
@@ -75,11 +80,14 @@ class DaskEngine(Engine):
         self._options = options | {"pure": False}
         self._futures: list[Any] = []
 
-    def hold(self, prepare: Task, shards: Sequence[Shard]) -> None:
-        self._futures = [self._start(prepare, shard) for shard in shards]
+    def hold(self, shards: Sequence[Shard]) -> None:
+        self._futures = [self._start(list, shard) for shard in shards]
 
-    def ask(self, tasks: Sequence[Task]) -> list[Any]:
-        self._pending = [self._submit(*pair) for pair in zip(tasks, self._futures, strict=True)]
+    def refine(self, step: Task) -> None:
+        self._futures = [self._submit(step, future) for future in self._futures]
+
+    def ask(self, task: Task) -> list[Any]:
+        self._pending = [self._submit(task, future) for future in self._futures]
         return self._executor.gather(self._pending)
 
     def close(self) -> None:
@@ -139,7 +147,7 @@ def _read(
         raise
 
 
-def _read_here(name: str, task: Task, shard: Shard) -> Any:
+def _read_here(name: str, shard: Shard, task: Task) -> Any:
     parts = [partition.compute(scheduler="synchronous") for partition in shard.partitions]
     watched = name if _open.get(name) == os.getpid() else None
     return _read(watched, task, shard.number, shard.read, *parts)
@@ -153,15 +161,19 @@ def _while_open(name: str, samples: Iterable[Any]) -> Iterator[Any]:
         yield sample
 
 
-def _ask(name: str, number: int, task: Task, recipe: Callable[[], Any] | None) -> Any:
-    """None if the data is not here and there is no recipe for it."""
-    data = _held.get(name, {}).get(number)
-    if data is None and recipe is not None:
-        for stale in [other for other in list(_held) if other != name]:
-            if _open.get(stale) != os.getpid():  # its release went to another worker
-                _release(stale)
-        data = _held.setdefault(name, {})[number] = recipe()
-    return None if data is None else task(data)
+def _ask(name: str, number: int, stage: int, task: Task, recipe: list[Task] | None) -> Any:
+    """None if the data is not ready here, and there is no recipe for it."""
+    done, data = _held.get(name, {}).get(number, (0, list))  # the first step reads into a list
+    if done < stage:
+        if recipe is None:
+            return None
+        for other in list(_held):
+            if other != name and _open.get(other) != os.getpid():
+                _release(other)  # an earlier call's, whose release went to another worker
+        for step in recipe[done:]:
+            data = step(data)
+        _held.setdefault(name, {})[number] = stage, data
+    return task(data)
 
 
 def _release(name: str) -> None:

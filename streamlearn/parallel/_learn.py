@@ -64,7 +64,7 @@ def learn(
         model.clone()._merge([model.clone(), model.clone()])  # a refusal should not wait a round
     with engine_for(executor, shards) as engine, counter(len(shards), "shard", progress) as count:
         for first in range(0, len(shards), size):
-            task, learned = functools.partial(_learn_shard, model), []
+            task, learned = functools.partial(learn_shard, model), []
             for result in engine.read(task, shards[first : first + size]):
                 learned.append(result)
                 count()
@@ -72,7 +72,7 @@ def learn(
     return model
 
 
-def _learn_shard(start: Any, samples: Iterable[Any]) -> Any:
+def learn_shard(start: Any, samples: Iterable[Any]) -> Any:
     model, supervised = copy.deepcopy(start), start._supervised
     for x, y in pairs(samples, supervised):
         verb = model.learn_many if is_batch(x) else model.learn_one

@@ -1,4 +1,4 @@
-"""The allow-list: the only classes that a model file can name."""
+"""The allow-list: the only classes and functions that a model file can name."""
 
 import importlib
 from typing import Any
@@ -7,6 +7,7 @@ from streamlearn._core.learner import Learner
 from streamlearn.penalties import Penalty
 
 FAMILIES = ("linear_model", "metric_learning", "structured", "topics")
+FUNCTIONS = ("structured.template",)
 
 
 class Unstorable(TypeError, ValueError):
@@ -36,6 +37,11 @@ def learner_named(name: str) -> type[Learner]:
 
 def penalty_named(name: str) -> type[Penalty]:
     return _look_up(Penalty._registry, name)
+
+
+def function_named(name: str) -> Any:
+    family, _, function = _look_up({known: known for known in FUNCTIONS}, name).partition(".")
+    return getattr(importlib.import_module(f"streamlearn.{family}"), function)
 
 
 def _look_up(registry: dict[str, Any], name: str) -> Any:

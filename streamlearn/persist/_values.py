@@ -82,6 +82,7 @@ _TYPES: dict[type, tuple[Callable[[Any], list[Any]], Callable[..., Any]]] = {
 _MAKERS: dict[str, Callable[..., Any]] = {
     **{f"${cls.__name__}": make for cls, (_, make) in _TYPES.items()},
     "$numpy": _numpy_scalar,
+    "$function": _classes.function_named,
     "$learner": lambda name, parameters: _classes.learner_named(name)(**parameters),
     "$penalty": lambda name, parameters: _classes.penalty_named(name)(**parameters),
 }
@@ -138,6 +139,10 @@ def _take_apart(value: Any, kind: type, place: str) -> tuple[str, list[Any]]:
         name = _classes.name_of(value, place)
         parameters = {key: getattr(value, key) for key in inspect.signature(kind).parameters}
         return "$learner" if isinstance(value, Learner) else "$penalty", [name, parameters]
+    elif inspect.isfunction(value):
+        for name in _classes.FUNCTIONS:
+            if _classes.function_named(name) is value:
+                return "$function", [name]
     raise _classes.unstorable(value, place)
 
 

@@ -63,7 +63,8 @@ def test_shards_may_yield_mini_batches_or_bare_rows():
 
 def test_no_shards_give_a_copy():
     model = WORDS.trained()
-    assert (result := parallel.learn(model, [])) is not model
+    result = parallel.learn(model, [])
+    assert result is not model
     assert_same_state(result, model)
 
 

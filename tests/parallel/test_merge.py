@@ -5,7 +5,9 @@ import pytest
 from river import base
 
 from streamlearn import parallel
+from streamlearn.linear_model import SparseRegressor
 from streamlearn.metric_learning import ITML, MDML, KNNClassifier
+from streamlearn.penalties import L2
 from streamlearn.topics import LDA
 from tests.parallel.shards import split
 from tests.support.contract import assert_same_state
@@ -61,3 +63,16 @@ def test_seeds_may_differ():
 def test_unlike_models_are_refused(models, error, words):
     with pytest.raises(error, match=words):
         parallel.merge(models)
+
+
+def test_the_covariance_form_merges_to_one_streams_optimum():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 5)) + 1000 * np.arange(5)
+    X[:200, 1] = X[100:, 2] = 0
+    y = X @ rng.normal(size=5) + rng.normal(size=400)
+    rows = [{j: x[j] for j in rng.permutation(5).tolist() if x[j]} for x in X]
+    models = [learn(SparseRegressor(L2(0)), s()) for s in split(list(zip(rows, y, strict=True)))]
+    merged = parallel.merge(models)
+    merged.solve(tol=1e-12)
+    expected = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean())[0]
+    assert merged.weights == pytest.approx(dict(enumerate(expected)), rel=1e-8)

@@ -92,7 +92,8 @@ def test_only_registered_classes_are_made(name, good, load):
         ([{"$array": [99, "<f8", [2]]}] * 2, "used twice"),
         ({"$numpy": ["V1000000000", 0]}, "not a type of number"),
         ({"$numpy": ["S", 10**12]}, "damaged"),
-        ({"$function": ["print"]}, "known kind"),
+        ({"$function": ["structured.token_features"]}, "unknown class"),
+        ({"$module": ["this"]}, "known kind"),
     ],
 )
 def test_declared_sizes_and_types_are_checked(value, fault, good, load):

@@ -1,6 +1,5 @@
 """A saved learner goes on exactly as if it had never stopped."""
 
-import contextlib
 import pickle
 from pathlib import Path
 
@@ -39,8 +38,7 @@ def resumed(tmp_path_factory):
 
 def test_the_table_covers_every_public_learner():
     for family in FAMILIES:
-        with contextlib.suppress(ImportError):
-            getattr(streamlearn, family)
+        getattr(streamlearn, family)
     assert {type(case.make()) for case in CASES.values()} == set(Learner._registry.values())
 
 

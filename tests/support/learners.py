@@ -5,7 +5,8 @@ import random
 from collections.abc import Callable
 from typing import Any
 
-from streamlearn import metric_learning, topics
+from streamlearn import linear_model, metric_learning, structured, topics
+from streamlearn.penalties import L1, L2, GraphFusedLasso, GroupLasso, MultiTask, TreeLasso
 
 NAMES = ("a", 1, ("b", 2), 2.5, "c", -7, b"d", ("e", ("f", None)))
 CLASSES = ("x", 3, ("y", 1))
@@ -142,6 +143,26 @@ def _metric_cases():
     ]
 
 
+def _linear_cases():
+    m, ftrl = linear_model, {"solver": "ftrl", "max_features": 14}
+    overlapping = L1() + GroupLasso(0.01, {("g", 1): NAMES[:3], "h": NAMES[2:5]})
+    disjoint = GroupLasso(0.01, {("g", 1): NAMES[:3], "h": NAMES[3:5]})
+    tree = TreeLasso(0.01, (0.9, [(0.2, ["p", 7]), ("q", 1)]))
+    return [
+        _case(m.SparseRegressor, reals),
+        _case(m.SparseRegressor, reals, "groups", penalty=overlapping, pairs=[NAMES[:2]]),
+        _case(m.SparseRegressor, reals, "outgrown", max_features=14, forgetting=0.99),
+        _case(m.SparseRegressor, reals, "ftrl", penalty=overlapping, **ftrl),
+        _case(m.SparseMultiTargetRegressor, targets, penalty=GraphFusedLasso()),
+        _case(m.SparseMultiTargetRegressor, targets, "ftrl", penalty=tree, **ftrl),
+        _case(m.SparseClassifier, classes),
+        _case(
+            m.SparseClassifier, classes, "hinge", penalty=disjoint, loss="hinge", max_features=14
+        ),
+        _case(m.SparseMultiLabelClassifier, flags, penalty=TreeLasso()),
+    ]
+
+
 def _topic_cases():
     small = {"n_topics": 3, "seed": 1, "max_words": 40}
     return [
@@ -157,4 +178,22 @@ def _topic_cases():
     ]
 
 
-CASES = {case.name: case for case in [*_metric_cases(), *_topic_cases()]}
+def _structured_cases():
+    s, templates = structured, GroupLasso(1e-3, structured.template)
+    return [
+        _case(s.CRF, sentences),
+        _case(s.CRF, sentences, "capped", penalty=L1(1e-3) + L2(1e-3), max_features=30),
+        _case(s.CRF, sentences, "templates", penalty=templates, budget=2),
+        _case(s.M3N, sentences, penalty=MultiTask(), budget=10),
+        _case(s.MaxEnDNet, sentences),
+        _case(s.DependencyParser, trees, max_features=4000),
+        _case(s.DependencyParser, trees, "second-order", order=2, max_features=500),
+        _case(s.MultiLabelM3N, flags, max_features=14),
+    ]
+
+
+CASES = {
+    case.name: case
+    for case in [*_metric_cases(), *_linear_cases(), *_topic_cases(), *_structured_cases()]
+}
+TABULAR = [name for name, case in CASES.items() if case.draw not in (sentences, trees)]

@@ -1,0 +1,113 @@
+"""The batch problem of a CRF. A point has a row for each feature, and then the rows of links."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import optimize
+
+from streamlearn.optim import Report
+from streamlearn.optim._batch import Array, Loss, apg, gradient_unit, pooled
+from streamlearn.parallel._engines import Engine, Task
+from streamlearn.penalties import L1, L2, Penalty
+from streamlearn.penalties._base import Layout
+from streamlearn.structured import CRF
+from streamlearn.structured._corpus import Corpus
+
+
+def minimize_chain(
+    model: CRF, engine: Engine, total: Callable[[Task], Array], tol: float, max_iter: int
+) -> Report | None:
+    """Move a model that has learned the engine's shards to their optimum."""
+    known, labels, weights = model._state.feature_weights()
+    if not labels:
+        return None
+    engine.refine(model.clone()._corpus)
+    named = engine.ask(operator.attrgetter("features"))
+    features = list(dict.fromkeys(name for names in (known, *named) for name in names))
+    if len(features) > model.max_features:
+        raise ValueError(
+            f"the shards have {len(features)} features, and the optimum needs them all: raise "
+            f"max_features from {model.max_features}"
+        )
+    engine.refine(operator.methodcaller("aligned", features, labels))
+    squares, n = np.split(total(_sizes), [-1])
+    unseen = np.zeros((len(features) - len(known), len(labels)))
+    start = np.vstack([weights, unseen, model._state.link_weights()[1]])
+
+    def loss(point: Array) -> tuple[float, Array]:
+        means = total(functools.partial(_sums, point)) / n
+        return float(means[-1]), means[:-1].reshape(point.shape)
+
+    penalty, split = model._penalty, len(features)
+    if all(type(t) in (L1, L2) and not getattr(t, "weights", None) for t in penalty._parts):
+        curvatures = pooled(squares / n, np.arange(len(squares)))
+        best, report = _quasi_newton(loss, penalty, start, split, curvatures, tol, max_iter)
+    else:
+        bound = penalty._bind(Layout(features, labels, joint=True))
+        curvatures = np.append(pooled(squares[:split] / n, bound.partition(0)), squares[split:] / n)
+        best, report = apg(loss, bound, start, curvatures, tol, max_iter)
+    slopes = n * loss(best)[1][:split]
+    model._state.assign(features, labels, best[:split], best[split:], slopes, n.item())
+    return report
+
+
+def _sizes(corpus: Corpus) -> Array:
+    """The sum of squared values behind each row of a point, and then the number of sentences."""
+    counts = np.bincount(corpus.truth, minlength=len(corpus.labels))
+    ends = [len(corpus)] * 2
+    squares = corpus.tokens.copy().power(2).sum(axis=0)  # power() reorders its matrix
+    return np.hstack([squares, ends, counts, len(corpus)])
+
+
+def _sums(point: Array, corpus: Corpus) -> Array:
+    """The gradient, flat, and then the loss."""
+    loss, *gradients = corpus.loss_and_gradients(*np.split(point, [len(corpus.features)]))
+    return np.hstack([*(gradient.ravel() for gradient in gradients), loss])
+
+
+def _quasi_newton(
+    loss: Loss,
+    penalty: Penalty,
+    start: Array,
+    n_penalised: int,
+    curvatures: Array,
+    tol: float,
+    max_iter: int,
+) -> tuple[Array, Report]:
+    """L-BFGS-B on an elastic net, whose lasso is smooth in a weight's positive and negative parts.
+
+    The weight of a transition that never occurs has its optimum at minus infinity. Proximal
+    gradient creeps there, and takes many times the rounds.
+    """
+    penalised = (np.arange(len(start)) < n_penalised)[:, None]
+    lasso, ridge = (
+        penalised * sum(t.alpha or 0 for t in penalty._parts if type(t) is kind)
+        for kind in (L1, L2)
+    )
+    roots = np.sqrt(curvatures[:, None] + ridge)
+    signs = np.array([1.0, -1.0] if lasso.any() else [1.0])[:, None, None]
+    lowest = 0 if lasso.any() else -np.inf
+    unit = gradient_unit(loss(np.zeros_like(start))[1], curvatures)
+
+    def objective(flat: Array) -> tuple[float, Array]:
+        parts = flat.reshape(-1, *start.shape) / roots
+        weights = (signs * parts).sum(axis=0)
+        value, gradient = loss(weights)
+        value += np.sum(lasso * parts) + np.sum(ridge * weights**2) / 2
+        return value, ((signs * (gradient + ridge * weights) + lasso) / roots).ravel()
+
+    found: Any = optimize.minimize(
+        objective,
+        np.maximum(signs * start * roots, lowest).ravel(),
+        method="L-BFGS-B",
+        jac=True,
+        bounds=optimize.Bounds(0, np.inf) if lasso.any() else None,
+        options={"gtol": tol * unit, "ftol": 0, "maxiter": max_iter, "maxfun": 20 * max_iter},
+    )
+    residual = np.abs(np.minimum(found.jac, found.x - lowest)).max() / unit
+    weights = (signs * found.x.reshape(-1, *start.shape)).sum(axis=0) / roots
+    # Short of max_iter, it stops only where rounding hides any further descent.
+    return weights + 0.0, Report(found.fun, residual, found.nit, found.status != 1, "l-bfgs-b")

@@ -1,0 +1,98 @@
+"""The batch problem of a sparse linear model."""
+
+import copy
+import functools
+import itertools
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from streamlearn._core.frames import Table
+from streamlearn.linear_model._covariance_form import CovarianceForm
+from streamlearn.linear_model._standardizer import pooled_sums
+from streamlearn.optim import Report
+from streamlearn.optim._batch import Array
+from streamlearn.parallel._engines import Engine, Task
+from streamlearn.parallel._shards import is_batch, pairs
+
+Tables = list[tuple[Table, Table]]  # of features and of targets, for each batch of a shard
+
+
+def minimize_linear(
+    model: Any, engine: Engine, total: Callable[[Task], Array], tol: float, max_iter: int
+) -> Report | None:
+    """Move a model that has learned the engine's shards to their optimum."""
+    kind, size = model._state.visit(lambda form: (type(form), form.width * form.n_outputs))
+    if not size:
+        return None
+    if kind is CovarianceForm:
+        model.solve(tol=tol, max_iter=max_iter)  # which gives its own warning
+        return None
+    engine.refine(functools.partial(_to_tables, model.clone()))
+    moments = [batch for shard in engine.ask(_moments) for batch in shard]
+    model._state.visit(functools.partial(_set_moments, moments))
+    objective = model._objective()
+    engine.refine(functools.partial(_to_blocks, objective))
+    optimum, report = objective.minimize(
+        lambda point: total(functools.partial(_sums, point)), tol, max_iter
+    )
+    model._adopt(optimum)
+    return report
+
+
+def _to_tables(reader: Any, samples: list[Any]) -> Tables:
+    tables = []
+    for batched, run in itertools.groupby(pairs(samples, True), lambda pair: is_batch(pair[0])):
+        for X, y in run if batched else [map(list, zip(*run, strict=True))]:
+            names, matrix = reader._table(X)
+            tables.append(((names, matrix), reader._target_table(y, matrix.shape[0])))
+    return tables
+
+
+def _moments(tables: Tables) -> list[tuple[list[Hashable], Array]]:
+    """For each column: the count, mean and squared deviations of its non-zeros, and its gaps."""
+    moments = []
+    for (names, matrix), _ in tables:
+        entries = sparse.coo_array(matrix)
+        gaps = np.isnan(entries.data)
+        known = ~gaps & (entries.data != 0)
+        columns, values = entries.col[known], entries.data[known]
+        add_up = functools.partial(np.bincount, minlength=len(names))
+        counts = add_up(columns)
+        means = add_up(columns, values) / np.maximum(counts, 1)
+        squares = add_up(columns, (values - means[columns]) ** 2)
+        moments.append((list(names), np.c_[counts, means, squares, add_up(entries.col[gaps])]))
+    return moments
+
+
+def _set_moments(moments: list[tuple[list[Hashable], Array]], form: Any) -> None:
+    """Online learning clips wild values, so its scales depend on the order. These do not."""
+    *counters, (n_rows, sums), targets = form.summary()
+    placed = [
+        (part, np.array([form.features.find(name) for name in names], np.intp))
+        for names, part in moments
+    ]
+    exact = n_rows, pooled_sums(np.zeros_like(sums), placed)
+    form.adopt((*counters, exact, targets), form.parts())
+
+
+class _Parsed:
+    """An objective's reader, for batches that are tables already."""
+
+    def _table(self, X: Table) -> Table:
+        return X
+
+    def _target_table(self, y: Table, n_rows: int) -> Table:
+        return y
+
+
+def _to_blocks(objective: Any, tables: Tables) -> list[Task]:
+    objective = copy.copy(objective)
+    objective.reader = _Parsed()
+    return [functools.partial(objective.sums, X=X, y=y) for X, y in tables]
+
+
+def _sums(point: Array, blocks: list[Task]) -> Any:
+    return sum(block(point) for block in blocks)

@@ -1,0 +1,97 @@
+"""The batch optimum, by map-reduce of gradients."""
+
+import functools
+import warnings
+from typing import Any
+
+from streamlearn._core import params
+from streamlearn._core.progress import counter
+from streamlearn.linear_model._base import _SparseLinear
+from streamlearn.optim._batch import Array
+from streamlearn.parallel._chain import minimize_chain
+from streamlearn.parallel._engines import Task, engine_for
+from streamlearn.parallel._learn import learn_shard
+from streamlearn.parallel._linear import minimize_linear
+from streamlearn.parallel._merge import L, merged
+from streamlearn.parallel._shards import to_shards
+from streamlearn.structured import CRF
+
+
+def minimize(
+    model: L,
+    shards: Any,
+    executor: Any = None,
+    *,
+    target: Any = None,
+    tol: float = 1e-8,
+    max_iter: int = 10_000,
+    progress: bool = False,
+) -> L:
+    """A new model with the weights that minimise the mean loss over the shards, plus the penalty.
+
+    Workers keep their shards in memory. One round of `learn` finds the names and a starting point.
+    In each further round they get the weights, and return their sums of losses and gradients.
+    The covariance form needs only the first round. The result can go on learning.
+
+    Parameters
+    ----------
+    model
+        A `CRF`, or a sparse linear model with the squared or logistic loss. Only its parameters
+        are used, and not what it has learned.
+    shards, executor, target, progress
+        As for `learn`.
+    tol, max_iter
+        It stops when the optimality conditions hold to within `tol` of the largest gradient at
+        zero, or warns after `max_iter` steps.
+
+    Examples
+    --------
+    >>> import functools, itertools
+    >>> from river import datasets
+    >>> from streamlearn import linear_model, parallel, penalties
+    >>> def shard(number):
+    ...     return itertools.islice(datasets.Phishing(), number, None, 4)
+    >>> shards = [functools.partial(shard, number) for number in range(4)]
+    >>> model = parallel.minimize(linear_model.SparseClassifier(penalties.L1(0.05)), shards)
+    >>> sum(model.predict_one(x) == y for x, y in datasets.Phishing()) / 1250 > 0.85
+    True
+    """
+    _check_has_optimum(model)
+    tol, max_iter = params.real("tol", tol), params.integer("max_iter", max_iter)
+    shards, model = to_shards(shards, target, True), model.clone()
+    if not shards:
+        return model
+    with engine_for(executor, shards) as engine, counter(None, "round", progress) as count:
+
+        def total(task: Task) -> Array:
+            sums: Any = sum(engine.ask(task))
+            count()
+            return sums
+
+        engine.hold(shards)
+        model = merged(model, engine.ask(functools.partial(learn_shard, model)))
+        count()
+        solver: Any = minimize_chain if isinstance(model, CRF) else minimize_linear
+        report = solver(model, engine, total, tol, max_iter)
+    if report is not None and not report.converged:
+        warnings.warn(
+            f"minimize stopped after {report.iterations} steps, with a residual of "
+            f"{report.residual:.1e}: raise max_iter or tol, or strengthen the penalty",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    return model
+
+
+def _check_has_optimum(model: Any) -> None:
+    if not issubclass(type(model), _SparseLinear | CRF):
+        raise TypeError(
+            f"minimize takes a CRF or a sparse linear model, not a {type(model).__name__}: "
+            "try parallel.learn"
+        )
+    for name, needed in ("loss", "logistic"), ("forgetting", 1), ("budget", None):
+        if (value := getattr(model, name, needed)) != needed:
+            raise ValueError(
+                f"with {name}={value!r} there is no smooth batch loss to minimise: use "
+                f"{name}={needed!r}, or parallel.learn"
+            )
