@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 Array = NDArray[np.float64]
 
@@ -66,3 +67,30 @@ def rows(X: Array) -> list[dict[Any, float]]:
 def matrix(weights: dict[Any, dict[Any, float]], n_inputs: int) -> Array:
     """A multi-target model's weights as inputs by outputs, when both are named 0, 1, ..."""
     return np.array([[weights[k].get(j, 0.0) for k in sorted(weights)] for j in range(n_inputs)])
+
+
+def many_classes(n_classes: int, n: int, seed: int = 0) -> tuple[Any, Any, dict[int, Any]]:
+    """Bags of 12 words, from a class's own six and its family's six: X, y, and the taxonomy."""
+    rng = np.random.default_rng(seed)
+    size = round(n_classes**0.5)
+    family = np.arange(n_classes) // size
+    words = np.hstack(
+        [rng.integers(2000, size=(n_classes, 6)), rng.integers(2000, size=(size + 2, 6))[family]]
+    )
+    y = rng.integers(n_classes, size=n)
+    drawn = words[y[:, None], rng.integers(12, size=(n, 12))]
+    X = sparse.csr_array((np.ones(12 * n), drawn.ravel(), np.arange(n + 1) * 12), (n, 2000))
+    X.sum_duplicates()
+    return X, y, {k: (f"family {family[k]}", k) for k in range(n_classes)}
+
+
+def active_blocks(
+    n_inputs: int = 2000, n_outputs: int = 100, n: int = 1000, seed: int = 0
+) -> tuple[Array, Array]:
+    """Groups of 10 inputs by groups of 10 outputs, with 2% of the blocks active."""
+    rng = np.random.default_rng(seed)
+    blocks = np.zeros((n_inputs // 10, n_outputs // 10))
+    blocks.flat[rng.choice(blocks.size, max(blocks.size // 50, 1), replace=False)] = 1
+    weights = np.kron(blocks, np.ones((10, 10))) * rng.normal(0, 0.5, (n_inputs, n_outputs))
+    X = correlated(rng, n, n_inputs)
+    return X, X @ weights + rng.normal(size=(n, n_outputs))

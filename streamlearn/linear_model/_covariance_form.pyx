@@ -12,13 +12,13 @@ import numpy as np
 
 from streamlearn._core.arrays import grown
 from streamlearn._core.fields import Fields
+from streamlearn.optim import _tracker
 from streamlearn.optim._batch import Report
 from streamlearn.optim._descent import Quadratic
 from streamlearn.optim._problem import Binding, Problem
-from streamlearn.optim._tracker import Tracker
 from streamlearn.penalties._base import Layout
 
-cdef double LARGEST_LOSS = 10  # variances of the target: what one row can count in validation
+cdef double LARGEST_LOSS = _tracker.LARGEST_LOSS
 
 
 cdef class CovarianceForm(Form):
@@ -31,7 +31,7 @@ cdef class CovarianceForm(Form):
     def __init__(self, settings, NameIndex features, NameIndex outputs):
         super().__init__(settings, features, outputs)
         self.forgetting = settings.forgetting
-        self.tracker = Tracker(settings.penalty)
+        self.tracker = _tracker.Tracker(settings.penalty)
         self.losses, self.spreads = self.tracker.losses, self.tracker.spreads
         self.errors = np.zeros(self.tracker.size)
         self.weights = np.zeros((self.tracker.size, 0, 1))
@@ -270,9 +270,7 @@ cdef class CovarianceForm(Form):
             parts = [(o[0].cohorts[i], *o[1:]) for i, o in zip(history[1:], others) if i >= 0]
             cohort.pool(base.cohorts[history[0]] if history[0] >= 0 else None, parts)
         self._seat(cohorts, cohort_of.ravel())
-        for form, _, _ in others:
-            self.tracker.losses += form.tracker.losses / len(others)
-            self.tracker.spreads += form.tracker.spreads / len(others)
+        self.tracker.pool([form.tracker for form, _, _ in others])
 
     def _count(self, CovarianceForm form, slots, int times):
         np.asarray(self.nonzeros)[slots] += times * np.asarray(form.nonzeros)[:form.width]

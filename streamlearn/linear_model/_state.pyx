@@ -338,8 +338,8 @@ cdef class LinearState(RowState):
             self.features.add_all(features[:self.max_features - len(self.features)])
             self.outputs.add_all(outputs)
             placed = [
-                (other.form, _positions(other.features, self.features),
-                 _positions(other.outputs, self.outputs))
+                (other.form, positions(other.features, self.features),
+                 positions(other.outputs, self.outputs))
                 for other in others
             ]
             for axis, kept in self._correlations().items():
@@ -390,8 +390,8 @@ cdef Py_ssize_t _best(const double[::1] scores, Py_ssize_t n) noexcept nogil:
     return best
 
 
-def _positions(NameIndex source, NameIndex target):
+def positions(NameIndex source, NameIndex target):
     """The slot in `target` of each slot of `source`, or -1."""
-    positions = np.full(source.width, -1, np.intp)
-    positions[source.slots()] = [target.find(name) for name in source.names()]
-    return positions
+    found = np.full(source.width, -1, np.intp)
+    found[source.slots()] = [target.find(name) for name in source.names()]
+    return found

@@ -14,16 +14,16 @@ cdef class Loss:
     ) noexcept nogil:
         return 0
 
+    def fits(self, y, Py_ssize_t n):
+        """Whether these targets can go with rows of n scores."""
+        return y.shape[1] == n
+
     def __call__(self, const double[:, ::1] scores, const double[:, ::1] y):
         """Each row's loss, and its gradient."""
         cdef double[::1] values = np.zeros(scores.shape[0])
         cdef double[:, ::1] gradient = np.zeros((scores.shape[0], scores.shape[1]))
         cdef Py_ssize_t i, n = scores.shape[1]
-        if isinstance(self, (Softmax, MulticlassHinge)):
-            fits = y.shape[1] == 1 and np.isin(y, np.arange(n)).all()
-        else:
-            fits = y.shape[1] == n
-        if not fits or y.shape[0] != scores.shape[0]:
+        if y.shape[0] != scores.shape[0] or not self.fits(np.asarray(y), n):
             raise ValueError("the targets do not fit the scores")
         with nogil:
             for i in range(scores.shape[0] if n else 0):
@@ -83,6 +83,9 @@ cdef class Hinge(Loss):
 cdef class Softmax(Loss):
     """log(sum(exp(scores))) - the true class's score."""
 
+    def fits(self, y, Py_ssize_t n):
+        return y.shape[1] == 1 and np.isin(y, np.arange(n)).all()
+
     cdef double evaluate(
         self, Py_ssize_t n, const double* scores, const double* y, double* gradient, bint valued
     ) noexcept nogil:
@@ -102,6 +105,9 @@ cdef class Softmax(Loss):
 
 cdef class MulticlassHinge(Loss):
     """max(0, 1 + the best wrong score - the true one), after Crammer and Singer (2001)."""
+
+    def fits(self, y, Py_ssize_t n):
+        return y.shape[1] == 1 and np.isin(y, np.arange(n)).all()
 
     cdef double evaluate(
         self, Py_ssize_t n, const double* scores, const double* y, double* gradient, bint valued

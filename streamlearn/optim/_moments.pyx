@@ -117,6 +117,28 @@ cdef class Moments:
                 &self.dx[0, 0], self.dx.shape[1], kept, &cross[0, 0], cross.shape[1],
             )
 
+    def add_all(self, const double[:, ::1] X, const double[:, :] Y, const double[:] w):
+        """`add` for each row of dense arrays."""
+        cdef Py_ssize_t i, n = self.n_inputs
+        cdef const double* x
+        cdef const double[:, ::1] targets = np.ascontiguousarray(Y)
+        if (X.shape[1], Y.shape[1], Y.shape[0], w.shape[0]) != (n, self.n_outputs, *[len(X)] * 2):
+            raise ValueError("the rows do not fit the moments")
+        with nogil:
+            for i in range(X.shape[0]):
+                x = &X[i, 0] if n else &self.mean_x[0]
+                self.add(Row(n, NULL, x, n, n), &targets[i, 0], w[i])
+
+    def assign(self, means, square, cross, variances):
+        """Replace the inputs' means and all that `covariances` gives."""
+        cdef Py_ssize_t n = self.n_inputs, k = self.n_outputs
+        np.asarray(self.mean_x)[:n] = means
+        np.asarray(self.square)[:n, :n] = square
+        np.fill_diagonal(np.asarray(self.square)[:n, :n], np.maximum(square.diagonal(), 0))
+        np.asarray(self.cross)[:k, :n] = cross
+        np.asarray(self.variances)[:k] = variances
+        self.pending = 0
+
     def means(self):
         """Of the inputs, and of the outputs."""
         return np.array(self.mean_x[:self.n_inputs]), np.array(self.mean_y[:self.n_outputs])

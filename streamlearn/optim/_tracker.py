@@ -10,12 +10,14 @@ from streamlearn._core.arrays import grown
 from streamlearn._core.fields import Fields
 from streamlearn.optim._batch import Array, Report, step_cost
 from streamlearn.optim._descent import Descent, Quadratic
+from streamlearn.optim._moments import Moments
 from streamlearn.optim._problem import Effort, Problem
 from streamlearn.penalties import L2, GraphFusedLasso, Penalty
 
 # The candidates' strengths, sparsest first, in units of the least that keeps noise out.
 LEVELS = (1.3, 1.0, 0.4, 0.12, 0.015)
 RELAXED, PILOT = 0, 1
+LARGEST_LOSS = 10.0  # variances of the target: what one row can count in validation
 STEPS = 20
 # Solving costs about this many multiplications a row, or as many as the row's own update.
 WORK_A_ROW = 40_000
@@ -92,6 +94,23 @@ class Tracker:
             objective = problem.loss(weights)[0] + problem.binding.operator.value(weights)
             return reports[-1]._replace(objective=objective)
         return reports[-1]
+
+    def validate(self, errors: Array, weights: Array, moments: Moments, variance: float) -> None:
+        """Score the candidates, by their errors on rows that `moments` is about to take in."""
+        rows = len(errors)
+        kept = min((moments.count / (moments.count + rows)) ** 4, moments.forgetting**rows)
+        if variance > 0:
+            with np.errstate(over="ignore"):
+                losses = np.minimum(errors**2 / variance, LARGEST_LOSS)
+            losses *= (weights / (moments.total + weights.sum()) * (moments.count + rows))[:, None]
+            self.losses[:] = kept * self.losses + losses.sum(axis=0)
+            gaps = losses[:, None] - losses[:, :, None]
+            self.spreads[:] = kept**2 * self.spreads + (gaps**2).sum(axis=0)
+
+    def pool(self, others: list["Tracker"]) -> None:
+        """Judge the candidates as these trackers do on average."""
+        self.losses[:] = np.mean([other.losses for other in others], axis=0)
+        self.spreads[:] = np.mean([other.spreads for other in others], axis=0)
 
     def place(self, weights: Array) -> None:
         """Put the candidate in use at these weights."""

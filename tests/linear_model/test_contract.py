@@ -2,6 +2,8 @@ import pytest
 
 from streamlearn import checks
 from streamlearn.linear_model import (
+    AdditiveRegressor,
+    OutputCodeClassifier,
     SparseClassifier,
     SparseMultiLabelClassifier,
     SparseMultiTargetRegressor,
@@ -11,6 +13,8 @@ from streamlearn.penalties import L1, GraphFusedLasso, GroupLasso, MultiTask, Tr
 from tests.support.contract import assert_passes_all_checks
 
 DEFAULTS = [
+    AdditiveRegressor(),
+    OutputCodeClassifier(seed=0),
     SparseRegressor(),
     SparseRegressor(solver="ftrl"),
     SparseMultiTargetRegressor(),
@@ -18,6 +22,8 @@ DEFAULTS = [
     SparseMultiLabelClassifier(),
 ]
 VARIANTS = [
+    AdditiveRegressor(0.01, {"g": ["a", 1], "h": [1, "c"]}, n_splines=5, forgetting=0.98),
+    OutputCodeClassifier(12, {"x": ["p", "x"], "y": ["p"], "unused": ["q"]}, max_features=8),
     SparseRegressor(L1(0.01), "covariance", standardize=False, forgetting=0.95),
     SparseRegressor(max_features=8),
     SparseRegressor(GroupLasso(None, {"g": ["a", 1], "h": [1, 2, "c"]})),
