@@ -57,6 +57,7 @@ cdef class Graph:
     cdef int start(self, double scale) except -1 nogil
     cdef int relax(self, Py_ssize_t max_rounds, double tolerance) except -1 nogil
     cdef void set_eta(self, double eta) noexcept nogil
+    cdef double score_rounded(self, Factor* factor) except? -1 nogil
     cdef int offer_rounded(self) except -1 nogil
     cdef bint meets(self, double bound) noexcept nogil
 

@@ -327,22 +327,31 @@ cdef class Graph:
             z.rounded = z.marginal > 0.5
         return self.offer_rounded()
 
+    cdef double score_rounded(self, Factor* factor) except? -1 nogil:
+        """A factor's own score for the `rounded` assignment, or -inf if it forbids that."""
+        cdef const int* links = self.links + factor.first
+        cdef const Coordinate* z = self.coordinates
+        cdef Py_ssize_t i
+        cdef double own
+        if factor.kind == PAIR:
+            return factor.numbers[2 * z[links[0]].rounded + z[links[1]].rounded]
+        for i in range(factor.size):
+            self.scores[i] = OVERRIDING * (2 * z[links[i]].rounded - 1)
+        self._spend(_effort_of(factor))
+        own = factor.oracle(factor, self.scores, self.best)
+        for i in range(factor.size):
+            if self.best[i] != z[links[i]].rounded:
+                return -INFINITY
+        return own
+
     cdef int offer_rounded(self) except -1 nogil:
         """Make the `rounded` assignment the incumbent, if it is allowed and scores more."""
         cdef double total = 0
-        cdef Factor* factor
-        cdef Py_ssize_t f, i
-        for f in range(self.n_factors):
-            factor = self.factors + f
-            for i in range(factor.size):
-                self.scores[i] = OVERRIDING * (
-                    2 * self.coordinates[self.links[factor.first + i]].rounded - 1
-                )
-            self._spend(_effort_of(factor))
-            total += factor.oracle(factor, self.scores, self.best)
-            for i in range(factor.size):
-                if self.best[i] != (self.scores[i] > 0):
-                    return 0
+        cdef Py_ssize_t i
+        for i in range(self.n_factors):
+            total += self.score_rounded(self.factors + i)
+            if total == -INFINITY:
+                return 0
         for i in range(self.n_coordinates):
             total += _worth(self.coordinates + i, self.coordinates[i].rounded)
         if total > self.value:

@@ -153,7 +153,7 @@ class FactorGraph:
         exact: bool = False,
         *,
         max_iterations: int = 10_000,
-        max_nodes: int = 10_000,
+        max_nodes: int | None = None,
         tolerance: float = 1e-7,
     ) -> Solution:
         """Find the best assignment. The graph is left as it is, and can be extended.
@@ -166,13 +166,14 @@ class FactorGraph:
         max_iterations
             The most rounds of AD3 on the relaxation.
         max_nodes
-            The most nodes of the search.
+            The most nodes of the search. The default falls with the size of the graph, from
+            100,000 to 1,000.
         tolerance
             The root mean square disagreement between factors at which the relaxation is solved.
         """
         limits = (
             params.integer("max_iterations", max_iterations),
-            params.integer("max_nodes", max_nodes),
+            0 if max_nodes is None else params.integer("max_nodes", max_nodes),
             params.real("tolerance", tolerance, above=True),
         )
         scores, sizes = np.concatenate([[], *self._scores]), np.array(self._sizes, np.intp)

@@ -28,22 +28,8 @@ cdef double best_in_range(Factor* factor, const double* scores, double* best) ex
 cdef void project_on_range(const Factor* factor, const double* a, double* u) noexcept nogil
 
 
-cdef inline double clip(double x, double low, double high) noexcept nogil:
-    return min(max(x, low), high)
-
-
-cdef inline void project_on_pair(
-    const double* table, double step, double a, double b, double* u
-) noexcept nogil:
-    """Step 1 for two binary variables, in closed form. A repulsive pair has one input flipped."""
-    cdef double coupling = step * (table[3] - table[2] - table[1] + table[0]), middle
-    a += step * (table[2] - table[0])
-    b += step * (table[1] - table[0])
-    if coupling >= 0:
-        middle = (a + b + coupling) / 2
-        u[0] = clip(clip(middle, a, a + coupling), 0, 1)
-        u[1] = clip(clip(middle, b, b + coupling), 0, 1)
-    else:
-        middle = (a + 1 - b) / 2
-        u[0] = clip(clip(middle, a + coupling, a), 0, 1)
-        u[1] = clip(clip(1 - middle, b + coupling, b), 0, 1)
+cdef extern from "streamlearn/inference/pair.h" nogil:
+    double clip "sl_clip" (double x, double low, double high) noexcept
+    void project_on_pair "sl_project_on_pair" (
+        const double* table, double step, double a, double b, double* u
+    ) noexcept

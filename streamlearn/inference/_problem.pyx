@@ -15,8 +15,8 @@ from streamlearn._core.values import LARGEST
 
 # The closed form for a pair takes differences of its scores, which huge ones would ruin.
 cdef double LARGEST_IN_PAIR = 1e8
-# A rounding this close to the bound is probably a tie, which a few more rounds will prove.
-cdef double NEAR_MISS = 1e-4
+# A node of the search needs only a rough bound.
+cdef double NODE_TOLERANCE = 1e-4
 cdef Py_ssize_t ROUNDS_A_NODE = 300
 STATUSES = {
     INTEGRAL: "integral", FRACTIONAL: "fractional", INFEASIBLE: "infeasible",
@@ -114,7 +114,7 @@ cdef class Problem:
         self, bint exact, double scale, Py_ssize_t max_rounds, Py_ssize_t max_nodes,
         double tolerance,
     ):
-        """The fields of a `Solution`, with the marginals end to end."""
+        """The fields of a `Solution`, with the marginals end to end. 0 nodes is the default."""
         cdef Graph graph = self.graph
         cdef Search search = Search(graph)
         cdef Py_ssize_t v
@@ -122,6 +122,7 @@ cdef class Problem:
         for v in range(self.sizes.shape[0]):
             if self.sizes[v] != 2 and not graph.coordinates[self.firsts[v]].degree:
                 self.add_range((v,), [1] * self.sizes[v], 1, 1)
+        max_nodes = max_nodes or max(1000, min(100_000, 2_000_000 // (graph.n_links + 1)))
         if not self.is_void:
             with nogil:
                 graph.start(scale)
@@ -129,18 +130,22 @@ cdef class Problem:
                 status = graph.relax(max_rounds, tolerance)
                 if status == FRACTIONAL or status == UNFINISHED:
                     search.round_off()
-                    if status == FRACTIONAL and graph.meets(graph.bound - NEAR_MISS * scale):
-                        graph.relax(min(max_rounds, ROUNDS_A_NODE), tolerance / 1000)
-                    if graph.meets(graph.bound):
+                    search.polish(self.sizes)
+                    if status == FRACTIONAL:
+                        search.prove_tie(min(max_rounds, ROUNDS_A_NODE))
+                    if graph.bound == -INFINITY:
+                        status = INFEASIBLE
+                    elif graph.meets(graph.bound):
                         status = INTEGRAL
         marginals = self._by_state(False)
         if status != INFEASIBLE and status != INTEGRAL and (exact or graph.value == -INFINITY):
             bound = graph.bound
             with nogil:
                 outcome = search.branch(
-                    max_nodes, min(max_rounds, ROUNDS_A_NODE), tolerance, not exact
+                    max_nodes, min(max_rounds, ROUNDS_A_NODE), max(tolerance, NODE_TOLERANCE),
+                    not exact,
                 )
-            if exact or outcome == INFEASIBLE:
+            if exact or graph.value == -INFINITY:
                 status = outcome
             else:
                 graph.bound = bound

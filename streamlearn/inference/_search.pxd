@@ -22,7 +22,11 @@ cdef class Search:
 
     cdef int prepare(self) except -1 nogil
     cdef int round_off(self) except -1 nogil
+    cdef int prove_tie(self, Py_ssize_t max_rounds) except -1 nogil
+    cdef int polish(self, const Py_ssize_t[::1] sizes) except -1 nogil
     cdef int branch(
         self, Py_ssize_t max_nodes, Py_ssize_t max_rounds, double tolerance, bint any_will_do
     ) except -1 nogil
-    cdef Py_ssize_t _most_fractional(self) noexcept nogil
+    cdef double _try_state(self, Py_ssize_t first, Py_ssize_t size, Py_ssize_t state) \
+        except? -1 nogil
+    cdef Py_ssize_t _nearest(self, double share) noexcept nogil

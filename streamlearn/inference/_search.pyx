@@ -10,6 +10,8 @@ from streamlearn.inference._factors cimport LINEAR, Factor
 from streamlearn.inference._memory cimport ensure
 
 cdef double NEARLY_WHOLE = 1e-3
+cdef double NEAR_MISS = 1e-2
+cdef int MAX_SWEEPS = 10
 
 
 @cython.final
@@ -96,14 +98,69 @@ cdef class Search:
                             tail += 1
         return self.graph.offer_rounded()
 
-    cdef Py_ssize_t _most_fractional(self) noexcept nogil:
+    cdef int polish(self, const Py_ssize_t[::1] sizes) except -1 nogil:
+        """Improve the incumbent one variable at a time. `sizes` has their numbers of states."""
+        cdef Coordinate* z = self.graph.coordinates
+        cdef Py_ssize_t _, v, i, first, state, held, n_states, is_binary
+        cdef double best, total
+        cdef bint has_moved = self.graph.value > -INFINITY
+        for i in range(self.graph.n_coordinates):
+            z[i].rounded = z[i].incumbent
+        for _ in range(MAX_SWEEPS):
+            if not has_moved:
+                break
+            first, has_moved = 0, False
+            for v in range(sizes.shape[0]):
+                n_states, is_binary, held = sizes[v], sizes[v] == 2, 0
+                for state in range(is_binary, n_states):
+                    held += state * z[first + state - is_binary].rounded
+                i = first if is_binary else first + held
+                if fabs(z[i].marginal - z[i].rounded) > NEARLY_WHOLE:
+                    best = self._try_state(first, n_states, held)
+                    for state in range(n_states):
+                        total = self._try_state(first, n_states, state)
+                        if total > best:
+                            best, held, has_moved = total, state, True
+                    self._try_state(first, n_states, held)
+                first += n_states - is_binary
+            self.graph.offer_rounded()
+        return 0
+
+    cdef double _try_state(
+        self, Py_ssize_t first, Py_ssize_t size, Py_ssize_t state
+    ) except? -1 nogil:
+        """Round a variable to a state, and return the scores that depend on it."""
+        cdef Coordinate* z = self.graph.coordinates + first
+        cdef Py_ssize_t i, is_binary = size == 2
+        cdef double total = 0
+        for i in range(size - is_binary):
+            z[i].rounded = i + is_binary == state
+            total += z[i].score * z[i].rounded
+            if not z[i].low <= z[i].rounded <= z[i].high:
+                total = -INFINITY
+        for i in range(self._first_factor[first], self._first_factor[first] + z.degree):
+            total += self.graph.score_rounded(self.graph.factors + self._factors[i])
+        return total
+
+    cdef int prove_tie(self, Py_ssize_t max_rounds) except -1 nogil:
+        """An incumbent just under the bound is probably the best, which more rounds will show."""
+        cdef double bound = self.graph.bound
+        if not self.graph.meets(bound) and self.graph.meets(bound - NEAR_MISS * self.graph.scale):
+            self.graph.relax(max_rounds, 1e-10)
+            self.graph.bound = min(bound, self.graph.bound)
+        return 0
+
+    cdef Py_ssize_t _nearest(self, double share) noexcept nogil:
+        """The free coordinate whose marginal is nearest this share, preferring fractional ones."""
         cdef Py_ssize_t i, chosen = -1
-        cdef double least = INFINITY
+        cdef double gap, least = INFINITY
         cdef Coordinate* z
         for i in range(self.graph.n_coordinates):
             z = self.graph.coordinates + i
-            if z.degree and z.low < z.high and fabs(z.marginal - 0.5) < least:
-                chosen, least = i, fabs(z.marginal - 0.5)
+            gap = fabs(z.marginal - 0.5)
+            gap = 1 + gap if gap > 0.5 - NEARLY_WHOLE else fabs(z.marginal - share)
+            if z.degree and z.low < z.high and gap < least:
+                chosen, least = i, gap
         return chosen
 
     cdef int branch(
@@ -111,6 +168,7 @@ cdef class Search:
     ) except -1 nogil:
         """Search depth first, each node starting from the last one's prices. Returns a `Status`.
 
+        If any assignment will do, it dives for one, by turning on the likeliest coordinate.
         The graph's bound is left as the best over all that remains unexplored.
         """
         cdef Py_ssize_t i, coordinate, depth = 0
@@ -120,12 +178,12 @@ cdef class Search:
         while True:
             coordinate = -1
             if bound > -INFINITY and not self.graph.meets(bound):
-                coordinate = self._most_fractional()
+                coordinate = self._nearest(1 if any_will_do else 0.5)
             if coordinate >= 0:
                 branches[depth] = Branch(coordinate, bound, False)
                 depth += 1
                 z = self.graph.coordinates + coordinate
-                z.low = z.high = z.marginal > 0.5
+                z.low = z.high = z.marginal > (NEARLY_WHOLE if any_will_do else 0.5)
             else:
                 while depth and (
                     branches[depth - 1].is_last or self.graph.meets(branches[depth - 1].bound)
@@ -145,9 +203,10 @@ cdef class Search:
             self.nodes += 1
             self.graph.set_eta(eta)
             self.graph.relax(max_rounds, tolerance)
-            bound = min(bound, self.graph.bound)
-            if bound > -INFINITY and not self.graph.meets(bound):
+            if self.graph.bound > -INFINITY and not self.graph.meets(self.graph.bound):
                 self.round_off()
+                self.prove_tie(max_rounds)
+            bound = min(bound, self.graph.bound)
         for i in range(depth):
             if not branches[i].is_last:
                 bound = max(bound, branches[i].bound)

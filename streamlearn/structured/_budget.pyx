@@ -28,7 +28,7 @@ cdef class Budget:
         self._weights = np.zeros(1)
 
     cdef int reserve(self) except -1:
-        if self.ftrl.n_rows > self.marked.shape[0]:
+        if self.ftrl.n_rows > self.is_marked.shape[0]:
             self.marked = grown(self.marked, capacity_for(self.ftrl.n_rows))
             self.is_marked = grown(self.is_marked, self.marked.shape[0])
         if self.ftrl.n_outputs > self._weights.shape[0]:

@@ -37,6 +37,7 @@ cdef class ChainState(RowState):
     cdef Chain chain
     cdef object penalty
     cdef bint by_margin
+    cdef list arrivals  # features that the tables have yet to follow, or None
     cdef int[::1] truth
 
     def __init__(self, bint by_margin, penalty, double rate, budget, Py_ssize_t max_features):
@@ -65,6 +66,7 @@ cdef class ChainState(RowState):
         cdef bint is_due
         cdef Py_ssize_t i
         with self.lock:
+            self._follow()
             self.tokens.read(x, None)
             tags = to_tags(y, self.tokens.length)
             if not tags:
@@ -105,14 +107,26 @@ cdef class ChainState(RowState):
         cdef Py_ssize_t i
         self._check_labels(labels)
         self.penalty._check_names("inputs", features)
+        self.arrivals = features
         for label in labels:
             self.labels.add(label)
-        in_use = ()
         if len(self.features) + len(features) > self.max_features:
             in_use = [self.tokens.entries[i].slot for i in range(self.tokens.n_entries)]
-        self._enrol(features, in_use)
-        self.tokens.register(features)
-        return self.reserve(0)
+            self._enrol(features, in_use)
+        elif all([type(name) is str for name in features]):  # the same slots, with less work
+            for name in sorted(features):
+                self.features.add(name)
+        else:
+            self.features.add_all(features)
+        return self._follow()
+
+    cdef int _follow(self) except -1:
+        """Bring the tables up to the names. Every call starts here, in case Ctrl-C cut in."""
+        if self.arrivals is not None:
+            self.tokens.register(self.arrivals)
+            self.reserve(0)
+            self.arrivals = None
+        return 0
 
     cdef int reserve(self, Py_ssize_t width) except -1:
         """FTRL reads names as it grows, so this follows the indexes and cannot run ahead."""
@@ -181,6 +195,7 @@ cdef class ChainState(RowState):
         A known label that was never learned is allowed at its own positions only.
         """
         cdef Py_ssize_t i, k, n_labels
+        self._follow()
         self.tokens.read(x, row)
         cdef list names = self.labels.names(), pins = []
         for position, label in _checked_known(known, self.tokens.length):
@@ -255,11 +270,13 @@ cdef class ChainState(RowState):
 
     def link_weights(self):
         with self.lock:
+            self._follow()
             return self.labels.names(), self.links.matrix()
 
     def feature_weights(self):
         """The features, the labels, and the weights of the one by the other."""
         with self.lock:
+            self._follow()
             weights = self.emissions.matrix()[self.features.slots()]
             return self.features.names(), self.labels.names(), weights
 
@@ -280,6 +297,7 @@ cdef class ChainState(RowState):
 
     cdef tuple _align(self, list features, list labels):
         """Admit what is new among these names, and return their slots: -1 if there is no room."""
+        self._follow()
         self.tokens.read([], None)
         self._admit(
             [name for name in features if self.features.find(name) < 0],
@@ -332,6 +350,7 @@ cdef class ChainState(RowState):
                 self.budget.recount()
 
     cdef dict dump(self):
+        self._follow()
         return RowState.dump(self) | {
             "labels": self.labels.names(),
             "emissions": self.emissions.dump(),

@@ -21,6 +21,7 @@ cdef class HashedWeights:
     cdef FTRL first, second
     cdef uint64_t[::1] keys  # by row, with 0 for a free one
 
+    cdef unsigned char[::1] _memory
     cdef Cell* _cells
     cdef int* _rows  # by cell
     cdef Py_ssize_t _mask, _next_free

@@ -7,9 +7,8 @@ kept beside the key, so it costs one cache miss a feature and no arithmetic.
 cimport cython
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport free
-from libc.string cimport memset
 
-from streamlearn.inference._memory cimport ensure, resize
+from streamlearn.inference._memory cimport ensure
 from streamlearn.optim._ftrl cimport sl_prefetch
 
 import numpy as np
@@ -35,7 +34,6 @@ cdef class HashedWeights:
         self._reserve(0)
 
     def __dealloc__(self):
-        free(self._cells)
         free(self._slopes)
 
     cdef list _tables(self):
@@ -149,11 +147,12 @@ cdef class HashedWeights:
 
     cdef int _rebuild(self) except -1:
         cdef Py_ssize_t row, cell, size = 2 << (<object>self.first.n_rows).bit_length()
-        resize(&self._cells, size * (sizeof(Cell) + sizeof(int)))
+        # NumPy asks for huge pages, which spare most lookups a second miss.
+        self._memory = np.zeros(size * (sizeof(Cell) + sizeof(int)), np.uint8)
+        self._cells = <Cell*>&self._memory[0]
         self._rows, self._mask = <int*>(self._cells + size), size - 1
         self.n_features = self._next_free = 0
         with nogil:
-            memset(self._cells, 0, size * sizeof(Cell))
             for row in range(self.first.n_rows):
                 if self.keys[row]:
                     cell = self._cell(self.keys[row])
@@ -180,6 +179,7 @@ cdef class HashedWeights:
         return self._rebuild()
 
     cdef dict dump(self):
+        self._reserve(self.first.n_rows)  # in case Ctrl-C came between the two tables
         models = {str(stage): table.dump() for stage, table in enumerate(self._tables())}
         return {"keys": np.array(self.keys[:self.first.n_rows])} | models
 

@@ -24,7 +24,7 @@ MAX_LABELS = 512
 
 cdef double TOLERANCE = 1e-3
 cdef double SLIGHT = 0.01  # a smaller slope is the noise of an unfinished relaxation
-cdef int TRAINING_ROUNDS = 30, PREDICTION_ROUNDS = 100, PREDICTION_NODES = 20
+cdef int TRAINING_ROUNDS = 10, PREDICTION_ROUNDS = 30, PREDICTION_NODES = 20
 
 
 cdef inline Py_ssize_t _n_pairs(Py_ssize_t n_labels) noexcept nogil:
@@ -58,7 +58,7 @@ cdef class LabelState(RowState):
         return self.standardizer.reserve(width)
 
     cdef int _follow(self) except -1:
-        """Grow the weights to the names, which a penalty may need to read."""
+        """Grow the weights to the names, which a penalty may read. Ctrl-C may have cut in."""
         self.weights.reserve(self.features.width, self.labels.width)
         self.biases.reserve(1, self.labels.width)
         return self.pairs.reserve(_n_pairs(self.labels.width), 1)
@@ -186,12 +186,13 @@ cdef class LabelState(RowState):
         if self.graph.relax(PREDICTION_ROUNDS, TOLERANCE) != INTEGRAL:
             self.search.prepare()
             self.search.round_off()
-            self.search.branch(PREDICTION_NODES, TRAINING_ROUNDS, TOLERANCE, False)
+            self.search.branch(PREDICTION_NODES, PREDICTION_ROUNDS, TOLERANCE, False)
         return 0
 
     def predict(self, x):
         cdef Row row
         with self.lock:
+            self._follow()
             row = self.read(x)
             if self.labels.width:
                 with nogil:
@@ -209,6 +210,7 @@ cdef class LabelState(RowState):
         cdef unsigned char[:, ::1] answers = np.zeros((batch.n_rows, len(names)), np.uint8)
         while batch.advance():
             with self.lock:
+                self._follow()
                 n = self.read_run(batch)
                 with nogil:
                     for i in range(n if answers.shape[1] else 0):
@@ -219,6 +221,7 @@ cdef class LabelState(RowState):
 
     def pair_scores(self):
         with self.lock:
+            self._follow()
             later, earlier = np.tril_indices(self.labels.width, -1)
             return {
                 (self.labels.name(j), self.labels.name(k)): weight
@@ -256,6 +259,7 @@ cdef class LabelState(RowState):
             self.standardizer.survey(self.features.width)
 
     cdef dict dump(self):
+        self._follow()
         return RowState.dump(self) | {
             "labels": self.labels.export(),
             "scaler": self.standardizer.scaler.dump(self.features.width),

@@ -88,6 +88,11 @@ class DependencyParser(Learner):
         """The heads of each sentence."""
         return [self._parse(_to_pairs(x, row)) for row, x in enumerate(to_sequence(X, "X"))]
 
+    def score_tree(self, x: Sentence, y: Sequence[int]) -> float:
+        """The score of these heads. Among trees of one sentence, higher is better."""
+        pairs = _to_pairs(x)
+        return self._state.score(pairs, _to_heads(y, len(pairs)))
+
     def _parse(self, pairs: tuple[tuple[str, str], ...]) -> list[int] | None:
         return self._state.parse(pairs) if pairs else []
 

@@ -66,6 +66,33 @@ cdef class ParserState(State):
                     self.second_order.round_to_tree()
             return [self.tree.heads[word] for word in range(1, self.parts.length + 1)]
 
+    def score(self, tuple pairs, const int[::1] heads):
+        """The total of a tree's parts, which is what `parse` tries to maximise."""
+        cdef int word, head, step, previous, n = len(pairs)
+        cdef double total = 0
+        with self.lock:
+            self._read(pairs)
+            for word in range(1, n + 1):
+                self.parts.arc(heads[word], word)
+                total += self._score_part()
+            for head in range(1, n + 1 if self.second_order is not None else 0):
+                for step in (-1, 1):
+                    previous = 0
+                    for word in range(head + step, n + 1 if step > 0 else 0, step):
+                        if heads[word] == head:
+                            self.parts.grandparent(heads[head], head, word)
+                            total += self._score_part()
+                            self.parts.sibling(head, previous, word, step > 0)
+                            total += self._score_part()
+                            previous = word
+                    self.parts.sibling(head, previous, 0, step > 0)
+                    total += self._score_part()
+        return total
+
+    cdef double _score_part(self) noexcept:
+        first, second = self.weights.score(self.parts.keys, self.parts.n_keys)
+        return first if self.second_order is None else second
+
     cdef int _read(self, tuple pairs) except -1:
         if self.scores.shape[1] <= len(pairs):
             self.scores = np.zeros((2, len(pairs) + 1, len(pairs) + 1))

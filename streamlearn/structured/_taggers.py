@@ -47,8 +47,8 @@ class _Tagger(Learner):
             terms = terms or [MultiTask(_FAINT)]
             if len(terms) > 1 or not _can_drop_everything(terms[0]):
                 raise ValueError(
-                    "a budget needs the penalty to be None, or one L1, MultiTask or GroupLasso on "
-                    f"disjoint inputs, with alpha above zero and no weights, not {penalty!r}"
+                    "a budget needs the penalty to be None, or one MultiTask, unweighted L1 or "
+                    f"GroupLasso on disjoint inputs, of strength above zero, not {penalty!r}"
                 )
         self._penalty = Sum([*terms, *prior])
         self._state = ChainState(
@@ -118,11 +118,11 @@ class _Tagger(Learner):
 
 
 def _can_drop_everything(term: Penalty) -> bool:
-    if not term.alpha or term.alpha < 1e-100 or getattr(term, "weights", None):
+    if not term.alpha or term.alpha < 1e-15:
         return False
     if type(term) is GroupLasso:
-        return term.over == "inputs" and term._disjoint
-    return type(term) in (L1, MultiTask)
+        return term.over == "inputs" and term._disjoint and all((term.weights or {}).values())
+    return type(term) is MultiTask or (type(term) is L1 and not term.weights)
 
 
 class CRF(_Tagger):

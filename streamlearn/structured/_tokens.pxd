@@ -38,6 +38,7 @@ cdef class Tokens:
     cdef int _read_group(self, group, Py_ssize_t prefix, tuple parents, int depth) except -1
     cdef int _read_item(self, key, value, Py_ssize_t prefix, tuple parents, int depth) except -1
     cdef Py_ssize_t _extend(self, Py_ssize_t prefix, text) except -1
+    cdef int _add_name(self, name) except -1
     cdef int _add_text(self, Py_ssize_t n_bytes, double value) except -1
     cdef int _add_other(self, name, double value) except -1
     cdef int _add(self, uint64_t key, double value, int slot) except -1

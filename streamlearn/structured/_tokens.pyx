@@ -6,6 +6,7 @@ that no string is built for a known one, and a sentence's cache misses overlap.
 
 cimport cython
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
+from cpython.list cimport PyList_GET_ITEM
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_Check, PyUnicode_DecodeUTF8
 from libc.math cimport fabs
 from libc.stdint cimport uint64_t
@@ -58,6 +59,8 @@ cdef class Tokens:
         self.length = self.n_entries = self.starts[0] = 0
         self._row = row
         for token in tokens:
+            _prefetch(token)
+        for token in tokens:
             if isinstance(token, np.ndarray) and token.ndim == 1:
                 items = token.tolist()
                 token = dict(enumerate(items)) if token.dtype.kind in "biuf" else items
@@ -79,9 +82,9 @@ cdef class Tokens:
                 self._read_item(key, value, prefix, parents, depth)
         elif isinstance(group, LISTS):
             for key in group:
-                if depth == 0 and self._unknown is None and PyUnicode_Check(key):
-                    self._add(hash_text(key), 1, -1)
-                elif not values.is_null(key):
+                if depth == 0 and PyUnicode_Check(key):
+                    self._add_name(key)
+                elif PyUnicode_Check(key) or not values.is_null(key):
                     self._read_item(key, True, prefix, parents, depth)
         else:
             self._read_group(dict(group.items()), prefix, parents, depth)
@@ -140,6 +143,12 @@ cdef class Tokens:
 
     cdef str _where(self):
         return values.describe("token", self.length, self._row)
+
+    cdef inline int _add_name(self, name) except -1:
+        cdef uint64_t key = hash_text(name)
+        if self._unknown is not None and not self._table[self._cell(key), 0]:
+            self._unknown[name if type(name) is str else "".join(name)] = None
+        return self._add(key, 1, -1)
 
     cdef int _add_text(self, Py_ssize_t n_bytes, double value) except -1:
         cdef uint64_t key = hash_bytes(self._path, n_bytes)
@@ -244,6 +253,15 @@ cdef class Tokens:
                 cell = self._cell(self._keys[slot])
                 self._table[cell, 0], self._table[cell, 1] = self._keys[slot], slot + 1
         return 0
+
+
+cdef inline void _prefetch(token) noexcept:
+    """A corpus's strings are seldom in the cache, and fetching them in turn is most of the cost."""
+    cdef Py_ssize_t i
+    if type(token) is list:
+        for i in range(min(len(<list>token), SHORT)):
+            sl_prefetch(PyList_GET_ITEM(token, i))
+            sl_prefetch(<char*>PyList_GET_ITEM(token, i) + 56)
 
 
 cdef int _by_slot(const void* a, const void* b) noexcept nogil:

@@ -5,6 +5,7 @@ import signal
 import numpy as np
 import pytest
 
+from benchmarks import grids
 from streamlearn.inference import FactorGraph, viterbi
 from tests.inference.oracles import best_total, relaxed_total, total
 
@@ -155,6 +156,16 @@ def test_a_frustrated_cycle_is_fractional_until_searched():
     assert graph.solve(exact=True, max_nodes=1).status == "unfinished"
 
 
+@pytest.mark.parametrize("n_states", [2, 3])
+def test_no_single_change_improves_a_rounding(n_states):
+    unaries, tables = grids.potts(6, n_states, 3.0, seed=1)
+    solution = build(unaries, tables).solve()
+    assert solution.status == "fractional"
+    for v, state in itertools.product(range(36), range(n_states)):
+        changed = [*solution.states[:v], state, *solution.states[v + 1 :]]
+        assert total(unaries, tables, changed) <= solution.value + 1e-9
+
+
 def pigeonholes(n):
     """n + 1 pigeons in n holes, with only pairwise clashes, which the relaxation satisfies."""
     graph = build(np.zeros(((n + 1) * n, 2)), [])
@@ -170,7 +181,7 @@ def pigeonholes(n):
 def test_infeasible_graphs_say_so_or_stop_at_the_limit():
     assert pigeonholes(3).solve().status == "infeasible"
     hard = pigeonholes(9).solve(max_nodes=20)
-    assert (hard.states, hard.value, hard.nodes) == (None, -np.inf, 20)
+    assert (hard.status, hard.states, hard.value, hard.nodes) == ("unfinished", None, -np.inf, 20)
     graph = FactorGraph()
     assert graph.solve().states == []
     graph.add_exactly_one([])

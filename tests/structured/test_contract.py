@@ -1,5 +1,8 @@
+import contextlib
 import copy
+import itertools
 import pickle
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,6 +10,7 @@ import pytest
 
 from benchmarks.sentences import generated
 from streamlearn import checks
+from streamlearn._core.arrays import grown
 from streamlearn.penalties import L1, GroupLasso, MultiTask, TreeLasso
 from streamlearn.structured import (
     CRF,
@@ -17,7 +21,7 @@ from streamlearn.structured import (
     template,
     token_features,
 )
-from tests.support.contract import assert_passes_all_checks
+from tests.support.contract import assert_passes_all_checks, assert_same_state
 
 MODELS = [
     CRF(),
@@ -119,6 +123,25 @@ def test_threads_can_share_a_model(model):
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(work, samples_for(model, 600)))
     assert exact_match(shared) > 0.85
+
+
+@pytest.mark.parametrize("model", KINDS, ids=str)
+def test_an_interruption_while_tables_grow_leaves_a_usable_model(model):
+    """Ctrl-C is raised inside Python functions, and growing a table calls one."""
+    samples = samples_for(model, 6)
+    for n in range(1, 12):
+        survivor, calls = model.clone(), itertools.count(1)
+
+        def interrupt(frame, event, _, n=n, calls=calls):
+            if event == "call" and frame.f_code is grown.__code__ and next(calls) == n:
+                raise KeyboardInterrupt
+
+        sys.setprofile(interrupt)
+        with contextlib.suppress(KeyboardInterrupt):
+            learned(survivor, samples)
+        sys.setprofile(None)
+        twin = pickle.loads(pickle.dumps(survivor))
+        assert_same_state(learned(survivor, samples), learned(twin, samples))
 
 
 def leaves(exported, path=()):

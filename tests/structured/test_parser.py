@@ -36,6 +36,20 @@ def test_answers_are_trees_even_after_noise(order):
         assert is_tree(parser.predict_one(x[::-1]))
 
 
+@pytest.mark.parametrize(("order", "share"), [(1, 1), (2, 0.9)])
+def test_finds_the_best_of_all_trees(order, share):
+    """Weights are kept so small that no arc is pruned. The relaxation is not always tight."""
+    rng, trees = np.random.default_rng(0), all_trees(5).tolist()
+    parser, found = DependencyParser(order, learning_rate=0.004), []
+    for choice in rng.integers(len(trees), size=30):
+        parser.learn_one(rng.integers(2, size=(5, 2)), trees[choice])
+    for _ in range(20):
+        x = [(str(word), str(tag)) for word, tag in rng.integers(2, size=(5, 2))]
+        best = max(parser.score_tree(x, heads) for heads in trees)
+        found.append(parser.score_tree(x, parser.predict_one(x)) > best - 1e-4)
+    assert np.mean(found) >= share
+
+
 @pytest.mark.parametrize("order", [1, 2])
 def test_the_length_limit(order):
     parser = DependencyParser(order)
