@@ -1,6 +1,7 @@
 """What a tagger has learned: FTRL weights for each feature and label, and for links of labels."""
 
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 
 from streamlearn._core.index cimport NameIndex
@@ -54,6 +55,7 @@ cdef class ChainState(RowState):
         """Raise whatever learning these (x, y) in turn would raise."""
         cdef dict new_labels = {}
         for row, (x, y) in enumerate(samples):
+            PyErr_CheckSignals()
             with self.lock:
                 self.tokens.read(x, row)
                 new_labels |= self._new_labels(to_tags(y, self.tokens.length, row))

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from streamlearn._core import params, values
 from streamlearn._core.learner import Learner
+from streamlearn._core.progress import tracked
 from streamlearn.structured._parser_state import ParserState
-from streamlearn.structured._sequences import to_samples, to_sequence, to_targets
+from streamlearn.structured._sequences import numbered, to_samples, to_sequence, to_targets
 
 MAX_WORDS = 500
 
@@ -76,7 +77,7 @@ class DependencyParser(Learner):
         for row, (x, heads) in enumerate(to_samples(X, y)):
             pairs = _to_pairs(x, row)
             samples.append((pairs, _to_heads(heads, len(pairs), row)))
-        for pairs, heads in samples:
+        for pairs, heads in tracked(samples, "row"):
             if pairs:
                 self._state.learn(pairs, heads)
 
@@ -86,7 +87,7 @@ class DependencyParser(Learner):
 
     def predict_many(self, X: Sequence[Sentence]) -> list[list[int] | None]:
         """The heads of each sentence."""
-        return [self._parse(_to_pairs(x, row)) for row, x in enumerate(to_sequence(X, "X"))]
+        return [self._parse(_to_pairs(x, row)) for row, x in numbered(X)]
 
     def score_tree(self, x: Sentence, y: Sequence[int]) -> float:
         """The score of these heads. Among trees of one sentence, higher is better."""

@@ -1,11 +1,12 @@
 """Checks on sentences, their labels, and batches of them."""
 
-from collections.abc import Hashable, Mapping, Set
+from collections.abc import Hashable, Iterator, Mapping, Set
 from typing import Any
 
 import narwhals.stable.v2 as nw
 
 from streamlearn._core import frames, values
+from streamlearn._core.progress import tracked
 
 
 def to_sequence(items: Any, name: str, row: int | None = None) -> tuple[Any, ...]:
@@ -48,6 +49,11 @@ def to_tags(y: Any, n_tokens: int, row: int | None = None) -> tuple[Hashable, ..
                     f"at {values.describe('token', position, row)}, {error}"
                 ) from None
     return tags
+
+
+def numbered(X: Any) -> Iterator[tuple[int, Any]]:
+    """The sentences of a batch with their rows, on a progress bar if one is wanted."""
+    return enumerate(tracked(to_sequence(X, "X"), "row"))
 
 
 def to_samples(X: Any, y: Any) -> list[tuple[Any, Any]]:

@@ -22,7 +22,7 @@ cdef inline double _centre(double mean, double deviation) noexcept nogil:
 cdef class Standardizer:
     """Only common features are centred, so a row gains few entries. `_centred` lists them."""
 
-    def __init__(self):
+    def __cinit__(self):
         self.scaler = Scaler(clip=10)
         self._centred, self._slots = np.zeros(0, np.int32), np.zeros(0, np.int32)
         self.reserve(1)

@@ -8,13 +8,14 @@ import numpy as np
 
 from streamlearn._core import params
 from streamlearn._core.learner import Learner
+from streamlearn._core.progress import tracked
 from streamlearn.penalties import L1, L2, GroupLasso, MultiTask, Penalty
 from streamlearn.penalties._base import Layout, Sum
 from streamlearn.structured._chain_state import ChainState
 from streamlearn.structured._corpus import Corpus
 from streamlearn.structured._laplace import LaplaceTerm
 from streamlearn.structured._penalty import resolved
-from streamlearn.structured._sequences import to_samples, to_sequence
+from streamlearn.structured._sequences import numbered, to_samples
 
 Sentence = Sequence[Any]
 Known = Mapping[int, Any] | None
@@ -67,7 +68,7 @@ class _Tagger(Learner):
         """Check all the sentences, then learn from each in turn."""
         samples = to_samples(X, y)
         self._state.check(samples)
-        for sample in samples:
+        for sample in tracked(samples, "row"):
             self._state.learn(*sample)
 
     def predict_one(self, x: Sentence, known: Known = None) -> list[Any] | None:
@@ -76,7 +77,7 @@ class _Tagger(Learner):
 
     def predict_many(self, X: Sequence[Sentence]) -> list[list[Any] | None]:
         """The best labels of each sentence."""
-        return [self._state.best(x, None, row) for row, x in enumerate(to_sequence(X, "X"))]
+        return [self._state.best(x, None, row) for row, x in numbered(X)]
 
     def predict_top(
         self, x: Sentence, n: int, known: Known = None
@@ -178,8 +179,7 @@ class CRF(_Tagger):
 
     def predict_proba_many(self, X: Sequence[Sentence]) -> list[list[dict[Any, float]]]:
         """`predict_proba_one` for each sentence."""
-        sentences = enumerate(to_sequence(X, "X"))
-        return [self._state.probabilities(x, None, row) for row, x in sentences]
+        return [self._state.probabilities(x, None, row) for row, x in numbered(X)]
 
     def _corpus(self, samples: Iterable[tuple[Any, Any]]) -> Corpus:
         """The samples in the form that gives their summed loss and gradient at any weights."""

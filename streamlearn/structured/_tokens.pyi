@@ -1,4 +1,7 @@
 from typing import final
 
+from streamlearn._core.index import NameIndex
+
 @final
-class Tokens: ...
+class Tokens:
+    def __init__(self, index: NameIndex) -> None: ...
