@@ -46,19 +46,21 @@ extensions += [
     for source in sorted(package.rglob("*.pyx"))
 ]
 
-setup(
-    ext_modules=cythonize(
-        extensions,
-        build_dir=f"build/{variant}",
-        shared_utility_qualified_name=SHARED_RUNTIME,
-        compiler_directives={
-            "language_level": 3,
-            "auto_pickle": False,
-            "boundscheck": checked,
-            "initializedcheck": checked,
-            "wraparound": False,
-            "cdivision": True,
-        },
-    ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+if __name__ == "__main__":  # cythonize's workers may import this file
+    setup(
+        ext_modules=cythonize(
+            extensions,
+            nthreads=os.cpu_count(),
+            build_dir=f"build/{variant}",
+            shared_utility_qualified_name=SHARED_RUNTIME,
+            compiler_directives={
+                "language_level": 3,
+                "auto_pickle": False,
+                "boundscheck": checked,
+                "initializedcheck": checked,
+                "wraparound": False,
+                "cdivision": True,
+            },
+        ),
+        options={"build_ext": {"parallel": os.cpu_count()}},
+    )
