@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-# The CoNLL-2000 templates of CRFsuite's own example: (column, offsets).
+# Words up to two away, two word pairs, and runs of up to three tags: (column, offsets).
 TEMPLATES = [(0, (i,)) for i in range(-2, 3)] + [(0, (-1, 0)), (0, (0, 1))]
 TEMPLATES += [(1, tuple(range(i, i + n))) for n in (1, 2, 3) for i in range(-2, 4 - n)]
 
