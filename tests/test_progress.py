@@ -5,7 +5,7 @@ import pytest
 import streamlearn
 from tests.parallel.shards import split
 from tests.support.contract import assert_same_state
-from tests.support.learners import CASES, TABULAR, learn_many
+from tests.support.learners import CASES, learn_many
 
 CASE = CASES["KNNClassifier"]
 
@@ -18,7 +18,7 @@ def last_frames(call):
     return [line.split()[-1] for line in screen.getvalue().split("\n") if line]
 
 
-@pytest.mark.parametrize("name", TABULAR)
+@pytest.mark.parametrize("name", CASES)
 def test_a_batch_has_a_bar_that_changes_nothing(name, capsys):
     model, samples = CASES[name].make(), CASES[name].stream(30)
     twin = learn_many(model.clone(include_attributes=True), samples)

@@ -15,7 +15,7 @@ import streamlearn
 from streamlearn._core import progress
 from tests.support.contract import assert_same_state
 from tests.support.effort import effort
-from tests.support.learners import CASES, TABULAR, answer, learn, learn_many
+from tests.support.learners import CASES, answer, learn, learn_many
 
 
 @pytest.fixture(autouse=True)
@@ -24,6 +24,14 @@ def frequent_switches():
     sys.setswitchinterval(1e-5)
     yield
     sys.setswitchinterval(usual)
+
+
+@pytest.fixture
+def ctrl_c():
+    """A shell's background jobs start with the signal ignored."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, usual)
 
 
 def together(writers, readers=()):
@@ -101,8 +109,8 @@ def test_threads_that_bring_new_names_leave_a_sound_model(name, tmp_path):
     assert_same_state(learn(model, streams[0]), learn(twin, streams[0]))
 
 
-@pytest.mark.parametrize("name", TABULAR)
-def test_ctrl_c_stops_a_batch_on_a_row_boundary(name, monkeypatch):
+@pytest.mark.parametrize("name", CASES)
+def test_ctrl_c_stops_a_batch_on_a_row_boundary(name, monkeypatch, ctrl_c):
     case, reached = CASES[name], []
     model, samples = case.make(), case.stream(200)
     expected = copy.deepcopy(model)
@@ -120,7 +128,7 @@ def test_ctrl_c_stops_a_batch_on_a_row_boundary(name, monkeypatch):
     assert_same_state(learn(model, samples[:9]), learn(expected, samples[:9]))
 
 
-def test_ctrl_c_stops_parallel_and_its_threads():
+def test_ctrl_c_stops_parallel_and_its_threads(ctrl_c):
     case, workers = CASES["SAGEClassifier"], []
 
     def endless():

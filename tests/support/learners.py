@@ -147,6 +147,7 @@ def _linear_cases():
     m, ftrl = linear_model, {"solver": "ftrl", "max_features": 14}
     overlapping = L1() + GroupLasso(0.01, {("g", 1): NAMES[:3], "h": NAMES[2:5]})
     disjoint = GroupLasso(0.01, {("g", 1): NAMES[:3], "h": NAMES[3:5]})
+    taxonomy = {label: ["top", i // 2, label] for i, label in enumerate(CLASSES)}
     tree = TreeLasso(0.01, (0.9, [(0.2, ["p", 7]), ("q", 1)]))
     return [
         _case(m.SparseRegressor, reals),
@@ -160,6 +161,9 @@ def _linear_cases():
             m.SparseClassifier, classes, "hinge", penalty=disjoint, loss="hinge", max_features=14
         ),
         _case(m.SparseMultiLabelClassifier, flags, penalty=TreeLasso()),
+        _case(m.AdditiveRegressor, reals, groups={"g": NAMES[:2]}, n_splines=4),
+        _case(m.OutputCodeClassifier, classes, merges=False, seed=1, max_features=14),
+        _case(m.OutputCodeClassifier, classes, "taxonomy", taxonomy=taxonomy, seed=1),
     ]
 
 
@@ -196,4 +200,3 @@ CASES = {
     case.name: case
     for case in [*_metric_cases(), *_linear_cases(), *_topic_cases(), *_structured_cases()]
 }
-TABULAR = [name for name, case in CASES.items() if case.draw not in (sentences, trees)]
