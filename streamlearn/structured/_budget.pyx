@@ -80,7 +80,7 @@ cdef class Budget:
     cdef void _trim(self) noexcept nogil:
         cdef Py_ssize_t i, row, n = self.n_marked, target = max(1, <int>(TRIMMED * self.size))
         cdef double low = self.ftrl.strength, high = low, step = 1.1
-        while self._count(high) > target:
+        while high < 1e200 and self._count(high) > target:  # a damaged row may never drop
             low, high, step = high, high * step, min(step * step, 1e3)
         while high > 1.01 * low:
             if self._count(sqrt(low) * sqrt(high)) > target:
