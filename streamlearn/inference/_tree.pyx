@@ -141,7 +141,7 @@ def marginals(scores, bint single_root):
     and Heyman (1985), in logs and with no subtraction, so that scores of any size are safe. The
     marginals are the derivatives of log Z, taken by undoing the eliminations.
     """
-    cdef Py_ssize_t size = len(scores), last, i, j, h, m, k
+    cdef Py_ssize_t size = len(scores), last, i, j, h, m, k = 0
     reduced, shares = np.array(scores, order="C"), np.zeros((size, size))
     cdef double[:, ::1] arcs = reduced, share = shares
     cdef double[::1] pivots = np.zeros(size)
