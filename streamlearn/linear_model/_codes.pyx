@@ -1,7 +1,7 @@
 """Ternary output codes: how one is learned, and how bits are decoded into classes."""
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport fabs, log, sqrt
+from libc.math cimport fabs, log
 from libc.string cimport memcpy, memset
 
 from streamlearn.optim._losses cimport Loss

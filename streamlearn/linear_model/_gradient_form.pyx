@@ -94,6 +94,7 @@ cdef class GradientForm(Form):
         cdef Py_ssize_t i
         for i in range(row.nnz):
             self.table.prefetch(row.slots[i])
+            self.standardizer.prefetch(row.slots[i])
         self._score_placed(self.standardizer.place(row), scores)
 
     cdef bint learn(self, Row row, const double* y, double weight) noexcept nogil:
@@ -102,6 +103,9 @@ cdef class GradientForm(Form):
         cdef double is_first = y[0] == 0, reach = 0, variance = 1, share, square
         cdef Row placed
         cdef bint due
+        for i in range(row.nnz):
+            self.table.prefetch(row.slots[i])
+            self.standardizer.prefetch(row.slots[i])
         self.rows_seen = self.forgetting * self.rows_seen + 1
         self.weight_seen = self.forgetting * self.weight_seen + weight
         share = weight / self.weight_seen

@@ -12,6 +12,7 @@ cdef class Standardizer:
 
     cdef int reserve(self, Py_ssize_t width) except -1
     cdef int forget(self, slots) except -1
+    cdef void prefetch(self, Py_ssize_t slot) noexcept nogil
     cdef Row place(self, Row row) noexcept nogil
     cdef Row learn(self, Row row, double weight) noexcept nogil
     cdef double factor(self, Py_ssize_t slot, bint standardized) noexcept nogil

@@ -58,6 +58,10 @@ cdef class Standardizer:
         np.asarray(self.centred)[:self.n_centred] = centred
         return 0
 
+    cdef void prefetch(self, Py_ssize_t slot) noexcept nogil:
+        sl_prefetch(&self.table[slot, WEIGHT])
+        sl_prefetch(&self.table[slot, PLACE])
+
     cdef Row place(self, Row row) noexcept nogil:
         """The row on the common scale, in no order of slots. It is valid until the next call."""
         cdef Py_ssize_t i, at, n = self.n_centred
@@ -82,9 +86,6 @@ cdef class Standardizer:
         cdef Py_ssize_t i
         cdef double* cells
         cdef double value, gap, shift
-        for i in range(row.nnz):
-            sl_prefetch(&self.table[row.slots[i], 0])
-            sl_prefetch(&self.table[row.slots[i], PLACE])
         self.unit /= self.forgetting
         if self.unit > RESCALE_AT:
             _rescale(self)
