@@ -99,7 +99,8 @@ class Curves:
             members: dict[Hashable, list[int]] = collections.defaultdict(list)
             weights = {}
             for j, name in enumerate(self.names):
-                for group in [(g,) for g in self.grouping._groups_of(name)] or [j]:
+                given: list[Hashable] = [(g,) for g in self.grouping._groups_of(name)]
+                for group in given or [j]:
                     members[group] += range(j * m, (j + 1) * m)
                     listed = isinstance(group, tuple) and self.grouping._fixed_weight(group[0])
                     weights[group] = listed or math.sqrt(len(members[group]) / m)
@@ -145,7 +146,7 @@ class Curves:
                 other.weights / _knots.SKETCH_SIZE,
             )
         seen, gained = self.sketch, masses.sum(axis=(0, 1)) - (len(others) - 1) * self.weights
-        self.sketch = _knots.sketched(seen, np.zeros(n), np.vstack(values), np.vstack(masses))
+        self.sketch = _knots.sketched(seen, np.zeros(n), np.vstack([*values]), np.vstack([*masses]))
         self.weights = np.maximum(gained, self.weights)
         knots = _knots.suggested(self.sketch, m - 2)
         self._move(np.arange(n), knots, seen)

@@ -88,7 +88,8 @@ def curves(model: Any, features: Sequence[Hashable] | None = None, ax: Any = Non
     """
     ends = model._state.selected()[0]
     names = list(ends if features is None else features)
-    grids = {name: np.linspace(*ends.get(name, (0, 1)), 200) for name in names}
+    shares = np.linspace(0, 1, 200)
+    grids = {name: np.interp(shares, (0, 1), ends.get(name, (0, 1))) for name in names}
     heights = {name: model.component(name, grid) for name, grid in grids.items()}
     if features is None:
         strongest = sorted(names, key=lambda name: -heights[name].std())[:12]
