@@ -136,9 +136,9 @@ def worker_gains() -> Iterator[Row]:
     with local_client() as client:
         workers = list(client.nthreads())
         for fit, model, n in (
-            (parallel.learn, KNNClassifier(seed=0), 15_000),
-            (parallel.learn, MedLDAClassifier(seed=0), 40_000),
-            (functools.partial(parallel.minimize, tol=1e-3), SparseClassifier(L2(0.1)), 200_000),
+            (parallel.learn, KNNClassifier(seed=0), 40_000),
+            (parallel.learn, MedLDAClassifier(seed=0), 200_000),
+            (functools.partial(parallel.minimize, tol=1e-2), SparseClassifier(L2(0.1)), 100_000),
         ):
             shards = [functools.partial(generated, seed, n) for seed in range(2)]
             executors = [client.get_executor(workers=workers[:count]) for count in (1, 2)]
