@@ -24,8 +24,8 @@ from streamlearn import parallel
 from streamlearn.linear_model import SparseClassifier, SparseRegressor
 from streamlearn.metric_learning import KNNClassifier
 from streamlearn.penalties import L1, L2
-from streamlearn.structured import CRF, M3N, DependencyParser
-from streamlearn.topics import MedLDAClassifier, MedSTCClassifier, SAGEClassifier
+from streamlearn.structured import CRF, DependencyParser
+from streamlearn.topics import MedLDAClassifier, SAGEClassifier
 
 Row = list[Any]
 
@@ -66,8 +66,8 @@ def merge_costs() -> Iterator[Row]:
         ("OptDigits", digits, [KNNClassifier(seed=0), SparseClassifier()]),
         ("Letter", letters, [KNNClassifier(seed=0), SparseClassifier()]),
         ("20 Newsgroups", news, [SparseClassifier(), SAGEClassifier()]),
-        ("20 Newsgroups", news, [MedLDAClassifier(40, 0), MedSTCClassifier(40, 0)]),
-        ("CoNLL-2000, 4,000 sentences", chunking(), [CRF(), M3N()]),
+        ("20 Newsgroups", news, [MedLDAClassifier(40, 0)]),
+        ("CoNLL-2000, 4,000 sentences", chunking(), [CRF()]),
         ("English EWT, 4,000 sentences", trees, [DependencyParser()]),
     ):
         for model in models:

@@ -39,8 +39,8 @@ def learn(
     target
         For a Dask DataFrame, the column to learn, or a list of columns.
     shards_per_round
-        How many shards are learned between merges. Fewer come closer to one stream, and more
-        keep more workers busy.
+        How many shards are learned between merges. Fewer usually come closer to one stream, and
+        more keep more workers busy.
     progress
         Whether to show a bar.
 

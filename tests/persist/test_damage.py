@@ -142,5 +142,6 @@ def test_damaged_files_are_refused_or_work(tmp_path):
     count = effort(1000, 10_000)
     printed = processes.run(fuzz, tmp_path, count, OPENBLAS_NUM_THREADS="1")
     refused, loaded = map(int, printed.split())
+    print(f"{refused} refused, {loaded} loaded")
     assert refused + loaded >= count
     assert min(refused, loaded) > count / 20

@@ -75,6 +75,8 @@ def trees(rng, i):
     left, right = ([*["ADJ"] * rng.randrange(3), "NOUN"] for _ in range(2))
     verb, last = len(left) + 1, len(left) + len(right) + 1
     heads = [*[verb - 1] * (len(left) - 1), verb, 0, *[last] * (len(right) - 1), verb]
+    if rng.random() < 0.3:  # noise, so that a parser never stops learning
+        heads[-1] = verb - 1
     return [(f"{tag}{rng.randrange(3 + i // 20)}", tag) for tag in [*left, "VERB", *right]], heads
 
 
