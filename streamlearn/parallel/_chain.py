@@ -9,12 +9,16 @@ import numpy as np
 from scipy import optimize
 
 from streamlearn.optim import Report
-from streamlearn.optim._batch import Array, Loss, apg, gradient_unit, pooled
+from streamlearn.optim._batch import Array, Loss, apg, pooled
 from streamlearn.parallel._engines import Engine, Task
 from streamlearn.penalties import L1, L2, Penalty
 from streamlearn.penalties._base import Layout
 from streamlearn.structured import CRF
 from streamlearn.structured._corpus import Corpus
+
+# A weight's curvature at the optimum is about DOUBT times the sum of its squared values under the
+# true labels, plus FLOOR. The scaling changes the number of rounds, and not the result.
+DOUBT, FLOOR = 0.1, 1e-4
 
 
 def minimize_chain(
@@ -33,7 +37,8 @@ def minimize_chain(
             f"max_features from {model.max_features}"
         )
     engine.refine(operator.methodcaller("aligned", features, labels))
-    squares, n = np.split(total(_sizes), [-1])
+    evidence = total(_evidence)
+    n, squares = evidence[len(features)].sum(), evidence.sum(axis=1)  # a sentence has one start
     unseen = np.zeros((len(features) - len(known), len(labels)))
     start = np.vstack([weights, unseen, model._state.link_weights()[1]])
 
@@ -43,23 +48,27 @@ def minimize_chain(
 
     penalty, split = model._penalty, len(features)
     if all(type(t) in (L1, L2) and not getattr(t, "weights", None) for t in penalty._parts):
-        curvatures = pooled(squares / n, np.arange(len(squares)))
+        curvatures = (DOUBT * evidence + FLOOR) / n
         best, report = _quasi_newton(loss, penalty, start, split, curvatures, tol, max_iter)
     else:
         bound = penalty._bind(Layout(features, labels, joint=True))
         curvatures = np.append(pooled(squares[:split] / n, bound.partition(0)), squares[split:] / n)
         best, report = apg(loss, bound, start, curvatures, tol, max_iter)
     slopes = n * loss(best)[1][:split]
-    model._state.assign(features, labels, best[:split], best[split:], slopes, n.item())
+    model._state.assign(features, labels, best[:split], best[split:], slopes, float(n))
     return report
 
 
-def _sizes(corpus: Corpus) -> Array:
-    """The sum of squared values behind each row of a point, and then the number of sentences."""
-    counts = np.bincount(corpus.truth, minlength=len(corpus.labels))
-    ends = [len(corpus)] * 2
-    squares = corpus.tokens.copy().power(2).sum(axis=0)  # power() reorders its matrix
-    return np.hstack([squares, ends, counts, len(corpus)])
+def _evidence(corpus: Corpus) -> Array:
+    """For each weight of a point, the sum of its squared values under the true labels."""
+    truth, width = corpus.truth, len(corpus.labels)
+    links = np.zeros((width + 2, width))
+    previous = np.roll(truth, 1) + 2
+    previous[corpus.starts[:-1]] = 0
+    np.add.at(links, (previous, truth), 1)
+    np.add.at(links[1], truth[corpus.starts[1:] - 1], 1)
+    squares = corpus.tokens.copy().power(2)  # power() reorders its matrix
+    return np.vstack([squares.T @ np.eye(width)[truth], links])
 
 
 def _sums(point: Array, corpus: Corpus) -> Array:
@@ -87,10 +96,10 @@ def _quasi_newton(
         penalised * sum(t.alpha or 0 for t in penalty._parts if type(t) is kind)
         for kind in (L1, L2)
     )
-    roots = np.sqrt(curvatures[:, None] + ridge)
+    roots = np.sqrt(curvatures + ridge)
     signs = np.array([1.0, -1.0] if lasso.any() else [1.0])[:, None, None]
     lowest = 0 if lasso.any() else -np.inf
-    unit = gradient_unit(loss(np.zeros_like(start))[1], curvatures)
+    unit = np.abs(loss(np.zeros_like(start))[1] / roots).max() or 1.0
 
     def objective(flat: Array) -> tuple[float, Array]:
         parts = flat.reshape(-1, *start.shape) / roots
