@@ -97,12 +97,11 @@ def generated(seed: int, n: int = 20_000, width: int = 64) -> Iterator[tuple[Any
 
 
 def thread_gains() -> Iterator[Row]:
-    (rows,) = generated(0)
     for model, batch in (
-        (KNNClassifier(seed=0), [part[:8000] for part in rows]),
-        (SparseRegressor(), *generated(0, width=300)),
-        (SparseClassifier(), *generated(0, 100_000)),
-        (MedLDAClassifier(seed=0), rows),
+        (KNNClassifier(seed=0), *generated(0, 40_000)),
+        (SparseRegressor(), *generated(0, 80_000, 300)),
+        (SparseClassifier(), *generated(0, 250_000)),
+        (MedLDAClassifier(seed=0), *generated(0, 200_000)),
         (CRF(), [part[:2000] for part in chunking()[:2]]),
     ):
 
