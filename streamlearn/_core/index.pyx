@@ -17,6 +17,13 @@ def _rank(name):
     return 2, repr(name)
 
 
+cdef list _ranked(list names):
+    for name in names:
+        if type(name) is not type(names[0]) or type(name) is not str and type(name) is not int:
+            return sorted(names, key=_rank)
+    return sorted(names)
+
+
 cdef class NameIndex:
     """Gives each name a slot below `width`. The slot of an evicted name is used again."""
 
@@ -49,29 +56,21 @@ cdef class NameIndex:
     cpdef Py_ssize_t add(self, name) except -1:
         """The slot of a name, which is given one if it is new."""
         cdef Py_ssize_t slot = self.find(name)
-        if slot >= 0:
-            return slot
-        if self._free:
-            slot = self._free.pop()
-            self._names[slot] = name
-        else:
-            slot = self.width
-            self._names.append(name)
-            self.width += 1
-        self._slots[name] = slot
+        if slot < 0:
+            slot = _claim(self, name)
+            self._slots[name] = slot
         return slot
 
     cpdef int add_all(self, list names) except -1:
         """Add new, distinct names. Their slots, and so all rounding, ignore the list's order."""
-        for name in sorted(names, key=_rank):
-            self.add(name)
+        cdef dict slots = {name: _claim(self, name) for name in _ranked(names)}
         for name in names:
-            self._slots[name] = self._slots.pop(name)
+            self._slots[name] = slots[name]
         return 0
 
     def fitting(self, list names, Py_ssize_t room):
         """The `room` names to keep when not all fit, whatever the list's order."""
-        kept = set(sorted(names, key=_rank)[:room])
+        kept = set(_ranked(names)[:room])
         return [name for name in names if name in kept]
 
     cpdef int evict(self, slots) except -1:
@@ -103,3 +102,13 @@ cdef class NameIndex:
             self._names[slot] = name
         self.width = width
         self.evictions += 1
+
+
+cdef Py_ssize_t _claim(NameIndex index, name) except -1:
+    if index._free:
+        slot = index._free.pop()
+        index._names[slot] = name
+        return slot
+    index._names.append(name)
+    index.width += 1
+    return index.width - 1

@@ -87,7 +87,9 @@ cdef class RowState(State):
     cdef Row admit(self, x) except *:
         self.read(x)
         if self.rows.unknown:
-            self.admit_all((x,))
+            self._check_room(len(self.rows.unknown))
+            self._enrol(self.rows.unknown, _slots_read(self, len(self.rows.unknown)))
+            self.read(x)
         return self.rows.row(0)
 
     cdef int read_all(self, tuple samples) except -1:
@@ -101,7 +103,7 @@ cdef class RowState(State):
         if self.rows.unknown:
             names = list(dict.fromkeys(self.rows.unknown))
             self._check_room(len(names))
-            self._enrol(names, self.rows.slots[:self.rows.starts[self.rows.n_rows]])
+            self._enrol(names, _slots_read(self, len(names)))
             self.read_all(samples)
         return 0
 
@@ -203,6 +205,13 @@ cdef class RowState(State):
         self.reserve(max(self.features.width, len(self.features) + len(names)))
         self.features.add_all(names)
         return 0
+
+
+cdef object _slots_read(RowState state, Py_ssize_t n_new):
+    """The slots of the rows just read, which only an eviction needs."""
+    if len(state.features) + n_new <= state.max_features:
+        return ()
+    return state.rows.slots[:state.rows.starts[state.rows.n_rows]]
 
 
 cdef list _slots_in_use(Batch batch, Py_ssize_t start, Py_ssize_t stop, RowBlock rows):
