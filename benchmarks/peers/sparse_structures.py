@@ -101,7 +101,7 @@ def codes() -> Rows:
 
 
 def code_speed() -> Rows:
-    samples = questions("clinc150")[0][:3000]
+    samples = questions("clinc150")[0]
     bit = linear_model.LogisticRegression(optim.AdaGrad(0.5))
     first = None
     for name, model in [
@@ -128,5 +128,5 @@ def main() -> None:
     show("SARCOS, first torque", ["Order", "Model", "RMSE", "Last 1,000", "µs"], sarcos())
     header = ["Data", "Taxonomy", "Similarity", "Random code", "One-vs-rest", "Softmax"]
     show("Output codes, % after three passes", header, codes())
-    show("73 bits, first 3,000 rows of CLINC150", ["Model", "%", "µs", "Ratio"], code_speed())
+    show("73 bits on CLINC150, test then train", ["Model", "%", "µs", "Ratio"], code_speed())
     show("10,000 classes", ["Model", "Weights a word", "%", "µs to learn", "MB"], many_classes())

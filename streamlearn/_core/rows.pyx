@@ -11,6 +11,7 @@ from libc.string cimport memcpy, memset
 
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.index cimport NameIndex
+from streamlearn._core.simd cimport sl_prefetch
 
 import numpy as np
 
@@ -148,6 +149,11 @@ cdef class RowBlock:
             self._evictions = self.index.evictions
             self._key_slots[:] = -1
             self._n_ordered = -1
+        if self._n_ordered != n:  # a new layout: its keys are about to be hashed and compared
+            while PyDict_Next(x, &position, &key, &value):
+                sl_prefetch(key)
+                sl_prefetch(<char*>key + 56)
+            position = 0
         while i < n and PyDict_Next(x, &position, &key, &value):
             if PyList_GET_ITEM(self._keys, i) != key or self._key_slots[i] < 0:
                 name, given = <object>key, <object>value  # the lookup may run the user's code
@@ -159,7 +165,7 @@ cdef class RowBlock:
                 number = self._number(name, given)
                 if slot < 0 and (self.names_zeros or self.is_entry(number)):
                     self.unknown.append(name)
-            elif PyFloat_Check(<object>value):
+            elif type(<object>value) is float:
                 number = PyFloat_AS_DOUBLE(<object>value)
             else:
                 number = self._number(<object>key, <object>value)
@@ -180,12 +186,12 @@ cdef class RowBlock:
     cdef double _number(self, key, value) except? -1:
         cdef int overflow = 0
         cdef long long whole
-        if PyFloat_Check(value):
-            return PyFloat_AS_DOUBLE(value)
         if PyLong_Check(value):
             whole = PyLong_AsLongLongAndOverflow(value, &overflow)
             if not overflow:
                 return <double>whole
+        elif PyFloat_Check(value):
+            return PyFloat_AS_DOUBLE(value)
         if value is None:
             return NAN
         if type(value) in NUMPY_NUMBERS:

@@ -22,9 +22,11 @@
 #if defined(__GNUC__)
 #define SL_INLINE static inline __attribute__((always_inline))
 #define SL_SIMD _Pragma("omp simd")
+#define sl_prefetch(address) __builtin_prefetch(address)
 #else
 #define SL_INLINE static inline
 #define SL_SIMD
+#define sl_prefetch(address) ((void)0)
 #endif
 
 #define SL_LANES 8

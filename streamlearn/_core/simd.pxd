@@ -1,4 +1,5 @@
 cdef extern from "streamlearn/_core/simd.h" nogil:
+    void sl_prefetch(const void* address) noexcept
     double dot "sl_dot" (Py_ssize_t n, const double* x, const double* y) noexcept
     void axpy "sl_axpy" (Py_ssize_t n, double a, const double* x, double* y) noexcept
     void scale "sl_scale" (Py_ssize_t n, double a, double* x) noexcept

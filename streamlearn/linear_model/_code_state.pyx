@@ -66,6 +66,7 @@ cdef class CodeState(RowState):
         if afresh:
             self.form = GradientForm(self.settings, self.features, None)
         self.form.loss = self.decoder = Decoder(code, counts)
+        self.form.haste = 0
         self.form.pace = PACE / code.shape[1] ** 0.5
         self.form.curvature = CURVATURE * code.shape[1]
         self.bits = np.zeros(code.shape[1])

@@ -13,6 +13,7 @@ cdef class GradientForm(Form):
     cdef readonly bint binary
     cdef bint regression, exclusive, standardize, automatic, adaptive, self_paced
     cdef double forgetting, pace, curvature, level
+    cdef double haste
     cdef double rows_seen, weight_seen, length, noise
     cdef double[:, ::1] targets
     cdef double[::1] scores, gradient
@@ -20,4 +21,5 @@ cdef class GradientForm(Form):
     cdef void _score_placed(self, Row placed, double* scores) noexcept nogil
     cdef double _observe(self, const double* y, double weight) noexcept nogil
     cdef double _factor(self, Py_ssize_t slot) noexcept nogil
-    cdef void _pace(self) noexcept nogil
+    cdef double _stretch(self, Py_ssize_t width) noexcept nogil
+    cdef void _pace(self, Py_ssize_t width) noexcept nogil

@@ -22,7 +22,9 @@ cdef enum:
 
 # For classification and for regression: the learning rate times a row's typical length, the
 # curvature that a step allows for, and the automatic strength in standard errors.
-CLASSIFICATION, REGRESSION = (2.5, 0.1, 0.3), (0.8, 1.0, 0.5)
+CLASSIFICATION, REGRESSION = (2.5, 0.1, 0.32), (0.8, 1.0, 0.5)
+# Words are seen too seldom for the steps that suit a table: a classifier adds this share.
+cdef double HASTE = 1.2
 cdef Py_ssize_t SETTLING_ROUNDS = 6
 cdef double RELAX_AT = 1.5, MOST_RELAXED = 0.01
 
@@ -47,6 +49,7 @@ cdef class GradientForm(Form):
         self.automatic = settings.penalty._automatic
         self.adaptive = all([part.alpha is None for part in settings.penalty._parts])
         self.pace, self.curvature, self.level = REGRESSION if self.regression else CLASSIFICATION
+        self.haste = 0 if self.regression else HASTE
         self.self_paced = settings.rate is None
         self.forgetting = settings.forgetting
         self.loss = {
@@ -115,24 +118,27 @@ cdef class GradientForm(Form):
         if self.regression:
             variance = self._observe(y, weight)
         if self.rows_seen == 1:
-            self._pace()
+            self._pace(row.width)
         for i in range(placed.nnz):
             self.table.set_factor(placed.slots[i], self._factor(placed.slots[i]))
         self._score_placed(placed, &self.scores[0])
-        self.loss.evaluate(n, &self.scores[0], &is_first if self.binary else y, gradient, False)
+        if self.binary:
+            y = &is_first
+        self.loss.evaluate(n, &self.scores[0], y, gradient, False)
         square = dot(n, gradient, gradient) / n
         self.noise += min(2 * share, 1) * (square - self.noise)
         if self.regression:
             self.table.unit = self.intercepts.unit = max(sqrt(variance) * sqrt(self.noise), 1e-200)
         for i in range(placed.nnz):
             reach += placed.values[i] ** 2 / self.table.curvature(placed.slots[i])
-        weight /= 1 + weight * self.curvature * (reach + 1 / self.intercepts.curvature(0))
+        reach += 1 / self.intercepts.curvature(0)
+        weight /= 1 + weight * self.curvature / self._stretch(row.width) * reach
         for i in range(placed.nnz):
             self.table.descend(placed.slots[i], weight * placed.values[i], gradient, square)
         self.intercepts.descend(0, weight, gradient, square)
         self.intercepts.advance(weight)
         due = self.table.advance(weight)
-        self._pace()
+        self._pace(row.width)
         return due
 
     cdef double _observe(self, const double* y, double weight) noexcept nogil:
@@ -160,9 +166,14 @@ cdef class GradientForm(Form):
         squares = dot(self.table.n_outputs, z, z) / self.table.n_outputs
         return factor * max(limit / (limit + squares), MOST_RELAXED) if limit > 0 else factor
 
-    cdef void _pace(self) noexcept nogil:
+    cdef double _stretch(self, Py_ssize_t width) noexcept nogil:
+        """1, rising to 1 + haste as a typical row falls from a tenth of the features to none."""
+        return 1 + self.haste * max(1 - 10 * self.length / max(width, 1), 0)
+
+    cdef void _pace(self, Py_ssize_t width) noexcept nogil:
         if self.self_paced:
-            self.table.rate = self.intercepts.rate = self.pace / sqrt(1 + self.length)
+            self.table.rate = self.pace * self._stretch(width) / sqrt(1 + self.length)
+            self.intercepts.rate = self.table.rate
         if self.automatic and self.table.total > 0:
             self.table.tune(self.level * sqrt(self.noise / self.table.total), 1)
 
@@ -230,7 +241,7 @@ cdef class GradientForm(Form):
         means = np.asarray(self.targets)[:self.table.n_outputs, MEAN]
         intercepts = weights[n:] + centres @ weights[:n] - means
         self.table.total = total
-        self._pace()
+        self._pace(self.width)
         self.table.assign(
             squares[:n],
             self.factors(),

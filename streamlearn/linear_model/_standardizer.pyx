@@ -3,7 +3,7 @@
 from libc.math cimport fabs, isnan, sqrt
 
 from streamlearn._core.rows cimport Row
-from streamlearn.optim._ftrl cimport sl_prefetch
+from streamlearn._core.simd cimport sl_prefetch
 
 import numpy as np
 

@@ -2,11 +2,8 @@ from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 
 from streamlearn._core.index cimport NameIndex
+from streamlearn._core.simd cimport sl_prefetch
 from streamlearn.penalties._operator cimport Operator
-
-
-cdef extern from "streamlearn/optim/ftrl.h" nogil:
-    void sl_prefetch(const void* address) noexcept
 
 # A row of the table: its squared gradients, its penalty's factor, the clock at its last
 # update, and from Z on its z for each output.

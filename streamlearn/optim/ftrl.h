@@ -4,12 +4,6 @@
 
 #include "streamlearn/_core/simd.h"
 
-#if defined(__GNUC__)
-#define sl_prefetch(address) __builtin_prefetch(address)
-#else
-#define sl_prefetch(address) ((void)0)
-#endif
-
 /* z drawn towards zero by tau, without a branch */
 SL_INLINE double sl_soft(double z, double tau)
 {

@@ -9,7 +9,7 @@ from libc.stdint cimport uint64_t
 from libc.stdlib cimport free
 
 from streamlearn.inference._memory cimport ensure
-from streamlearn.optim._ftrl cimport sl_prefetch
+from streamlearn._core.simd cimport sl_prefetch
 
 import numpy as np
 

@@ -15,7 +15,7 @@ from libc.string cimport memcpy
 
 from streamlearn._core.index cimport NameIndex
 from streamlearn.inference._memory cimport ensure
-from streamlearn.optim._ftrl cimport sl_prefetch
+from streamlearn._core.simd cimport sl_prefetch
 from streamlearn.structured._hashing cimport hash_bytes, hash_text
 
 from collections.abc import Mapping

@@ -115,7 +115,7 @@ def test_a_signal_stops_a_batch_on_a_row_boundary():
     model, twin = KNNRegressor(), KNNRegressor()
 
     def interrupt(*_):
-        if model.neighbors({}):  # which also shows that the lock is free meanwhile
+        if model._state.searches:
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
             raise KeyboardInterrupt
 
