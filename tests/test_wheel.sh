@@ -12,7 +12,7 @@ python="$scratch/venv/bin/python"
 "$python" -m build --outdir "$scratch/dist" "$checkout" > "$scratch/build.log"
 
 cd "$scratch"
-cp -r "$checkout"/{tests,examples,docs,README.md,pyproject.toml} .
+cp -r "$checkout"/{tests,benchmarks,examples,docs,README.md,pyproject.toml} .
 touch pins.txt
 if [ -n "${2:-}" ]; then
     "$python" -c 'import tomllib

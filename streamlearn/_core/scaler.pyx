@@ -107,6 +107,9 @@ cdef class Scaler:
             weights.mean(axis=0), mean, (squares + weights * (means - mean) ** 2).mean(axis=0),
             np.full(len(mean), self.total), np.zeros((len(mean), 2)),
         ])
+        # Spare slots are not exported, so they must be as a load would leave them.
+        used = np.concatenate([alignment[1] for alignment in alignments])
+        self.forget(np.setdiff1d(np.arange(len(mean)), used))
         return 0
 
     cdef dict dump(self, Py_ssize_t width):

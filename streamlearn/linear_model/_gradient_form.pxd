@@ -14,6 +14,7 @@ cdef class GradientForm(Form):
     cdef bint regression, exclusive, standardize, automatic, adaptive, self_paced
     cdef double forgetting, pace, curvature, level
     cdef double haste
+    cdef double[::1] tamed
     cdef double rows_seen, weight_seen, length, noise
     cdef double[:, ::1] targets
     cdef double[::1] scores, gradient

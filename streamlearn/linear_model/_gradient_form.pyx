@@ -1,6 +1,6 @@
 """A linear model learned by FTRL, on features and targets of any scale."""
 
-from libc.math cimport isnan, log, sqrt
+from libc.math cimport copysign, fabs, isnan, log, sqrt
 
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row
@@ -25,6 +25,7 @@ cdef enum:
 CLASSIFICATION, REGRESSION = (2.5, 0.1, 0.32), (0.8, 1.0, 0.5)
 # Words are seen too seldom for the steps that suit a table: a classifier adds this share.
 cdef double HASTE = 1.2
+cdef double CLIP = 20, CLIP_AFTER = 10  # a target's deviations, and rows
 cdef Py_ssize_t SETTLING_ROUNDS = 6
 cdef double RELAX_AT = 1.5, MOST_RELAXED = 0.01
 
@@ -75,7 +76,7 @@ cdef class GradientForm(Form):
         if n_outputs > self.n_outputs:
             self.intercepts.reserve(1, self.table.n_outputs)
             self.targets = grown(self.targets, n_outputs, 3)
-            self.scores, self.gradient = np.zeros((2, n_outputs))
+            self.scores, self.gradient, self.tamed = np.zeros((3, n_outputs))
         self.width, self.n_outputs = width, n_outputs
         if parts is not None:
             self.assign(_widened(parts, width, n_outputs), self.table.total)
@@ -116,6 +117,7 @@ cdef class GradientForm(Form):
         placed = self.standardizer.learn(row, weight)
         self.length += share * (dot(placed.nnz, placed.values, placed.values) - self.length)
         if self.regression:
+            y = _tame(self, y)
             variance = self._observe(y, weight)
         if self.rows_seen == 1:
             self._pace(row.width)
@@ -335,6 +337,20 @@ cdef class GradientForm(Form):
         self.noise = fields.real("noise", 0)
         self.table.rate = self.intercepts.rate = fields.real("rate", 1e-100)
         return 0
+
+
+cdef const double* _tame(GradientForm form, const double* y) noexcept nogil:
+    """The targets, each drawn to within `CLIP` deviations, so that a wild one does no harm."""
+    cdef Py_ssize_t k
+    cdef double reach, gap
+    for k in range(form.n_outputs):
+        form.tamed[k] = y[k]
+        if form.targets[k, WEIGHT] >= CLIP_AFTER and form.targets[k, SQUARES] > 0:
+            reach = CLIP * sqrt(form.targets[k, SQUARES] / form.targets[k, WEIGHT])
+            gap = y[k] - form.targets[k, MEAN]
+            if fabs(gap) > reach:
+                form.tamed[k] = form.targets[k, MEAN] + copysign(reach, gap)
+    return &form.tamed[0]
 
 
 def _widened(parts, Py_ssize_t width, Py_ssize_t n_outputs):

@@ -37,7 +37,8 @@ class _KNN(_Windowed):
         params.random_state(seed)
         regression = isinstance(self, base.Regressor)
         self._learner = MDML(seed=seed) if metric is None else metric
-        if isinstance(self._learner, _MetricLearner):
+        # river counts a pipeline as an instance of its last step's class.
+        if isinstance(self._learner, _MetricLearner) and hasattr(self._learner, "_state"):
             host = self._learner._state
             self._state = Neighborhood(host.metric, self.window_size, regression, host)
         elif isinstance(metric, str) and metric == "euclidean":

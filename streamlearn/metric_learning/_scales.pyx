@@ -108,6 +108,7 @@ cdef class Scales:
         self.table = table
         self.rows = max([other.rows for other in others])
         self.similar_share = np.mean([other.similar_share for other in others])
+        self.scaler.reserve(len(table))
         for slot in range(len(table)):
             feature = self.feature(slot)
             feature.last_seen = self.rows if feature.presence else 0

@@ -148,6 +148,7 @@ def test_the_step_size_can_be_mutated_and_the_rest_is_fixed():
         (lambda: ITML(bounds=(3, 1)), "bounds"),
         (lambda: KernelMDML("sigmoid"), "'rbf'"),
         (lambda: KNNClassifier(metric="cosine"), "'euclidean'"),
+        (lambda: KNNClassifier(metric=MDML() | MDML()), "metric learner"),
         (lambda: KNNClassifier(n_neighbors=0), "n_neighbors"),
     ],
 )
