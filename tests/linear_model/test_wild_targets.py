@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 
 from streamlearn.linear_model import SparseRegressor
 
@@ -11,6 +10,5 @@ def test_ftrl_shrugs_off_a_wild_target():
     y[100] = 1e9
     model = SparseRegressor(solver="ftrl")
     model.learn_many(X, y)
-    assert [model.weights[0], model.weights[1], model.intercept] == pytest.approx(
-        [2, -1, 0], abs=0.1
-    )
+    excess_error = np.mean((model.predict_many(X) - 2 * X[:, 0] + X[:, 1]) ** 2)
+    assert excess_error < 0.05  # against noise of variance 1
