@@ -2,7 +2,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# cython-lint runs pycodestyle by name.
+lint: export PATH := $(abspath $(BIN)):$(PATH)
 
+.DEFAULT_GOAL := demo
 .PHONY: demo test test-wheel lint docs bench peers build clean
 
 demo: build
