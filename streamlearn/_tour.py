@@ -1,6 +1,7 @@
 """The demo's second half: a few lines of each other family, on data made here."""
 
 import random
+from typing import Any
 
 from river import evaluate, feature_extraction
 
@@ -25,7 +26,7 @@ def sparse_regression(rng: random.Random) -> None:
 
 def topic_model(rng: random.Random) -> None:
     print("\nTopics: short texts that each mix two of three themes")
-    model = feature_extraction.BagOfWords() | topics.STC(n_topics=3, seed=0)
+    model: Any = feature_extraction.BagOfWords() | topics.STC(n_topics=3, seed=0)
     for _ in range(1000):
         major, minor = (theme.split() for theme in rng.sample(THEMES, 2))
         model.learn_one(" ".join(rng.choices(major, k=12) + rng.choices(minor, k=2)))
@@ -44,9 +45,9 @@ def tagger(rng: random.Random) -> None:
         return list(words), list(tags)
 
     model, samples = structured.CRF(), [sentence() for _ in range(300)]
-    stream = [(structured.token_features(words), tags) for words, tags in samples]
+    stream: Any = [(structured.token_features(words), tags) for words, tags in samples]
     score = evaluate.progressive_val_score(stream, model, structured.ChunkF1())
     words = sentence()[0]
-    tags = model.predict_one(structured.token_features(words))
+    tags = model.predict_one(structured.token_features(words)) or []
     print(f"  CRF(), test then train: {score}")
     print("  " + " ".join(f"{word}/{tag}" for word, tag in zip(words, tags, strict=True)))
