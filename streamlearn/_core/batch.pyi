@@ -3,6 +3,8 @@ from typing import Any
 
 from typing_extensions import disjoint_base
 
+from streamlearn._core.progress import current_bars as current_bars
+
 @disjoint_base
 class Batch:
     def __init__(self, names: Sequence[Hashable], matrix: Any, group: int = 1) -> None: ...

@@ -36,7 +36,7 @@ cdef class Divergence:
 cdef class Frobenius(Divergence):
     """The mirror is M itself, and shrinking also projects it onto the cone."""
 
-    def __init__(self):
+    def __cinit__(self):
         self.identity, self.lowest, self.highest = 1, 0, HEAVIEST
 
 
@@ -59,7 +59,7 @@ cdef class VonNeumann(Divergence):
 cdef class LogDet(Divergence):
     """The mirror is the inverse of M. A step may at most double u'Mu, so M stays definite."""
 
-    def __init__(self):
+    def __cinit__(self):
         self.identity, self.lowest, self.highest = 1, 1e-12, HEAVIEST
 
     cdef double weight(self, double value) noexcept nogil:
