@@ -3,7 +3,9 @@ from typing import Any
 
 from typing_extensions import disjoint_base
 
-from streamlearn._core.progress import current_bars as current_bars
+from streamlearn._core import progress
+
+current_bars = progress.current
 
 @disjoint_base
 class Batch:
