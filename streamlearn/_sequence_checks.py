@@ -16,7 +16,14 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.checks import _learn, _require, _require_refusal, _same, _snapshot
+from streamlearn.checks import (
+    _learn,
+    _require,
+    _require_exact_resume,
+    _require_refusal,
+    _same,
+    _snapshot,
+)
 
 _Samples = list[tuple[list[Any], list[Any]]]
 
@@ -137,17 +144,7 @@ def _check_batches_match_a_loop(model: Any) -> None:
 
 
 def _check_copies_resume_exactly(model: Any) -> None:
-    samples = _stream(model, 80)
-    _learn(model, samples[:35])
-    copies = [
-        pickle.loads(pickle.dumps(model)),
-        copy.deepcopy(model),
-        model.clone(include_attributes=True),
-    ]
-    expected = _snapshot(_learn(model, samples[35:]))
-    for twin in copies:
-        resumed = _snapshot(_learn(twin, samples[35:]))
-        _require(_same(resumed, expected), "a copy must resume exactly")
+    _require_exact_resume(model, _stream(model, 80), 35)
 
 
 def _check_answers_are_trees(model: Any) -> None:

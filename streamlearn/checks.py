@@ -276,15 +276,17 @@ def _check_extreme_rows_leave_it_finite(model: Any) -> None:
 
 
 def _check_copies_resume_exactly(model: Any) -> None:
-    samples = _stream(model, 160)
-    _learn(model, samples[:75])
+    _require_exact_resume(model, _stream(model, 160), 75)
+
+
+def _require_exact_resume(model: Any, samples: list[tuple[Any, Any]], copied_at: int) -> None:
+    _learn(model, samples[:copied_at])
     copies = [
         pickle.loads(pickle.dumps(model)),
         copy.deepcopy(model),
         model.clone(include_attributes=True),
     ]
-    expected = _snapshot(_learn(model, samples[75:]))
+    expected = _snapshot(_learn(model, samples[copied_at:]))
     for twin in copies:
-        _require(
-            _same(_snapshot(_learn(twin, samples[75:])), expected), "a copy must resume exactly"
-        )
+        resumed = _snapshot(_learn(twin, samples[copied_at:]))
+        _require(_same(resumed, expected), "a copy must resume exactly")
