@@ -68,8 +68,9 @@ class _KNN(_Windowed):
 class KNNClassifier(_KNN, base.MiniBatchClassifier):
     """A vote of the nearest recent samples, under a distance learned from the same stream.
 
-    It needs no scaler and no tuning. Votes are weighted by inverse distance. One search serves
-    both a prediction and, if the same row is learned next, the metric's pairs.
+    It needs no scaler and no tuning. It also learns how to weigh the votes, from each
+    neighbour's distance, age, record and direction. One search serves both a prediction and, if
+    the same row is learned next, the metric's pairs.
 
     Parameters
     ----------
@@ -79,7 +80,7 @@ class KNNClassifier(_KNN, base.MiniBatchClassifier):
         How many of the latest samples are kept.
     metric
         A metric learner, which goes on learning in place; None for a default `MDML`; or
-        "euclidean" for the plain distance on raw values.
+        "euclidean" for the plain distance on raw values, with votes weighted by its inverse.
     seed
         Passed to the default metric.
 
@@ -95,12 +96,12 @@ class KNNClassifier(_KNN, base.MiniBatchClassifier):
 
     def learn_one(self, x: Sample, y: Hashable) -> None:
         """Learn the metric from a row and its class, and store them."""
-        self._state.learn_one(x, values.to_label(y))
+        self._state.learn_one(x, values.to_label(y), self.n_neighbors)
 
     def learn_many(self, X: Any, y: Any) -> None:
         """`learn_one` for each row."""
         batch = frames.to_batch(X)
-        self._state.learn_many(batch, frames.to_labels(y, len(batch)))
+        self._state.learn_many(batch, frames.to_labels(y, len(batch)), self.n_neighbors)
 
     def predict_one(self, x: Sample, **kwargs: Any) -> Any:
         """The class that wins the vote."""
@@ -142,15 +143,15 @@ class KNNRegressor(_KNN, base.MiniBatchRegressor):
 
     def learn_one(self, x: Sample, y: float) -> None:
         """Learn the metric from a row and its target, and store them."""
-        self._state.learn_one(x, values.to_target(y))
+        self._state.learn_one(x, values.to_target(y), self.n_neighbors)
 
     def learn_many(self, X: Any, y: Any) -> None:
         """`learn_one` for each row."""
         batch = frames.to_batch(X)
-        self._state.learn_many(batch, frames.to_targets(y, len(batch)))
+        self._state.learn_many(batch, frames.to_targets(y, len(batch)), self.n_neighbors)
 
     def predict_one(self, x: Sample) -> float:
-        """The neighbours' targets, weighted by inverse distance."""
+        """The weighted mean of the neighbours' targets."""
         return self._state.predict_one(x, self.n_neighbors)
 
     def predict_many(self, X: Any) -> Any:

@@ -3,6 +3,7 @@
 from streamlearn._core.rows cimport Row
 from streamlearn.metric_learning._metric cimport Metric
 from streamlearn.metric_learning._neighborhood cimport Neighborhood
+from streamlearn.metric_learning._vote cimport Vote
 
 import numpy as np
 
@@ -16,6 +17,7 @@ def merge(Neighborhood target, list parts):
         _average(target.metric, [part.metric for part in parts])
         target.embedding.projected_at = -1
         _pool_windows(target, parts)
+        _average_votes(target.vote, [part.vote for part in parts])
         if target.host is not None:
             _pool_windows(target.host, [part.host for part in parts])
 
@@ -45,10 +47,19 @@ cdef int _average(Metric metric, list parts) except -1:
     return 0
 
 
+cdef int _average_votes(Vote vote, list parts) except -1:
+    cdef Vote part
+    vote.trust = np.mean([part.trust for part in parts], axis=0)
+    vote.squares = np.mean([part.squares for part in parts], axis=0)
+    vote.typical_error = np.mean([part.typical_error for part in parts])
+    vote.steps += sum([part.steps - vote.steps for part in parts])
+    return 0
+
+
 cdef int _pool_windows(Neighborhood target, list parts) except -1:
     """Append the rows that the parts have added, taking turns, with the newest last."""
     cdef Neighborhood part
-    cdef Py_ssize_t age, shared = target.window.arrivals
+    cdef Py_ssize_t age, theirs, ours, shared = target.window.arrivals
     cdef Row row
     target._reserve(0, 0)
     target._catch_up()
@@ -58,10 +69,13 @@ cdef int _pool_windows(Neighborhood target, list parts) except -1:
     for age in range(max([part.window.count for part in parts]) - 1, -1, -1):
         for part in parts:
             if age < min(part.window.arrivals - shared, part.window.count):
-                x, y = part._stored((part.window.arrivals - 1 - age) % part.window.size)
+                theirs = (part.window.arrivals - 1 - age) % part.window.size
+                x, y = part._stored(theirs)
                 row = target.metric.read(x)
                 target.window.reserve(1, row.nnz)
-                target.window.push(row, target._target(y))
+                target.vote.reserve(0)
+                ours = target.window.push(row, target._target(y))
+                target.vote.records[ours, :] = part.vote.records[theirs, :]
     target._reserve(0, 0)
     target.scanned_nnz = -1
     target.search.refresh()

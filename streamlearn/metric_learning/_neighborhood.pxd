@@ -6,6 +6,7 @@ from streamlearn._core.state cimport State
 from streamlearn.metric_learning._embedding cimport Embedding
 from streamlearn.metric_learning._metric cimport Metric
 from streamlearn.metric_learning._search cimport Search
+from streamlearn.metric_learning._vote cimport Vote
 from streamlearn.metric_learning._window cimport Window
 
 
@@ -15,6 +16,7 @@ cdef class Neighborhood(State):
     cdef Neighborhood host
     cdef Window window
     cdef Search search
+    cdef Vote vote
     cdef NameIndex classes
     cdef int64_t epoch
     cdef bint regression
@@ -35,9 +37,10 @@ cdef class Neighborhood(State):
     cdef double _target(self, y) except? -1
     cdef void _catch_up(self) noexcept nogil
     cdef Row _scan(self, Row row) noexcept nogil
-    cdef void _learn(self, Row row, double target) noexcept nogil
+    cdef void _learn(self, Row row, double target, Py_ssize_t k) noexcept nogil
+    cdef void _learn_vote(self, double target, Py_ssize_t k) noexcept nogil
     cdef Py_ssize_t _find(self, Row row, Py_ssize_t k) noexcept nogil
-    cdef void _vote(self, Row row, Py_ssize_t k, double* out) noexcept nogil
+    cdef void _tally(self, Row row, Py_ssize_t k, double* out) noexcept nogil
     cdef tuple _stored(self, Py_ssize_t position)
     cdef double* _poll(self, x, Py_ssize_t k) except NULL
     cdef int _prepare(self, Py_ssize_t k) except -1

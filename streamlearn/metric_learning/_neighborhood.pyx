@@ -11,6 +11,7 @@ from streamlearn.metric_learning._embedding cimport Embedding
 from streamlearn.metric_learning._metric cimport Metric
 from streamlearn.metric_learning._rules cimport MOST_NEIGHBORS
 from streamlearn.metric_learning._search cimport Search
+from streamlearn.metric_learning._vote cimport Vote
 from streamlearn.metric_learning._window cimport Window
 
 import numpy as np
@@ -46,11 +47,13 @@ cdef class Neighborhood(State):
         with metric.lock:
             self.search = Search(metric, self.window)
             self.epoch = metric.epoch
+        self.vote = Vote(self.window, self.search, regression, host is not None)
 
     cdef int _reserve(self, Py_ssize_t n_rows, Py_ssize_t n_entries) except -1:
         cdef Py_ssize_t width = self.metric.reborn.shape[0]
         self.window.reserve(n_rows, n_entries)
         self.search.reserve()
+        self.vote.reserve(0)
         if width > self.scanned_slots.shape[0]:
             self.scanned_nnz = -1
             self.scanned_values = np.zeros(width)
@@ -88,18 +91,20 @@ cdef class Neighborhood(State):
 
     # Learning
 
-    def learn_one(self, x, y):
+    def learn_one(self, x, y, Py_ssize_t k=0):
+        """Learn the metric, and how to weigh a vote of k."""
         cdef Row row
         cdef double target
         with self.metric.lock:
             row = self.metric.admit(x)
             self._reserve(1, row.nnz)
+            self._prepare(k)
             target = self._target(y)
             with nogil:
-                self._learn(row, target)
+                self._learn(row, target, k)
             self._upkeep()
 
-    def learn_many(self, Batch batch, y):
+    def learn_many(self, Batch batch, y, Py_ssize_t k=0):
         cdef Py_ssize_t i, n
         cdef double[::1] targets
         while batch.advance():
@@ -108,10 +113,11 @@ cdef class Neighborhood(State):
                     batch.stop = batch.start + 1  # a class may be evicted, as the window stands
                 n = self.metric.admit_samples(batch)
                 self._reserve(n, self.metric.rows.starts[n])
+                self._prepare(k)
                 targets = np.array([self._target(given) for given in y[batch.start:batch.stop]])
                 with nogil:
                     for i in range(n):
-                        self._learn(self.metric.rows.row(i), targets[i])
+                        self._learn(self.metric.rows.row(i), targets[i], k)
                 self._upkeep()
 
     cdef int _upkeep(self) except -1:
@@ -127,13 +133,15 @@ cdef class Neighborhood(State):
             self.classes.evict(np.setdiff1d(self.classes.slots(), present))
         return self.classes.add(y)
 
-    cdef void _learn(self, Row row, double target) noexcept nogil:
+    cdef void _learn(self, Row row, double target, Py_ssize_t k) noexcept nogil:
         cdef Row[2 * MOST_NEIGHBORS] differences
         cdef int[2 * MOST_NEIGHBORS] found
         cdef Row filled = self.metric.fill(row, 0), placed = self._scan(filled), other
         cdef int i, n_near, n_far
         cdef Py_ssize_t age
         self.metric.observe(row)
+        if self.vote.learns:
+            self._learn_vote(target, k)
         if self.regression:
             n_near = n_far = self._split_by_target(target, found)
         else:
@@ -150,6 +158,13 @@ cdef class Neighborhood(State):
         age = self.window.arrivals - self.search.taken_at
         if age >= min(self.window.arrivals // 8, REFRESH_EVERY):
             self.search.refresh()
+
+    cdef void _learn_vote(self, double target, Py_ssize_t k) noexcept nogil:
+        """The snapshot's neighbours stand in for the exact ones, which would cost more."""
+        cdef Py_ssize_t i, n = self.search.nearest(min(k, self.window.count), &self.found[0])
+        for i in range(n):
+            self.found_distances[i] = sqrt(max(self.search.distances[self.found[i]], 0))
+        self.vote.learn(n, &self.found[0], &self.found_distances[0], target)
 
     cdef int _split_by_target(self, double target, int* found) noexcept nogil:
         """Of the nearest points, list those closest in target, then as many of the farthest."""
@@ -173,8 +188,9 @@ cdef class Neighborhood(State):
     # Predicting
 
     cdef int _prepare(self, Py_ssize_t k) except -1:
-        k = min(k, self.window.count) + SPARE_CANDIDATES
+        k = min(k, self.window.targets.shape[0]) + SPARE_CANDIDATES
         if k > self.found.shape[0]:
+            self.vote.reserve(k)
             self.found_distances = np.zeros(k)
             self.found = np.zeros(k, np.int32)
         return self._reserve(0, 0)
@@ -197,23 +213,21 @@ cdef class Neighborhood(State):
             self.found[j], self.found_distances[j] = point, distance
         return min(n, k)
 
-    cdef void _vote(self, Row row, Py_ssize_t k, double* out) noexcept nogil:
-        """Add the mean target, or each class's share, weighted by inverse distance."""
+    cdef void _tally(self, Row row, Py_ssize_t k, double* out) noexcept nogil:
+        """Add the weighted mean target, or each class's share of the vote."""
         cdef Py_ssize_t i, n = self._find(row, k)
-        cdef double* weights = &self.found_distances[0]
-        cdef double nearest = weights[0], total = 0, target
-        for i in range(n):  # exact matches take the whole vote
-            weights[i] = nearest / weights[i] if weights[i] > 0 else 1
-            total += weights[i]
+        cdef double target, total = 0
+        self.vote.weigh(n, &self.found[0], &self.found_distances[0])
         for i in range(n):
             target = self.window.targets[self.found[i]]
+            total += self.vote.weights[i]
             if self.regression:
-                out[0] += weights[i] / total * target
+                out[0] += self.vote.weights[i] * target
             else:
-                out[<Py_ssize_t>target] += weights[i]
+                out[<Py_ssize_t>target] += self.vote.weights[i]
         if n and not self.regression:
             for i in range(self.classes.width):
-                out[i] /= total
+                out[i] /= total  # so that rounding leaves no share above 1
 
     cdef double* _poll(self, x, Py_ssize_t k) except NULL:
         cdef Row row = self.metric.read(x)
@@ -224,7 +238,7 @@ cdef class Neighborhood(State):
         votes = &self.votes[0]
         with nogil:
             memset(votes, 0, (self.classes.width + 1) * sizeof(double))
-            self._vote(row, k, votes)
+            self._tally(row, k, votes)
         return votes
 
     def predict_one(self, x, Py_ssize_t k):
@@ -257,7 +271,7 @@ cdef class Neighborhood(State):
                 n = self.metric.read_run(batch)
                 with nogil:
                     for i in range(n):
-                        self._vote(self.metric.rows.row(i), k, &out[batch.start + i, 0])
+                        self._tally(self.metric.rows.row(i), k, &out[batch.start + i, 0])
             columns = 0 if self.regression else self.classes.slots()
             return np.asarray(out)[:, columns], self.classes.names()
 
@@ -299,6 +313,7 @@ cdef class Neighborhood(State):
             "classes": self.classes.export(),
             "window": self.window.dump(),
             "search": self.search.dump(),
+            "vote": self.vote.dump(),
         }
 
     cdef int load(self, fields) except -1:
@@ -312,4 +327,5 @@ cdef class Neighborhood(State):
         targets = np.asarray(self.window.targets)[:self.window.count]
         known = self.regression or np.isin(targets, self.classes.slots()).all()
         fields.require(known, "window", "holds a class that has no name")
+        self.vote.load(fields.section("vote"))
         return self.search.load(fields.section("search"))

@@ -44,6 +44,7 @@ cdef class Search:
     cdef Py_ssize_t nearest_labelled(
         self, Py_ssize_t k, double label, bint same, int* found
     ) noexcept nogil
+    cdef void novelty(self, Py_ssize_t n, const int* found, double* out) noexcept nogil
     cdef dict dump(self)
     cdef int load(self, fields) except -1
 

@@ -261,6 +261,24 @@ cdef class Search:
                 n_found = min(n_found + 1, k)
         return n_found
 
+    cdef void novelty(self, Py_ssize_t n, const int* found, double* out) noexcept nogil:
+        """-2 u[i] . mean(u) / mean(|u|²), for offsets u from the query. 0 in the sparse layout."""
+        cdef Py_ssize_t i, j
+        cdef const float* coordinates
+        cdef double total, offset, squares = 0
+        for i in range(n):
+            out[i] = 0
+        for j in range(0 if self.sparse else self.n):
+            coordinates, total = &self.points[j, 0], 0
+            for i in range(n):
+                total += coordinates[found[i]] - self.query[j]
+            for i in range(n):
+                offset = coordinates[found[i]] - self.query[j]
+                out[i] += offset * total
+                squares += offset * offset
+        for i in range(n):
+            out[i] = -2 * out[i] / squares if squares > 0 else 0
+
     cdef dict dump(self):
         return {
             "sparse": self.sparse,

@@ -22,5 +22,6 @@ cdef class Window:
     cdef Py_ssize_t push(self, Row row, double target) noexcept nogil
     cdef Row row(self, Py_ssize_t position) noexcept nogil
     cdef Py_ssize_t newest(self) noexcept nogil
+    cdef Py_ssize_t age(self, Py_ssize_t position) noexcept nogil
     cdef dict dump(self)
     cdef int load(self, fields, Py_ssize_t width) except -1

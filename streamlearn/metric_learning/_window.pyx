@@ -63,6 +63,11 @@ cdef class Window:
     cdef Py_ssize_t newest(self) noexcept nogil:
         return (self.arrivals + self.size - 1) % self.size
 
+    cdef Py_ssize_t age(self, Py_ssize_t position) noexcept nogil:
+        """1 for the newest row."""
+        cdef Py_ssize_t age = self.arrivals % self.size - position
+        return age if age > 0 else age + self.size
+
     cdef dict dump(self):
         return {
             "arrivals": self.arrivals,

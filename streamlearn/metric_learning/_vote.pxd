@@ -1,0 +1,44 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from streamlearn.metric_learning._search cimport Search
+from streamlearn.metric_learning._window cimport Window
+
+cdef enum:
+    CLOSENESS, RECENCY, RECORD, NOVELTY, N_CUES
+
+
+@cython.final
+cdef class Vote:
+    cdef Window window
+    cdef Search search
+    cdef bint regression
+    cdef bint learns
+
+    cdef double[N_CUES] trust
+    cdef double[N_CUES] squares  # of its gradients
+    cdef double typical_error
+    cdef int64_t steps
+
+    # For each position in the window: how often it agreed with a neighbour, and how many it met.
+    cdef double[:, ::1] records
+
+    # The ballot last weighed.
+    cdef double[:, ::1] cues
+    cdef double[::1] weights
+    cdef double[::1] pulls
+
+    cdef int reserve(self, Py_ssize_t k) except -1
+    cdef void weigh(self, Py_ssize_t n, const int* voters, const double* distances) noexcept nogil
+    cdef void learn(
+        self, Py_ssize_t n, const int* voters, const double* distances, double target
+    ) noexcept nogil
+    cdef dict dump(self)
+    cdef int load(self, fields) except -1
+
+    cdef void _softmax(
+        self, Py_ssize_t n, const int* voters, const double* distances
+    ) noexcept nogil
+    cdef void _pull_to_class(self, Py_ssize_t n, const int* voters, double label) noexcept nogil
+    cdef void _pull_to_value(self, Py_ssize_t n, const int* voters, double target) noexcept nogil
+    cdef double _agreement(self, double a, double b) noexcept nogil

@@ -1,0 +1,113 @@
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+from streamlearn.metric_learning import KNNClassifier, KNNRegressor
+from tests.metric_learning.streams import diagonal_classes, progressive, rows
+
+
+def vote_of(model):
+    return model.__getstate__()["state"]["vote"]
+
+
+def cues(model, x):
+    """The voters' targets and cues, from the rows' embeddings under the search's snapshot."""
+    state = model.__getstate__()["state"]
+    search, window = state["search"], state["window"]
+    vectors = search["vectors"].reshape(len(x), -1).astype(float)
+    root = np.sqrt(search["floor"]) * np.eye(len(x)) + vectors * search["gains"] @ vectors.T
+    offsets = search["points"].T - root @ ((x - search["shifts"]) * search["scales"])
+    voters = np.linalg.norm(offsets, axis=1).argsort()[: model.n_neighbors]
+    u = offsets[voters]
+    distances = np.linalg.norm(u, axis=1)
+    ages = (window["arrivals"] - 1 - voters) % model.window_size + 1
+    agreed, met = state["vote"]["records"][voters].T
+    table = [
+        -np.log(distances / distances[-1] + 0.1),
+        np.log(1 + 10 / ages),
+        np.log((agreed + 1) / (met + 2)),
+        -2 * u @ u.mean(axis=0) / np.mean(distances**2),
+    ]
+    return window["targets"][voters], np.column_stack(table)
+
+
+def brier(weights, targets, y, _):
+    return 2 * sum((weights[targets == label].sum() - (y == label)) ** 2 for label in range(3))
+
+
+def huber(weights, targets, y, unit):
+    error = abs(weights @ targets - y) / unit
+    return error**2 / 2 if error < 1 else error - 0.5
+
+
+@pytest.mark.parametrize(("cls", "loss"), [(KNNClassifier, brier), (KNNRegressor, huber)])
+def test_the_trust_takes_an_adagrad_step_on_the_loss(cls, loss):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(260, 4))
+    y = X[:, 0] + rng.normal(size=260)
+    y = np.digitize(y, [-0.5, 0.5]) if cls is KNNClassifier else y
+    y[:3] = 0, 1, 2  # so that each class is its own slot
+    model = cls(window_size=70)
+    model.learn_many(X[:200], y[:200])
+    for x, target in zip(X[200:], y[200:].tolist(), strict=True):
+        (targets, table), before = cues(model, x), vote_of(model)
+        model.learn_one(dict(enumerate(x)), target)
+        after = vote_of(model)
+        shifted = [
+            loss(softmax(table @ (before["trust"] + h)), targets, target, after["typical_error"])
+            for h in 1e-6 * np.vstack([np.eye(4), -np.eye(4)])
+        ]
+        gradient = np.subtract(shifted[:4], shifted[4:]) / 2e-6
+        squares = before["squares"] * (1 - 1 / 5000) + gradient**2
+        expected = np.maximum(before["trust"] - 0.3 * gradient / np.sqrt(1 + squares), 0)
+        np.testing.assert_allclose(after["trust"], expected, atol=1e-5)
+
+
+def test_a_prediction_is_a_weighted_mean_of_its_neighbors():
+    X, _ = diagonal_classes(1, 400, 5)
+    model = KNNRegressor()
+    model.learn_many(X[:300], X[:300, 0])
+    for x in rows(X[300:]):
+        targets = [neighbor.y for neighbor in model.neighbors(x)]
+        assert min(targets) < model.predict_one(x) < max(targets)
+    assert model.predict_one(rows(X)[250]) == X[250, 0]
+
+
+def test_recency_is_trusted_only_when_labels_come_in_runs():
+    X, _ = diagonal_classes(2, 3000, 2)
+    runs = np.arange(3000) // 20 % 2
+    ordered, shuffled = KNNClassifier(window_size=80), KNNClassifier(window_size=80)
+    assert progressive(ordered, X, runs).mean() > 0.55
+    shuffled.learn_many(X, np.random.default_rng(0).permutation(runs))
+    assert vote_of(shuffled)["trust"][1] < 0.5 < vote_of(ordered)["trust"][1]
+
+
+def test_rows_sorted_by_class_still_predict_every_class():
+    X, y = diagonal_classes(3, 1500, 4)
+    order = y[:1000].argsort(kind="stable")
+    model = KNNClassifier()
+    model.learn_many(X[order], y[order])
+    assert (model.predict_many(X[1000:]) == y[1000:]).mean() > 0.9
+
+
+def test_mislabelled_rows_earn_a_worse_record():
+    X, y = diagonal_classes(4, 1000, 2)
+    flipped = np.arange(1000) % 10 == 0
+    model = KNNClassifier()
+    model.learn_many(X, y ^ flipped)
+    agreed, met = vote_of(model)["records"].T
+    assert agreed[flipped].sum() / met[flipped].sum() < 0.25
+    assert agreed[~flipped].sum() / met[~flipped].sum() > 0.75
+
+
+@pytest.mark.parametrize("at", [0, 1, 300])
+def test_a_wild_target_does_no_harm_once_it_has_left_the_window(at):
+    X, _ = diagonal_classes(5, 1200, 3)
+    errors = []
+    for wild in (X[at, 0], 1e100):
+        y = X[:, 0].copy()
+        y[at] = wild
+        model = KNNRegressor(window_size=300)
+        model.learn_many(X[:1000], y[:1000])
+        errors.append(np.abs(model.predict_many(X[1000:]) - y[1000:]).mean())
+    assert errors[1] < 1.3 * errors[0]
