@@ -1,11 +1,20 @@
 """The map between the user's names (features, classes, words) and array positions."""
 
-from cpython.dict cimport PyDict_GetItemWithError
-from cpython.object cimport PyObject
+from cpython.list cimport PyList_GET_ITEM
+from cpython.object cimport Py_EQ, PyObject, PyObject_RichCompareBool
+from libc.stdint cimport uint32_t, uint64_t
+
+from streamlearn._core.simd cimport sl_prefetch
 
 import numbers
 
 import numpy as np
+
+from streamlearn._core.arrays import grown
+
+cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15  # spreads consecutive hashes evenly
+cdef enum:
+    STRETCH = 32  # names whose memory is fetched together
 
 
 def _rank(name):
@@ -25,28 +34,62 @@ cdef list _ranked(list names):
 
 
 cdef class NameIndex:
-    """Gives each name a slot below `width`. The slot of an evicted name is used again."""
+    """Gives each name a slot below `width`. The slot of an evicted name is used again.
+
+    Names match as a dict's keys do. But a dict that has outgrown the cache waits for memory three
+    times a name, and cannot be told what is coming, so this is a table with linear probing.
+    """
 
     def __cinit__(self):
-        self._slots = {}
         self._names = []
         self._free = []
+        self.order = np.zeros(0, np.int32)
+        _make_room(self, 1)
 
     def __len__(self):
-        return len(self._slots)
+        return self.count
 
     def names(self):
         """The names, in order of arrival."""
-        return list(self._slots)
+        cdef Py_ssize_t i
+        return [self._names[self.order[i]] for i in range(self.count)]
 
     def slots(self):
         """The slots of `names()`."""
-        return np.fromiter(self._slots.values(), np.int32, len(self._slots))
+        return np.array(self.order[:self.count])
+
+    @property
+    def _slots(self):
+        """A new `{name: slot}`, in order of arrival."""
+        cdef Py_ssize_t i
+        return {self._names[self.order[i]]: self.order[i] for i in range(self.count)}
+
+    def slots_in(self, NameIndex other):
+        """For each slot here, the slot that its name has in the other index, or -1."""
+        cdef int[::1] found = np.full(self.width + 1, -1, np.int32)
+        other.find_all(self._names, &self.order[0], self.count, &found[0])
+        return np.array(found[:self.width], np.intp)
 
     cpdef Py_ssize_t find(self, name) except -2:
         """The slot of a name, or -1."""
-        cdef PyObject* slot = PyDict_GetItemWithError(self._slots, name)
-        return -1 if slot == NULL else <Py_ssize_t><object>slot
+        return _probe(self, name, _tag(name))
+
+    cdef int find_all(self, list names, const int* picks, Py_ssize_t n, int* slots) except -1:
+        """`slots[i] = find(names[i])` for each i in `picks`, with the waits for memory shared."""
+        cdef uint32_t[STRETCH] tags
+        cdef Py_ssize_t i, size
+        while n:
+            size = min(n, STRETCH)
+            for i in range(size):
+                tags[i] = _tag(<object>PyList_GET_ITEM(names, picks[i]))
+                sl_prefetch(&self._table[tags[i] >> self._shift])
+            for i in range(size):
+                prefetch_name(self._table[tags[i] >> self._shift].name)
+            for i in range(size):
+                slots[picks[i]] = _probe(self, <object>PyList_GET_ITEM(names, picks[i]), tags[i])
+            picks += size
+            n -= size
+        return 0
 
     cpdef object name(self, Py_ssize_t slot):
         if not 0 <= slot < self.width:
@@ -55,17 +98,22 @@ cdef class NameIndex:
 
     cpdef Py_ssize_t add(self, name) except -1:
         """The slot of a name, which is given one if it is new."""
-        cdef Py_ssize_t slot = self.find(name)
-        if slot < 0:
-            slot = _claim(self, name)
-            self._slots[name] = slot
-        return slot
+        if self.find(name) < 0:
+            self.add_all([name])
+        return self.find(name)
 
     cpdef int add_all(self, list names) except -1:
         """Add new, distinct names. Their slots, and so all rounding, ignore the list's order."""
-        cdef dict slots = {name: _claim(self, name) for name in _ranked(names)}
+        cdef list ranked = _ranked(names) if len(names) > 1 else names
+        cdef list tags = [_tag(name) for name in ranked]
+        cdef dict slots = {}
+        _make_room(self, self.count + len(names))
+        for name, tag in zip(ranked, tags):
+            slots[name] = slot = _claim(self, name)
+            _insert(self, Entry(<PyObject*>name, tag, slot))
         for name in names:
-            self._slots[name] = slots[name]
+            self.order[self.count] = slots[name]
+            self.count += 1
         return 0
 
     def fitting(self, list names, Py_ssize_t room):
@@ -74,10 +122,20 @@ cdef class NameIndex:
         return [name for name in names if name in kept]
 
     cpdef int evict(self, slots) except -1:
-        for slot in map(int, slots):
-            del self._slots[self.name(slot)]
-            self._names[slot] = None
-            self._free.append(slot)
+        cdef Py_ssize_t i, slot, count = 0
+        marks = np.zeros(self.width + 1, np.uint8)
+        marks[np.asarray(slots, np.intp)] = True
+        cdef const unsigned char[::1] leaving = marks
+        _rehash(self, self._shift, &leaving[0])
+        for i in range(self.count):
+            slot = self.order[i]
+            if leaving[slot]:
+                self._names[slot] = None
+                self._free.append(slot)
+            else:
+                self.order[count] = slot
+                count += 1
+        self.count = count
         self._free.sort(reverse=True)
         self.evictions += 1
         return 0
@@ -95,13 +153,62 @@ cdef class NameIndex:
         free = fields.array("free", (None,), np.int32).tolist()
         width = len(slots) + len(free)
         fields.require(sorted(slots + free) == list(range(width)), "slots", "repeat or leave gaps")
-        self._slots = dict(zip(names, slots))
-        self._free = free
-        self._names = [None] * width
-        for name, slot in self._slots.items():
+        self.evict(self.slots())
+        _make_room(self, len(names))
+        self._names, self._free, self.width = [None] * width, free, width
+        for name, slot in zip(names, slots):
             self._names[slot] = name
-        self.width = width
-        self.evictions += 1
+            _insert(self, Entry(<PyObject*>name, _tag(name), slot))
+            self.order[self.count] = slot
+            self.count += 1
+
+
+cdef inline uint32_t _tag(name) except? 0:
+    return <uint32_t>(<uint64_t>hash(name) * GOLDEN >> 32)
+
+
+cdef inline int _probe(NameIndex index, name, uint32_t tag) except -2:
+    cdef uint32_t at = tag >> index._shift, mask = <uint32_t>-1 >> index._shift
+    cdef const Entry* table = index._table
+    while table[at].name != NULL:
+        if table[at].name == <PyObject*>name or (
+            table[at].tag == tag and PyObject_RichCompareBool(<object>table[at].name, name, Py_EQ)
+        ):
+            return table[at].slot
+        at = (at + 1) & mask
+    return -1
+
+
+cdef void _insert(NameIndex index, Entry entry) noexcept:
+    cdef uint32_t at = entry.tag >> index._shift, mask = <uint32_t>-1 >> index._shift
+    while index._table[at].name != NULL:
+        at = (at + 1) & mask
+    index._table[at] = entry
+
+
+cdef int _make_room(NameIndex index, Py_ssize_t count) except -1:
+    """For this many names, in a table that is at most half full."""
+    cdef int bits = 4
+    if count > index.order.shape[0]:
+        while <Py_ssize_t>1 << bits < 2 * count:
+            bits += 1
+        order = grown(index.order, <Py_ssize_t>1 << (bits - 1))
+        _rehash(index, 32 - bits, NULL)
+        index.order = order
+    return 0
+
+
+cdef int _rehash(NameIndex index, int shift, const unsigned char* leaving) except -1:
+    """Move to a new table, without the slots that are marked in `leaving`."""
+    cdef Py_ssize_t i
+    cdef const Entry* old = index._table
+    cdef unsigned char[::1] memory = np.zeros(sizeof(Entry) << (32 - shift), np.uint8)
+    previous = index._memory
+    index._memory, index._table, index._shift = memory, <Entry*>&memory[0], shift
+    for i in range(0 if previous is None else len(previous) // <Py_ssize_t>sizeof(Entry)):
+        if old[i].name != NULL and not (leaving != NULL and leaving[old[i].slot]):
+            _insert(index, old[i])
+    return 0
 
 
 cdef Py_ssize_t _claim(NameIndex index, name) except -1:

@@ -37,13 +37,14 @@ cdef class RowBlock:
     cdef Py_ssize_t _evictions
     cdef double[::1] _given
     cdef uint64_t[::1] _spare
+    cdef int[::1] _sought, _found
 
     cdef int clear(self) except -1
     cdef int append(self, x) except -1
     cdef int append_run(self, Batch batch) except -1
     cdef int reserve(self, Py_ssize_t n_rows, Py_ssize_t n_entries, Py_ssize_t longest) except -1
     cdef int note_size(self, Py_ssize_t row) except -1
-    cdef double _number(self, key, value) except? -1
+    cdef int _look_up(self, Py_ssize_t n) except -1
     cdef void _emit(self, const uint64_t* order, Py_ssize_t n, const double* given) noexcept nogil
 
     cdef inline bint is_entry(self, double value) noexcept nogil:

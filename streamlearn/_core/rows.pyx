@@ -4,14 +4,13 @@ from cpython.dict cimport PyDict_Next
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
 from cpython.list cimport PyList_GET_ITEM
 from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_Check
-from cpython.object cimport PyObject
-from libc.math cimport NAN, fabs
+from cpython.object cimport PyObject, PyTypeObject
+from libc.math cimport NAN
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from streamlearn._core.batch cimport Batch
-from streamlearn._core.index cimport NameIndex
-from streamlearn._core.simd cimport sl_prefetch
+from streamlearn._core.index cimport NameIndex, prefetch_name
 
 import numpy as np
 
@@ -117,7 +116,7 @@ cdef class RowBlock:
             self.slots = grown(self.slots, n_entries)
         if longest > len(self._keys):
             longest = capacity_for(longest)
-            self._key_slots = np.zeros(longest, np.int32)
+            self._key_slots, self._sought, self._found = np.zeros((3, longest), np.int32)
             self._key_order = np.zeros(longest, np.uint64)
             self._spare = np.zeros(longest, np.uint64)
             self._given = np.zeros(longest)
@@ -127,7 +126,7 @@ cdef class RowBlock:
 
     cdef int note_size(self, Py_ssize_t row) except -1:
         self.sizes[row, 0] = self.index.width
-        self.sizes[row, 1] = len(self.index._slots)
+        self.sizes[row, 1] = self.index.count
         return 0
 
     cdef int append(self, x) except -1:
@@ -136,67 +135,63 @@ cdef class RowBlock:
         Streams repeat their keys, so a key that is the very object last seen at its position
         is not looked up again, and an unchanged layout is not sorted again.
         """
-        cdef Py_ssize_t n, i = 0, position = 0
+        cdef Py_ssize_t n, i = 0, position = 0, n_sought = 0
         cdef PyObject* key
         cdef PyObject* value
-        cdef double number
-        cdef int slot
+        cdef double number, highest = self.largest, lowest = 0 if self.counts else -highest
         if type(x) is not dict:
             x = _as_dict(x)
         n = len(<dict>x)
         self.reserve(1, n, n)
+        cdef list keys = self._keys
+        cdef const int* key_slots = &self._key_slots[0]
+        cdef double* given = &self._given[0]
         if self._evictions != self.index.evictions:
-            self._evictions = self.index.evictions
             self._key_slots[:] = -1
             self._n_ordered = -1
-        if self._n_ordered != n:  # a new layout: its keys are about to be hashed and compared
+        self._evictions = -1  # until the keys and their slots agree again
+        if PyDict_Next(x, &position, &key, &value) and (
+            self._n_ordered != n or PyList_GET_ITEM(keys, 0) != key
+        ):
             while PyDict_Next(x, &position, &key, &value):
-                sl_prefetch(key)
-                sl_prefetch(<char*>key + 56)
-            position = 0
+                prefetch_name(key)
+        position = 0
         while i < n and PyDict_Next(x, &position, &key, &value):
-            if PyList_GET_ITEM(self._keys, i) != key or self._key_slots[i] < 0:
-                name, given = <object>key, <object>value  # the lookup may run the user's code
-                slot = self.index.find(name)
-                self._keys[i] = name
-                if slot != self._key_slots[i]:
-                    self._key_slots[i] = slot
-                    self._n_ordered = -1
-                number = self._number(name, given)
-                if slot < 0 and (self.names_zeros or self.is_entry(number)):
-                    self.unknown.append(name)
-            elif type(<object>value) is float:
+            if PyList_GET_ITEM(keys, i) != key or key_slots[i] < 0:
+                name = <object>key  # a conversion may run the user's code
+                number = _number(name, <object>value)
+                keys[i] = name
+                self._sought[n_sought] = i
+                n_sought += 1
+            elif value.ob_type == <PyTypeObject*>float:
                 number = PyFloat_AS_DOUBLE(<object>value)
             else:
-                number = self._number(<object>key, <object>value)
-            if fabs(number) > self.largest or (self.counts and number < 0):
-                subject = describe("feature", self._keys[i])
-                raise out_of_range(number, subject, self.largest)
-            self._given[i] = number
+                number = _number(<object>key, <object>value)
+            if number > highest or number < lowest:
+                raise out_of_range(number, describe("feature", keys[i]), self.largest)
+            given[i] = number
             i += 1
+        self._look_up(n_sought)
+        self._evictions = self.index.evictions
         if self._n_ordered != i:
-            self._n_known = _order_by_slot(
-                &self._key_slots[0], NULL, i, &self._key_order[0], &self._spare[0]
-            )
+            self._n_known = _order_by_slot(key_slots, NULL, i, &self._key_order[0], &self._spare[0])
             self._n_ordered = i
         self.note_size(self.n_rows)
-        self._emit(&self._key_order[0], self._n_known, &self._given[0])
+        self._emit(&self._key_order[0], self._n_known, given)
         return 0
 
-    cdef double _number(self, key, value) except? -1:
-        cdef int overflow = 0
-        cdef long long whole
-        if PyLong_Check(value):
-            whole = PyLong_AsLongLongAndOverflow(value, &overflow)
-            if not overflow:
-                return <double>whole
-        elif PyFloat_Check(value):
-            return PyFloat_AS_DOUBLE(value)
-        if value is None:
-            return NAN
-        if type(value) in NUMPY_NUMBERS:
-            return float(value)
-        return to_number(value, describe("feature", key))
+    cdef int _look_up(self, Py_ssize_t n) except -1:
+        """Find the slots of the keys at the first `n` positions in `_sought`."""
+        cdef Py_ssize_t i, at
+        self.index.find_all(self._keys, &self._sought[0], n, &self._found[0])
+        for i in range(n):
+            at = self._sought[i]
+            if self._found[at] != self._key_slots[at]:
+                self._key_slots[at] = self._found[at]
+                self._n_ordered = -1
+            if self._found[at] < 0 and (self.names_zeros or self.is_entry(self._given[at])):
+                self.unknown.append(self._keys[at])
+        return 0
 
     cdef int append_run(self, Batch batch) except -1:
         """Add the batch's current run, whose room is reserved and whose sizes are noted."""
@@ -234,6 +229,22 @@ cdef class RowBlock:
             end += (value != 0) & (keeps_missing | (value == value))
         self.n_rows += 1
         self.starts[self.n_rows] = end
+
+
+cdef double _number(key, value) except? -1:
+    cdef int overflow = 0
+    cdef long long whole
+    if PyLong_Check(value):
+        whole = PyLong_AsLongLongAndOverflow(value, &overflow)
+        if not overflow:
+            return <double>whole
+    elif PyFloat_Check(value):
+        return PyFloat_AS_DOUBLE(value)
+    if value is None:
+        return NAN
+    if type(value) in NUMPY_NUMBERS:
+        return float(value)
+    return to_number(value, describe("feature", key))
 
 
 cdef dict _as_dict(x):

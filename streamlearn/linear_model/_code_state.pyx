@@ -14,7 +14,6 @@ from scipy import sparse
 
 from streamlearn._core.arrays import capacity_for, grown
 from streamlearn.linear_model import _codebook
-from streamlearn.linear_model._state import positions
 
 # Without a taxonomy, the code is learned afresh each time the rows grow fourfold, from the first
 # count to the last, or until this many values are held.
@@ -277,13 +276,13 @@ cdef class CodeState(RowState):
             for label in words:
                 self.classes.add(label)
             for other in others:
-                slots = positions(other.classes, self.classes)
+                slots = other.classes.slots_in(self.classes)
                 counts[slots] += other.decoder.parts()[1] - before[slots]
                 self.count += other.count - count
             self._hold_nothing()
             self._use(np.array(list(words.values())), np.maximum(counts, 0), False)
             self.form.merge(
-                [(other.form, positions(other.features, self.features), bits) for other in others]
+                [(other.form, other.features.slots_in(self.features), bits) for other in others]
             )
 
     cdef dict dump(self):

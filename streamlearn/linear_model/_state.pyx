@@ -272,6 +272,7 @@ cdef class LinearState(RowState):
     def scores_one(self, x, bint softmax=False):
         cdef Py_ssize_t k, n
         cdef double top, total = 0
+        cdef const int* order
         with self.lock:
             self._score(x)
             n = self.outputs.width
@@ -282,7 +283,8 @@ cdef class LinearState(RowState):
                     total += self.scores[k]
                 for k in range(n):
                     self.scores[k] /= total
-            return {name: self.scores[k] for name, k in self.outputs._slots.items()}
+            order = &self.outputs.order[0]
+            return {self.outputs.name(order[k]): self.scores[order[k]] for k in range(n)}
 
     def best_one(self, x):
         with self.lock:
@@ -338,8 +340,8 @@ cdef class LinearState(RowState):
             self.features.add_all(features[:self.max_features - len(self.features)])
             self.outputs.add_all(outputs)
             placed = [
-                (other.form, positions(other.features, self.features),
-                 positions(other.outputs, self.outputs))
+                (other.form, other.features.slots_in(self.features),
+                 other.outputs.slots_in(self.outputs))
                 for other in others
             ]
             for axis, kept in self._correlations().items():
@@ -388,10 +390,3 @@ cdef Py_ssize_t _best(const double[::1] scores, Py_ssize_t n) noexcept nogil:
         if scores[k] > scores[best]:
             best = k
     return best
-
-
-def positions(NameIndex source, NameIndex target):
-    """The slot in `target` of each slot of `source`, or -1."""
-    found = np.full(source.width, -1, np.intp)
-    found[source.slots()] = [target.find(name) for name in source.names()]
-    return found

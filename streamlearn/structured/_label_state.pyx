@@ -240,9 +240,8 @@ cdef class LabelState(RowState):
             self._enrol([name for name in names if self.features.find(name) < 0], ())
             self._follow()
             for other in others:
-                rows, columns = _slots_in(self.features, other.features), _slots_in(
-                    self.labels, other.labels
-                )
+                rows = other.features.slots_in(self.features)
+                columns = other.labels.slots_in(self.labels)
                 later, earlier = np.tril_indices(len(columns), -1)
                 low, high = np.sort([columns[earlier], columns[later]], axis=0)
                 weights.append((other.weights, rows, columns))
@@ -280,10 +279,3 @@ cdef class LabelState(RowState):
         self.weights.load(fields.section("weights"), self.features.width, n)
         self.biases.load(fields.section("biases"), 1, n)
         return self.pairs.load(fields.section("pairs"), _n_pairs(n), 1)
-
-
-cdef object _slots_in(NameIndex ours, NameIndex theirs):
-    """Our slot for each of theirs, or -1."""
-    slots = np.full(theirs.width, -1, np.intp)
-    slots[theirs.slots()] = [ours.find(name) for name in theirs.names()]
-    return slots

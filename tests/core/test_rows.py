@@ -55,6 +55,30 @@ def test_evicted_slots_are_used_again_also_after_a_reload():
         assert (either.find("b"), either.width) == (-1, 4)
 
 
+def test_the_index_agrees_with_a_dict_through_growth_and_eviction():
+    rng, index, twin = np.random.default_rng(0), NameIndex(), {}
+    # Equal names of other types or at other addresses, and names whose hashes collide.
+    forms = [int, float, str, lambda j: (j, "a"), lambda j: j * (2**61 - 1)]
+    for step in range(300):
+        names = [forms[j % 5](j // 5) for j in rng.integers(5 + 10 * step, size=20).tolist()]
+        assert [index.find(name) for name in names] == [twin.get(name, -1) for name in names]
+        index.add_all(new := [name for name in dict.fromkeys(names) if name not in twin])
+        twin |= {name: index.find(name) for name in new}
+        if step % 40 == 7:
+            index.evict([twin.pop(name) for name in list(twin)[::3]])
+    assert (index.names(), index.slots().tolist()) == (list(twin), list(twin.values()))
+    assert [index.name(slot) for slot in twin.values()] == list(twin)
+
+
+def test_a_refused_row_does_not_mislead_the_next():
+    model = KNNRegressor(metric="euclidean")
+    model.learn_one({"a": 1.0, "b": 2.0}, 0)
+    with pytest.raises(ValueError, match="'a'"):
+        model.learn_one({"b": 3.0, "a": np.inf}, 1)
+    model.learn_one({"b": 3.0, "a": 4.0}, 1)
+    assert stored(model)[1] == {"b": 3, "a": 4}
+
+
 CLEAN = {"a": [1.0, np.nan, 0.0], "b": [1.0, 0.0, np.nan]}
 
 
