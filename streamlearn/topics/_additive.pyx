@@ -155,9 +155,6 @@ cdef class AdditiveDictionary(Dictionary):
         sl_deviate(self.stride, out, counts, self.penalty * self.weight, out)
         return background
 
-    cdef double total(self) noexcept nogil:
-        return dot(self.stride, &self.totals[0], &self.ones[0])
-
     cdef void gather(self, Document document, Py_ssize_t facet) noexcept nogil:
         cdef Py_ssize_t i, k, word, n_topics = self.n_seeded
         cdef double common, total = self.total()

@@ -4,12 +4,12 @@ It is online EM. `counts[i, k]` is how much of word i has been given to topic k.
 enters with a greater weight than the last, which ages the others without touching them.
 """
 
-from libc.math cimport exp, log, sqrt
+from libc.math cimport log
 from libc.stdint cimport uint64_t
 
 from streamlearn._core.random cimport uniform
 from streamlearn._core.rows cimport Row
-from streamlearn._core.simd cimport axpy, scale
+from streamlearn._core.simd cimport scale
 from streamlearn.topics._document cimport Document, padded
 
 import numpy as np
@@ -31,8 +31,6 @@ cdef extern from "streamlearn/topics/tables.h" nogil:
 cdef double SEED_MASS = 120
 # Keeps some weight on a word that every document holds.
 cdef double LEAST_RARITY = 0.1
-# Topics whose Bhattacharyya coefficient is above this are one topic, learned twice.
-cdef double TWINS = 0.6
 cdef double LARGEST_WEIGHT = 1e6
 cdef double LARGEST_COUNT = 1e30
 
@@ -111,6 +109,14 @@ cdef class Dictionary:
         self.random = fields.integer("random", 0, 2**64 - 1)
         return 0
 
+    cdef double total(self) noexcept nogil:
+        """The sum of all counts."""
+        cdef Py_ssize_t k
+        cdef double total = 0
+        for k in range(self.n_topics):
+            total += self.totals[k]
+        return total
+
     cdef void meet(self, Py_ssize_t facet) noexcept nogil:
         """Note the facet of the next document, which may be empty."""
 
@@ -149,15 +155,14 @@ cdef class Dictionary:
     cdef bint plant(self, Document document, Py_ssize_t facet) noexcept nogil:
         """If a topic is unseeded or dead, give it the whole document, and say so."""
         cdef Py_ssize_t i, k, topic = self.n_seeded
-        cdef double amount, mean = 0, mass = SEED_MASS * self.weight
+        cdef double amount, mean, mass = SEED_MASS * self.weight
         if topic < self.n_topics:
             self.n_seeded += 1
         elif self.n_documents < 1000 or self.n_documents % 100:
             return False
         else:
-            topic = 0
+            topic, mean = 0, self.total() / self.n_topics
             for k in range(self.n_topics):
-                mean += self.totals[k] / self.n_topics
                 if self.totals[k] < self.totals[topic]:
                     topic = k
             if self.totals[topic] >= 0.1 * mean:
@@ -172,93 +177,6 @@ cdef class Dictionary:
             self.added[topic] += amount
         self.record(document, facet)
         return True
-
-    cdef void review(self, Document document) noexcept nogil:
-        """Leave EM's usual local optimum: one theme in two topics, and two themes in one.
-
-        If the document shows a large topic to be mixed, and a small one has a twin, the twins are
-        joined and the large topic is split along the document's words. This happens only early in
-        the stream, so that topics come to keep their meanings.
-        """
-        cdef Py_ssize_t i, k, large, small, twin = -1, n_words = document.row.width
-        cdef double floor = 0, moved = 0, amount
-        if not max(self.next_review, 10 * self.n_topics) <= self.n_documents < 150 * self.n_topics:
-            return
-        if (large := self.home(document)) < 0:
-            return
-        self.next_review = self.n_documents + self.n_documents // 40
-        if not self.is_mixed(large, document):
-            return
-        for _ in range(3):
-            small = large
-            for k in range(self.n_topics):
-                if floor < self.totals[k] < self.totals[small]:
-                    small = k
-            if small == large or (twin := self.twin(small, n_words)) >= 0:
-                break
-            floor = self.totals[small]
-        if twin < 0 or twin == large:
-            return
-        for i in range(n_words):
-            self.counts[i, twin] += self.counts[i, small]
-            self.counts[i, small] = 0
-        self.move(small, twin, 1)
-        for i in range(document.n):
-            k = document.row.slots[i]
-            amount = 0.8 * self.counts[k, large]
-            self.counts[k, large] -= amount
-            self.counts[k, small] = amount
-            moved += amount
-        self.move(large, small, moved / self.totals[large])
-
-    cdef Py_ssize_t home(self, Document document) noexcept nogil:
-        """The topic with the most claim to the words, if it is a large one; or -1."""
-        cdef Py_ssize_t i, k, best = 0
-        cdef double mean = 0
-        self.added[:] = 0
-        for i in range(document.n):
-            k = document.row.slots[i]
-            axpy(
-                self.stride, document.weights[i] / max(self.presences[k], self.weight),
-                &self.counts[k, 0], &self.added[0],
-            )
-        for k in range(self.n_topics):
-            mean += self.totals[k] / self.n_topics
-            if self.added[k] > self.added[best]:
-                best = k
-        return best if self.totals[best] > 1.25 * mean else -1
-
-    cdef bint is_mixed(self, Py_ssize_t topic, Document document) noexcept nogil:
-        """Whether the document covers far less of its home than a draw from that topic would."""
-        cdef Py_ssize_t i, k
-        cdef double count, affinity = 0, n_draws = 0, covered = 0, expected = 0
-        for k in range(self.n_topics):
-            affinity += self.added[k]  # as `home` left it
-        for i in range(document.n):
-            n_draws += document.row.values[i]
-            covered += self.counts[document.row.slots[i], topic]
-        if not self.added[topic] > 0.35 * affinity:
-            return False
-        n_draws = max(n_draws, document.n) * self.added[topic] / affinity
-        for i in range(document.row.width):
-            count = self.counts[i, topic]
-            expected += count * (1 - exp(-n_draws * count / self.totals[topic]))
-        return covered < 0.82 * expected
-
-    cdef Py_ssize_t twin(self, Py_ssize_t topic, Py_ssize_t n_words) noexcept nogil:
-        """The topic most like this one, if they are twins; or -1."""
-        cdef Py_ssize_t i, k, twin = -1
-        cdef double count, best = TWINS
-        self.added[:] = 0
-        for i in range(n_words):
-            count = self.counts[i, topic]
-            if count > 1e-4 * self.totals[topic]:
-                for k in range(self.n_topics):
-                    self.added[k] += sqrt(count * self.counts[i, k])
-        for k in range(self.n_topics):
-            if k != topic and self.added[k] > best * sqrt(self.totals[topic] * self.totals[k]) > 0:
-                twin, best = k, self.added[k] / sqrt(self.totals[topic] * self.totals[k])
-        return twin
 
     cdef void move(self, Py_ssize_t source, Py_ssize_t target, double share) noexcept nogil:
         """Bring the margins up to date, now that a share of one topic has gone to another."""

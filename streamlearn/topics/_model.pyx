@@ -11,6 +11,7 @@ from streamlearn.topics._corpus cimport CorpusState
 from streamlearn.topics._dictionary cimport Dictionary
 from streamlearn.topics._document cimport Document
 from streamlearn.topics._heads cimport Head
+from streamlearn.topics._repair cimport review
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -140,7 +141,7 @@ cdef class TopicState(CorpusState):
         self.dictionary.advance(row)
         self.dictionary.weigh(self.document, row)
         if not supervised or self.head.supervision == 0:  # twins may be what parts two classes
-            self.dictionary.review(self.document)
+            review(self.dictionary, self.document)
         planted = self.dictionary.plant(self.document, facet)
         self.dictionary.gather(self.document, facet)
         # The head learns from the untilted code, which is all that it will have when predicting.
