@@ -5,8 +5,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from typing_extensions import disjoint_base
 
+from streamlearn._core.standardizer import Standardizer
 from streamlearn.linear_model._form import Form
-from streamlearn.linear_model._standardizer import Standardizer
 from streamlearn.optim._ftrl import FTRL
 from streamlearn.optim._losses import Loss
 from streamlearn.optim._merging import Parts

@@ -5,14 +5,14 @@ from libc.math cimport copysign, fabs, isnan, log, sqrt
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row
 from streamlearn._core.simd cimport dot
+from streamlearn._core.standardizer cimport Standardizer
 from streamlearn.linear_model._form cimport Form
-from streamlearn.linear_model._standardizer cimport Standardizer
 from streamlearn.optim._ftrl cimport Z
 
 import numpy as np
 
 from streamlearn._core.arrays import grown
-from streamlearn.linear_model._standardizer import pooled_sums
+from streamlearn._core.standardizer import pooled_sums
 from streamlearn.optim import _losses
 from streamlearn.optim._coupled import make_ftrl
 from streamlearn.optim._merging import Parts, merged

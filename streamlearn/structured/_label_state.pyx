@@ -8,12 +8,12 @@ from streamlearn._core.batch cimport Batch
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row
 from streamlearn._core.simd cimport dot
+from streamlearn._core.standardizer cimport Standardizer
 from streamlearn._core.state cimport RowState
 from streamlearn.inference._ad3 cimport INTEGRAL, Graph
 from streamlearn.inference._factors cimport PAIR, Factor, best_in_pair
 from streamlearn.inference._search cimport Search
 from streamlearn.optim._ftrl cimport FTRL
-from streamlearn.structured._standardizer cimport Standardizer
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from streamlearn.penalties import L1
 
 MAX_LABELS = 512
 
+cdef double REACH = 4  # in deviations, beyond which a value is clipped
 cdef double TOLERANCE = 1e-3
 cdef double SLIGHT = 0.01  # a smaller slope is the noise of an unfinished relaxation
 cdef int TRAINING_ROUNDS = 10, PREDICTION_ROUNDS = 30, PREDICTION_NODES = 20
@@ -68,8 +69,7 @@ cdef class LabelState(RowState):
         return self.weights.usefulness()
 
     cdef int forget(self, slots) except -1:
-        self.standardizer.scaler.forget(slots)
-        self.standardizer.survey(self.features.width)
+        self.standardizer.forget(slots)
         return self.weights.forget(slots)
 
     cdef list _checked_new_labels(self, labels):
@@ -115,8 +115,8 @@ cdef class LabelState(RowState):
         for label, is_on in y.items():
             self.truth[self.labels.find(label)] = is_on
         with nogil:
-            row = self.standardizer.transform(row, True)
-            self.n_entries += (row.nnz - self.n_entries) / self.standardizer.scaler.total
+            row = self.standardizer.in_deviations(self.standardizer.learn(row, 1), REACH)
+            self.n_entries += (row.nnz - self.n_entries) / self.standardizer.total
             is_due = self.labels.width and self._step(row)
         return self.weights.refresh() if is_due else 0
 
@@ -182,7 +182,7 @@ cdef class LabelState(RowState):
 
     cdef int _decode(self, Row row) except -1 nogil:
         """Leave the best labels found as the graph's incumbent."""
-        self._pose(self.standardizer.transform(row, False), NULL)
+        self._pose(self.standardizer.in_deviations(self.standardizer.place(row), REACH), NULL)
         if self.graph.relax(PREDICTION_ROUNDS, TOLERANCE) != INTEGRAL:
             self.search.prepare()
             self.search.round_off()
@@ -232,7 +232,7 @@ cdef class LabelState(RowState):
     def merge(self, list others):
         """Take in what these states, which nothing else is using, learned as copies of this one."""
         cdef LabelState other
-        cdef list weights = [], biases = [], pairs = [], alignments = []
+        cdef list weights = [], biases = [], pairs = [], scales = []
         with self.lock:
             labels = dict.fromkeys([label for other in others for label in other.labels.names()])
             self.labels.add_all(self._checked_new_labels(labels))
@@ -247,21 +247,18 @@ cdef class LabelState(RowState):
                 weights.append((other.weights, rows, columns))
                 biases.append((other.biases, [0], columns))
                 pairs.append((other.pairs, high * (high - 1) // 2 + low, [0]))
-                alignments.append((np.flatnonzero(rows >= 0), rows[rows >= 0]))
+                scales.append((other.standardizer, rows))
             self.n_entries = max([other.n_entries for other in others])
             self.weights.merge(weights)
             self.biases.merge(biases)
             self.pairs.merge(pairs)
-            self.standardizer.scaler.average(
-                [other.standardizer.scaler for other in others], alignments
-            )
-            self.standardizer.survey(self.features.width)
+            self.standardizer.merge(scales)
 
     cdef dict dump(self):
         self._follow()
         return RowState.dump(self) | {
             "labels": self.labels.export(),
-            "scaler": self.standardizer.scaler.dump(self.features.width),
+            "standardizer": self.standardizer.dump(),
             "n_entries": self.n_entries,
             "weights": self.weights.dump(),
             "biases": self.biases.dump(),
@@ -273,8 +270,7 @@ cdef class LabelState(RowState):
         self.labels.restore(fields.section("labels"))
         cdef Py_ssize_t n = self.labels.width
         fields.require(n == len(self.labels) <= MAX_LABELS, "labels", "have gaps or are too many")
-        self.standardizer.scaler.load(fields.section("scaler"), self.features.width)
-        self.standardizer.survey(self.features.width)
+        self.standardizer.load(fields.section("standardizer"), self.features.width)
         self.n_entries = fields.real("n_entries", 0)
         self.weights.load(fields.section("weights"), self.features.width, n)
         self.biases.load(fields.section("biases"), 1, n)

@@ -49,6 +49,16 @@ def test_units_and_offsets_of_features_hardly_matter():
     assert exact_match(MultiLabelM3N(), stream) > 0.9
 
 
+def test_rare_words_are_learned_quickly():
+    rng = np.random.default_rng(0)
+    topics = rng.integers(4, size=1000).tolist()
+    stream = [
+        ({(k, j): 1 for j in rng.integers(300, size=10).tolist()}, {c: c == k for c in range(4)})
+        for k in topics
+    ]
+    assert exact_match(MultiLabelM3N(), stream) > 0.7
+
+
 @pytest.mark.parametrize("library", [pd, pl])
 @pytest.mark.parametrize("penalty", [None, GroupLasso(1e-3, lambda name: name[-1])])
 def test_frames_match_a_loop(library, penalty):

@@ -1,6 +1,9 @@
+cimport cython
+
 from streamlearn._core.rows cimport Row
 
 
+@cython.final
 cdef class Standardizer:
     cdef double forgetting, total, unit
     cdef readonly Py_ssize_t width
@@ -16,6 +19,7 @@ cdef class Standardizer:
     cdef Row place(self, Row row) noexcept nogil
     cdef Row learn(self, Row row, double weight) noexcept nogil
     cdef double factor(self, Py_ssize_t slot, bint standardized) noexcept nogil
+    cdef Row in_deviations(self, Row placed, double reach) noexcept nogil
     cdef double count(self, Py_ssize_t slot) noexcept nogil
     cdef int _list_centred(self) except -1
     cdef void _settle(self, Py_ssize_t slot) noexcept nogil

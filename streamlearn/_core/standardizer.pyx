@@ -1,5 +1,6 @@
-"""Puts features on one scale for FTRL, and keeps sparse rows sparse."""
+"""Puts features on one scale for gradient steps, and keeps sparse rows sparse."""
 
+cimport cython
 from libc.math cimport fabs, isnan, sqrt
 
 from streamlearn._core.rows cimport Row
@@ -11,24 +12,30 @@ from streamlearn._core.arrays import capacity_for, grown
 
 # The weight, mean and summed squared deviations of a feature's non-zero values, and the weight of
 # its missing ones. Then what follows from them: a value becomes (value - CENTRE) * GAIN. PLACE is
-# one more than its position among the centred features, or zero.
+# one more than its position among the centred features, or zero. PEAK is the largest weighted
+# square among its first values.
 cdef enum:
-    WEIGHT, MEAN, SQUARES, MISSING, CENTRE, GAIN, PLACE, N_COLUMNS
+    WEIGHT, MEAN, SQUARES, MISSING, CENTRE, GAIN, PLACE, PEAK, N_COLUMNS
 
 cdef double CENTRE_ABOVE = 0.7, UNCENTRE_BELOW = 0.5  # the share of rows in which it is not zero
 cdef double CLIP = 20, CLIP_AFTER = 10
+cdef double WILD_SHARE = 0.9999  # of the first values' squares, if one value has it
 cdef double RESCALE_AT = 1e20
 
 
+@cython.final
 cdef class Standardizer:
     """A feature that is seldom zero is centred and divided by its deviation. Any other is divided
     by the root mean square of its non-zero values, and costs nothing in the rows that lack it.
 
     While learning, a value counts as at most `CLIP` on that scale, so one wild row does no lasting
-    harm. Forgetting raises the weight of new rows instead of lowering that of the old.
+    harm. A feature's first values have no scale to be judged by: if one turns out to dwarf the
+    rest, they all count as missing.
+
+    Forgetting raises the weight of new rows instead of lowering that of the old.
     """
 
-    def __init__(self, double forgetting):
+    def __init__(self, double forgetting=1):
         self.forgetting = forgetting
         self.unit = 1
         self.table = np.zeros((0, N_COLUMNS))
@@ -60,7 +67,7 @@ cdef class Standardizer:
 
     cdef void prefetch(self, Py_ssize_t slot) noexcept nogil:
         sl_prefetch(&self.table[slot, WEIGHT])
-        sl_prefetch(&self.table[slot, PLACE])
+        sl_prefetch(&self.table[slot, PEAK])
 
     cdef Row place(self, Row row) noexcept nogil:
         """The row on the common scale, in no order of slots. It is valid until the next call."""
@@ -85,32 +92,23 @@ cdef class Standardizer:
         """Take in a row of positive weight, and `place` it."""
         cdef Py_ssize_t i
         cdef double* cells
-        cdef double value, gap, shift
         self.unit /= self.forgetting
         if self.unit > RESCALE_AT:
             _rescale(self)
         weight *= self.unit
         self.total += weight
         for i in range(row.nnz):
-            cells, value = &self.table[row.slots[i], 0], row.values[i]
-            if isnan(value):
+            cells = &self.table[row.slots[i], 0]
+            if isnan(row.values[i]):
                 cells[MISSING] += weight
                 continue
-            gap = (value - cells[CENTRE]) * cells[GAIN]
-            if fabs(gap) > CLIP and cells[WEIGHT] >= CLIP_AFTER * self.unit:
-                value = cells[CENTRE] + (CLIP if gap > 0 else -CLIP) / cells[GAIN]
-            gap = value - cells[MEAN]
-            shift = gap * (weight / (cells[WEIGHT] + weight))
-            cells[SQUARES] += cells[WEIGHT] * gap * shift
-            cells[MEAN] += shift
-            cells[WEIGHT] += weight
+            _absorb(cells, row.values[i], weight, CLIP_AFTER * self.unit)
             if not cells[PLACE]:
                 self._settle(row.slots[i])
         for i in range(self.n_centred - 1, -1, -1):
             self._settle(self.centred[i])
         row = self.place(row)
-        for i in range(row.nnz):
-            self.values[i] = min(max(self.values[i], -CLIP), CLIP)
+        _clip(row.nnz, &self.values[0], CLIP)
         return row
 
     cdef void _settle(self, Py_ssize_t slot) noexcept nogil:
@@ -140,6 +138,14 @@ cdef class Standardizer:
             return cells[GAIN]
         share, mean = _share(self, cells), cells[MEAN] * cells[GAIN]
         return sqrt(max(share * (1 - share * mean * mean), 1e-30))
+
+    cdef Row in_deviations(self, Row placed, double reach) noexcept nogil:
+        """The row just placed, with rare features too measured in deviations, up to `reach`."""
+        cdef Py_ssize_t i
+        for i in range(self.n_centred, placed.nnz):
+            self.values[i] /= self.factor(self.slots[i], True)
+        _clip(placed.nnz, &self.values[0], reach)
+        return placed
 
     cdef double count(self, Py_ssize_t slot) noexcept nogil:
         """How many rows have had this feature."""
@@ -171,7 +177,15 @@ cdef class Standardizer:
         self.total, self.unit = total, 1
         np.asarray(self.table)[:self.width, :CENTRE] = sums
         for slot in range(self.width):
+            self.table[slot, PEAK] = 0
             self._settle(slot)
+
+    def merge(self, list others):
+        """Take in what copies have seen. Each comes with the slot here of each of its own."""
+        total, sums = self.sums()
+        theirs = [(*other.sums(), slots) for other, slots in others]
+        total += sum([entry[0] - total for entry in theirs])
+        self.assign(max(total, 0), pooled_sums(sums, [entry[1:] for entry in theirs]))
 
     cdef dict dump(self):
         return {"total": self.total, "unit": self.unit, "table": np.array(self.table[:self.width])}
@@ -180,12 +194,37 @@ cdef class Standardizer:
         self.total = fields.real("total", 0)
         self.unit = fields.real("unit", 1, RESCALE_AT)
         table = fields.array("table", (width, N_COLUMNS))
-        sizes = table[:, [WEIGHT, SQUARES, MISSING, GAIN, PLACE]]
+        sizes = table[:, [WEIGHT, SQUARES, MISSING, GAIN, PLACE, PEAK]]
         fields.require((sizes >= 0).all(), "table", "is negative")
         self.reserve(width)
         np.asarray(self.table)[:width] = table
         self._list_centred()
         return 0
+
+
+cdef inline void _absorb(double* cells, double value, double weight, double enough) noexcept nogil:
+    """Welford's update, for a feature whose scale is trusted once it has `enough` weight."""
+    cdef double before = cells[WEIGHT], gap = (value - cells[CENTRE]) * cells[GAIN], shift
+    if before < enough:
+        cells[PEAK] = max(cells[PEAK], weight * value * value)
+    elif fabs(gap) > CLIP:
+        value = cells[CENTRE] + (CLIP if gap > 0 else -CLIP) / cells[GAIN]
+    gap = value - cells[MEAN]
+    shift = gap * (weight / (before + weight))
+    cells[SQUARES] += before * gap * shift
+    cells[MEAN] += shift
+    cells[WEIGHT] += weight
+    if enough / 2 < before < enough <= cells[WEIGHT] and cells[PEAK] > WILD_SHARE * (
+        cells[SQUARES] + cells[WEIGHT] * cells[MEAN] * cells[MEAN]
+    ):
+        cells[MISSING] += cells[WEIGHT]
+        cells[WEIGHT] = cells[MEAN] = cells[SQUARES] = cells[PEAK] = 0
+
+
+cdef inline void _clip(Py_ssize_t n, double* values, double reach) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        values[i] = min(max(values[i], -reach), reach)
 
 
 cdef inline double _share(Standardizer self, const double* cells) noexcept nogil:
@@ -200,6 +239,7 @@ cdef void _rescale(Standardizer self) noexcept nogil:
         self.table[slot, WEIGHT] /= self.unit
         self.table[slot, SQUARES] /= self.unit
         self.table[slot, MISSING] /= self.unit
+        self.table[slot, PEAK] /= self.unit
     self.total /= self.unit
     self.unit = 1
 
