@@ -28,7 +28,7 @@ def minimize_chain(
     known, labels, weights = model._state.feature_weights()
     if not labels:
         return None
-    engine.refine(model.clone()._corpus)
+    engine.refine(Corpus.of)
     named = engine.ask(operator.attrgetter("features"))
     features = list(dict.fromkeys(name for names in (known, *named) for name in names))
     if len(features) > model.max_features:

@@ -16,7 +16,7 @@ cdef class Budget:
 
     cdef int reserve(self) except -1
     cdef void note(self, Py_ssize_t row) noexcept nogil
-    cdef int enforce(self) except -1
+    cdef int enforce(self) except -1 nogil
     cdef int recount(self) except -1
     cdef dict dump(self)
     cdef int load(self, fields) except -1

@@ -49,14 +49,15 @@ cdef class Budget:
             self.marked[self.n_marked], self.is_marked[row] = row, True
             self.n_marked += 1
 
-    cdef int enforce(self) except -1:
+    cdef int enforce(self) except -1 nogil:
         """Call this after each sample."""
         self.ftrl.tune(0, max(1, self.level / self.ftrl.total))
-        if self.counts_groups and self.ftrl.n_kept() > self.size:
-            self.ftrl.tune(0, self.ftrl.strength_for(self.size))
+        if self.counts_groups:
+            with gil:
+                if self.ftrl.n_kept() > self.size:
+                    self.ftrl.tune(0, self.ftrl.strength_for(self.size))
         elif self.n_marked > self.size:
-            with nogil:
-                self._trim()
+            self._trim()
         self.level = self.ftrl.strength * self.ftrl.total
         return 0
 

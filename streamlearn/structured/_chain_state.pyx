@@ -11,11 +11,13 @@ from streamlearn.inference._chain cimport Chain
 from streamlearn.optim._ftrl cimport FTRL
 from streamlearn.structured._budget cimport Budget
 from streamlearn.structured._losses cimport AFTER, FIRST, LAST, log_loss, margin_loss
-from streamlearn.structured._tokens cimport Entry, Tokens
+from streamlearn.structured._tokens cimport Entry, Span, Tokens
+from streamlearn.structured._vocabulary cimport Vocabulary
 
 import numpy as np
 
 from streamlearn._core import params
+from streamlearn._core.arrays import capacity_for, grown
 from streamlearn._core.values import to_label
 from streamlearn.optim._coupled import GroupedFTRL, make_ftrl
 from streamlearn.structured._sequences import to_tags
@@ -24,6 +26,9 @@ MAX_LABELS = 1024
 
 cdef enum:
     LOOK_AHEAD = 12  # entries whose weights are on their way to the cache
+    # A run of sentences holds the lock, and hears no Ctrl-C, for a few milliseconds.
+    RUN_SENTENCES = 256
+    RUN_WORK = 1 << 21
 
 # A token whose gradient has a smaller squared norm is already right, and is not learned from.
 cdef double NEGLIGIBLE = 1e-5
@@ -38,16 +43,19 @@ cdef class ChainState(RowState):
     cdef Chain chain
     cdef object penalty
     cdef bint by_margin
-    cdef list arrivals  # features that the tables have yet to follow, or None
-    cdef int[::1] truth
+    cdef bint reads_names  # whether the penalty does
+    cdef int[::1] truth  # by token of the run
+    cdef Py_ssize_t[::1] ends  # of the run's sentences, after a first entry of 0
 
     def __init__(self, bint by_margin, penalty, double rate, budget, Py_ssize_t max_features):
         super().__init__(max_features)
         self.by_margin, self.penalty = by_margin, penalty
-        self.labels, self.tokens, self.chain = NameIndex(), Tokens(self.features), Chain()
+        self.features, self.labels, self.chain = Vocabulary(), NameIndex(), Chain()
+        self.tokens = Tokens(self.features)
         self.emissions = make_ftrl(penalty, rate, self.features, self.labels)
         self.links = make_ftrl(None, rate)
-        self.truth = np.zeros(1, np.int32)
+        self.reads_names = type(self.emissions) is not FTRL
+        self.truth, self.ends = np.zeros(1, np.int32), np.zeros(RUN_SENTENCES + 1, np.intp)
         if budget is not None:
             self.budget = Budget(self.emissions, budget, isinstance(self.emissions, GroupedFTRL))
 
@@ -57,41 +65,80 @@ cdef class ChainState(RowState):
         for row, (x, y) in enumerate(samples):
             PyErr_CheckSignals()
             with self.lock:
+                self.tokens.clear()
                 self.tokens.read(x, row)
                 new_labels |= self._new_labels(to_tags(y, self.tokens.length, row))
-                if type(self.emissions) is not FTRL:
-                    self.penalty._check_names("inputs", self.tokens.unknown_names(x))
+                if self.reads_names:
+                    self.penalty._check_names("inputs", self.tokens.unknown_names())
         with self.lock:
             self._check_labels(list(new_labels))
 
-    def learn(self, x, y):
-        cdef bint is_due
-        cdef Py_ssize_t i
+    def learn(self, list samples, Py_ssize_t start):
+        """Learn from a run of the (x, y) that begins at `start`, and return where it stops."""
+        cdef Py_ssize_t s, n
         with self.lock:
-            self._follow()
-            self.tokens.read(x, None)
-            tags = to_tags(y, self.tokens.length)
-            if not tags:
-                return
-            new_labels = list(self._new_labels(tags))
-            new_features = self.tokens.unknown_names(x) if self.tokens.resolve() else []
-            if new_labels or new_features:
-                self._admit(new_features, new_labels)
-                self.tokens.refresh(x)
-            if self.truth.shape[0] < len(tags):
-                self.truth = np.zeros(2 * len(tags), np.int32)
-            if self.tokens.length != len(tags):
-                raise RuntimeError("the sentence changed while it was being read")
-            for i in range(len(tags)):
-                self.truth[i] = self.labels.find(tags[i])
+            self.reserve(0)
+            n = self._admit_run(samples, start)
             with nogil:
-                self.tokens.sort()
-                self._score(self.labels.width)
-                is_due = self._step()
-            if is_due:
-                self.emissions.refresh()
-            if self.budget is not None:
-                self.budget.enforce()
+                for s in range(n):
+                    if self.ends[s] < self.ends[s + 1]:
+                        self._learn(Span(self.ends[s], self.ends[s + 1]))
+        return start + n
+
+    cdef Py_ssize_t _admit_run(self, list samples, Py_ssize_t start) except -1:
+        """Read sentences and give their names slots, as one at a time would. Returns how many.
+
+        A sentence that needs more than room for new text makes a run by itself.
+        """
+        cdef Py_ssize_t i, n = 0, m = self.labels.width
+        cdef Tokens tokens = self.tokens
+        cdef Span sentence
+        cdef bint is_plain
+        tokens.clear()
+        while n < min(len(samples) - start, RUN_SENTENCES):
+            x, y = samples[start + n]
+            sentence = tokens.read(x, None)
+            tags = to_tags(y, sentence.stop - sentence.start)
+            is_plain = (
+                self._note_truth(tags, sentence.start)
+                and not (self.reads_names or tokens.others)
+                and len(self.features) + tokens.n_entries <= self.max_features
+            )
+            if not is_plain and n:
+                break
+            n += 1
+            self.ends[n] = sentence.stop
+            if not is_plain:
+                self._admit_sentence(tags)
+                return 1
+            if tokens.n_entries * (m + 16) + tokens.length * m * m > RUN_WORK:
+                break
+        tokens.reserve()
+        with nogil:
+            for i in range(n):
+                tokens.enrol(Span(self.ends[i], self.ends[i + 1]))
+        self.reserve(0)
+        return n
+
+    cdef int _admit_sentence(self, tuple tags) except -1:
+        features, labels = self.tokens.unknown_names(), list(self._new_labels(tags))
+        if features or labels:
+            self._admit(features, labels)
+            self._note_truth(tags, 0)
+            self.tokens.find_others()
+            self.tokens.resolve(Span(0, len(tags)))
+        return 0
+
+    cdef bint _note_truth(self, tuple tags, Py_ssize_t start) except -1:
+        """Store the numbers of a sentence's labels, and say whether all have one."""
+        cdef Py_ssize_t i
+        if self.truth.shape[0] < start + len(tags):
+            self.truth = grown(self.truth, capacity_for(start + len(tags)))
+        for i in range(len(tags)):
+            self.truth[start + i] = self.labels.find(tags[i])
+            if self.truth[start + i] < 0:
+                return False
+        return True
 
     cdef dict _new_labels(self, tuple tags):
         return {tag: None for tag in tags if self.labels.find(tag) < 0}
@@ -109,29 +156,19 @@ cdef class ChainState(RowState):
         cdef Py_ssize_t i
         self._check_labels(labels)
         self.penalty._check_names("inputs", features)
-        self.arrivals = features
         for label in labels:
             self.labels.add(label)
+        in_use = ()
         if len(self.features) + len(features) > self.max_features:
             in_use = [self.tokens.entries[i].slot for i in range(self.tokens.n_entries)]
-            self._enrol(features, in_use)
-        elif all([type(name) is str for name in features]):  # the same slots, with less work
-            for name in sorted(features):
-                self.features.add(name)
-        else:
-            self.features.add_all(features)
-        return self._follow()
-
-    cdef int _follow(self) except -1:
-        """Bring the tables up to the names. Every call starts here, in case Ctrl-C cut in."""
-        if self.arrivals is not None:
-            self.tokens.register(self.arrivals)
-            self.reserve(0)
-            self.arrivals = None
-        return 0
+        self._enrol(features, in_use)
+        return self.reserve(0)
 
     cdef int reserve(self, Py_ssize_t width) except -1:
-        """FTRL reads names as it grows, so this follows the indexes and cannot run ahead."""
+        """Bring the tables up to the names. Every call starts here, in case Ctrl-C cut in.
+
+        FTRL reads names as it grows, so this cannot run ahead to `width`.
+        """
         self.emissions.reserve(self.features.width, self.labels.width)
         if self.labels.width:
             self.links.reserve(AFTER + self.labels.width, self.labels.width)
@@ -141,18 +178,26 @@ cdef class ChainState(RowState):
         return self.emissions.usefulness()
 
     cdef int forget(self, slots) except -1:
-        self.tokens.unregister(slots)
         return self.emissions.forget(slots)
 
-    cdef int _score(self, Py_ssize_t n_labels) except -1 nogil:
-        """Fill the chain for the sentence last read. Labels beyond those learned score zero."""
+    cdef int _learn(self, Span sentence) except -1 nogil:
+        self.tokens.sort(sentence)
+        self._score(sentence, self.labels.width)
+        if self._step(sentence):
+            with gil:
+                self.emissions.refresh()
+        return 0 if self.budget is None else self.budget.enforce()
+
+    cdef int _score(self, Span sentence, Py_ssize_t n_labels) except -1 nogil:
+        """Fill the chain. Labels beyond those learned score zero."""
         cdef const Entry* entries = self.tokens.entries
-        cdef Py_ssize_t i, e, length = self.tokens.length, n_entries = self.tokens.n_entries
+        cdef const Py_ssize_t* starts = self.tokens.starts + sentence.start
+        cdef Py_ssize_t i, e, length = sentence.stop - sentence.start, n_entries = starts[length]
         self.chain.reset(length, n_labels)
         cdef Py_ssize_t width = self.chain.width
         cdef double* scores = self.chain.scores
         for i in range(length):
-            for e in range(self.tokens.starts[i], self.tokens.starts[i + 1]):
+            for e in range(starts[i], starts[i + 1]):
                 if e + LOOK_AHEAD < n_entries and entries[e + LOOK_AHEAD].slot >= 0:
                     self.emissions.prefetch(entries[e + LOOK_AHEAD].slot)
                 if entries[e].slot >= 0:
@@ -163,22 +208,23 @@ cdef class ChainState(RowState):
             self.links.add_scores(AFTER + i, 1, self.chain.transitions + i * width)
         return 0
 
-    cdef bint _step(self) noexcept nogil:
+    cdef bint _step(self, Span sentence) noexcept nogil:
         """Descend the loss of the scored sentence. True if the penalty is due a refresh."""
         cdef Py_ssize_t i, e, width = self.chain.width, m = self.labels.width
+        cdef const Py_ssize_t* starts = self.tokens.starts + sentence.start
         cdef const Entry* entry
         cdef const double* gradient
         cdef double size
         if self.by_margin:
-            margin_loss(self.chain, &self.truth[0])
+            margin_loss(self.chain, &self.truth[sentence.start])
         else:
-            log_loss(self.chain, &self.truth[0])
+            log_loss(self.chain, &self.truth[sentence.start])
         for i in range(self.chain.length):
             gradient = self.chain.marginals + i * width
             size = dot(width, gradient, gradient)
             if size < NEGLIGIBLE:
                 continue
-            for e in range(self.tokens.starts[i], self.tokens.starts[i + 1]):
+            for e in range(starts[i], starts[i + 1]):
                 entry = self.tokens.entries + e
                 if entry.slot >= 0:
                     self.emissions.descend(entry.slot, entry.value, gradient, size / m)
@@ -197,8 +243,9 @@ cdef class ChainState(RowState):
         A known label that was never learned is allowed at its own positions only.
         """
         cdef Py_ssize_t i, k, n_labels
-        self._follow()
-        self.tokens.read(x, row)
+        self.reserve(0)
+        self.tokens.clear()
+        cdef Span sentence = self.tokens.read(x, row)
         cdef list names = self.labels.names(), pins = []
         for position, label in _checked_known(known, self.tokens.length):
             if label not in names:
@@ -207,8 +254,8 @@ cdef class ChainState(RowState):
         n_labels = len(names)
         if self.labels.width and self.tokens.length:
             with nogil:
-                self.tokens.resolve()
-                self._score(n_labels)
+                self.tokens.resolve(sentence)
+                self._score(sentence, n_labels)
                 for k in range(self.labels.width, n_labels):
                     for i in range(self.chain.length):
                         self.chain.scores[i * self.chain.width + k] = -INFINITY
@@ -272,35 +319,20 @@ cdef class ChainState(RowState):
 
     def link_weights(self):
         with self.lock:
-            self._follow()
+            self.reserve(0)
             return self.labels.names(), self.links.matrix()
 
     def feature_weights(self):
         """The features, the labels, and the weights of the one by the other."""
         with self.lock:
-            self._follow()
+            self.reserve(0)
             weights = self.emissions.matrix()[self.features.slots()]
             return self.features.names(), self.labels.names(), weights
 
-    def flatten(self, x, row):
-        """A sentence as (starts, names, values), with its features named as the model would."""
-        cdef Tokens tokens = Tokens(NameIndex())
-        cdef Py_ssize_t i
-        tokens.read(x, row)
-        names = tokens.unknown_names(x)
-        tokens.index.add_all(names)
-        tokens.register(names)
-        tokens.refresh(x)
-        return (
-            [tokens.starts[i] for i in range(tokens.length + 1)],
-            [tokens.index.name(tokens.entries[i].slot) for i in range(tokens.n_entries)],
-            [tokens.entries[i].value for i in range(tokens.n_entries)],
-        )
-
     cdef tuple _align(self, list features, list labels):
         """Admit what is new among these names, and return their slots: -1 if there is no room."""
-        self._follow()
-        self.tokens.read([], None)
+        self.reserve(0)
+        self.tokens.clear()
         self._admit(
             [name for name in features if self.features.find(name) < 0],
             list(self._new_labels(tuple(labels))),
@@ -352,7 +384,7 @@ cdef class ChainState(RowState):
                 self.budget.recount()
 
     cdef dict dump(self):
-        self._follow()
+        self.reserve(0)
         return RowState.dump(self) | {
             "labels": self.labels.names(),
             "emissions": self.emissions.dump(),
@@ -367,7 +399,6 @@ cdef class ChainState(RowState):
         fields.require(self.features.width <= self.max_features, "features", "exceed their cap")
         for label in labels:
             self.labels.add(label)
-        self.tokens.register(self.features.names())
         self.emissions.load(fields.section("emissions"), self.features.width, len(labels))
         self.links.load(fields.section("links"), (AFTER + len(labels)) * bool(labels), len(labels))
         return 0 if self.budget is None else self.budget.load(fields.section("budget"))

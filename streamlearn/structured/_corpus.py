@@ -1,7 +1,7 @@
 """A fixed set of tagged sentences, for the batch objective of the CRF."""
 
 import dataclasses
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy import sparse
 
 from streamlearn.structured._losses import summed_log_loss
 from streamlearn.structured._sequences import to_tags
+from streamlearn.structured._tokens import flatten
 
 Array = NDArray[np.float64]
 
@@ -25,7 +26,7 @@ class Corpus:
     starts: NDArray[np.intp]
 
     @classmethod
-    def of(cls, samples: Iterable[tuple[Any, Any]], flatten: Callable[[Any, int], Any]) -> Self:
+    def of(cls, samples: Iterable[tuple[Any, Any]]) -> Self:
         features: dict[Hashable, int] = {}
         labels: dict[Hashable, int] = {}
         columns: list[int] = []

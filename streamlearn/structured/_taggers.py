@@ -1,7 +1,7 @@
 """One chain model under three losses."""
 
 import copy
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,6 @@ from streamlearn._core.progress import tracked
 from streamlearn.penalties import L1, L2, GroupLasso, MultiTask, Penalty
 from streamlearn.penalties._base import Layout, Sum
 from streamlearn.structured._chain_state import ChainState
-from streamlearn.structured._corpus import Corpus
 from streamlearn.structured._laplace import LaplaceTerm
 from streamlearn.structured._penalty import resolved
 from streamlearn.structured._sequences import numbered, to_samples
@@ -62,14 +61,16 @@ class _Tagger(Learner):
         `x` has one item a token, in any of python-crfsuite's formats: a list of feature names, or
         a dict whose values are numbers, booleans, text, or more such lists and dicts.
         """
-        self._state.learn(x, y)
+        self._state.learn([(x, y)], 0)
 
     def learn_many(self, X: Sequence[Sentence], y: Sequence[Sequence[Hashable]]) -> None:
         """Check all the sentences, then learn from each in turn."""
         samples = to_samples(X, y)
         self._state.check(samples)
-        for sample in tracked(samples, "row"):
-            self._state.learn(*sample)
+        stop = 0
+        for row in tracked(range(len(samples)), "row"):
+            if row == stop:
+                stop = self._state.learn(samples, row)
 
     def predict_one(self, x: Sentence, known: Known = None) -> list[Any] | None:
         """The best labels that agree with `known`, `{position: label}`. None before learning."""
@@ -180,10 +181,6 @@ class CRF(_Tagger):
     def predict_proba_many(self, X: Sequence[Sentence]) -> list[list[dict[Any, float]]]:
         """`predict_proba_one` for each sentence."""
         return [self._state.probabilities(x, None, row) for row, x in numbered(X)]
-
-    def _corpus(self, samples: Iterable[tuple[Any, Any]]) -> Corpus:
-        """The samples in the form that gives their summed loss and gradient at any weights."""
-        return Corpus.of(samples, self._state.flatten)
 
 
 class M3N(_Tagger):

@@ -1,48 +1,52 @@
 cimport cython
-from libc.stdint cimport uint64_t
 
-from streamlearn._core.index cimport NameIndex
+from streamlearn.structured._vocabulary cimport Spelling, Vocabulary
 
 
 cdef struct Entry:
-    uint64_t key  # the fingerprint of a name that is text, and otherwise 0
     double value
-    int slot      # negative for a feature that the model does not have
+    int slot  # negative for a feature that the model does not have
+
+
+cdef struct Span:
+    Py_ssize_t start
+    Py_ssize_t stop
 
 
 @cython.final
 cdef class Tokens:
-    cdef NameIndex index
+    cdef Vocabulary vocabulary
 
-    # The last sentence read. Token i has entries[starts[i]:starts[i + 1]].
+    # The tokens read since `clear`. Token i has entries[starts[i]:starts[i + 1]].
     cdef Py_ssize_t length
     cdef Py_ssize_t n_entries
     cdef Py_ssize_t* starts
     cdef Entry* entries
+    cdef dict others  # by entry, the names that are not text and had no slot when they were read
 
-    cdef uint64_t[::1] _keys     # by slot
-    cdef uint64_t[:, ::1] _table  # (key, slot), by open addressing
+    cdef Spelling* _spellings  # by entry; a name that is not text has a negative size
+    cdef Spelling* _new
+    cdef char* _text
     cdef char* _path
-    cdef dict _unknown
     cdef object _row
-    cdef Py_ssize_t _starts_room, _entries_room, _path_room
+    cdef Py_ssize_t _first, _n_bytes
+    cdef Py_ssize_t _starts_room, _entries_room, _spellings_room, _new_room, _text_room, _path_room
 
-    cdef int read(self, x, row) except -1
-    cdef Py_ssize_t resolve(self) noexcept nogil
-    cdef list unknown_names(self, x)
-    cdef int refresh(self, x) except -1
-    cdef void sort(self) noexcept nogil
-    cdef int register(self, list names) except -1
-    cdef int unregister(self, slots) except -1
+    cdef void clear(self) noexcept
+    cdef Span read(self, x, row) except *
+    cdef Py_ssize_t resolve(self, Span sentence) noexcept nogil
+    cdef list unknown_names(self)
+    cdef int find_others(self) except -1
+    cdef int reserve(self) except -1
+    cdef void enrol(self, Span sentence) noexcept nogil
+    cdef void sort(self, Span sentence) noexcept nogil
 
     cdef int _read_group(self, group, Py_ssize_t prefix, tuple parents, int depth) except -1
     cdef int _read_item(self, key, value, Py_ssize_t prefix, tuple parents, int depth) except -1
     cdef Py_ssize_t _extend(self, Py_ssize_t prefix, text) except -1
     cdef int _add_name(self, name) except -1
-    cdef int _add_text(self, Py_ssize_t n_bytes, double value) except -1
     cdef int _add_other(self, name, double value) except -1
-    cdef int _add(self, uint64_t key, double value, int slot) except -1
+    cdef int _add(self, const char* text, Py_ssize_t size, double value) except -1
     cdef object _name(self, Py_ssize_t prefix, tuple parents)
+    cdef object _entry_name(self, Py_ssize_t entry)
     cdef str _where(self)
-    cdef Py_ssize_t _cell(self, uint64_t key) noexcept nogil
-    cdef int _rebuild(self) except -1

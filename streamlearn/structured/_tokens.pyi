@@ -1,7 +1,10 @@
-from typing import final
+from collections.abc import Hashable
+from typing import Any, final
 
-from streamlearn._core.index import NameIndex
+from streamlearn.structured._vocabulary import Vocabulary
 
 @final
 class Tokens:
-    def __init__(self, index: NameIndex) -> None: ...
+    def __init__(self, vocabulary: Vocabulary) -> None: ...
+
+def flatten(x: Any, row: int) -> tuple[list[int], list[Hashable], list[float]]: ...

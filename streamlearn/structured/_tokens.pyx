@@ -1,7 +1,7 @@
-"""Reads a sentence in any of python-crfsuite's formats into C memory, checking every value.
+"""Reads sentences in any of python-crfsuite's formats into C memory, checking every value.
 
-A nested feature is named by its path, joined with colons. Names are looked up by fingerprint, so
-that no string is built for a known one, and a sentence's cache misses overlap.
+A nested feature is named by its path, joined with colons. Reading only copies the bytes of each
+name, and so holds the GIL briefly. They are looked up later, when their cache misses can overlap.
 """
 
 cimport cython
@@ -9,21 +9,19 @@ from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
 from cpython.list cimport PyList_GET_ITEM
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_Check, PyUnicode_DecodeUTF8
 from libc.math cimport fabs
-from libc.stdint cimport uint64_t
 from libc.stdlib cimport free, qsort
 from libc.string cimport memcpy
 
-from streamlearn._core.index cimport NameIndex
-from streamlearn.inference._memory cimport ensure
 from streamlearn._core.simd cimport sl_prefetch
-from streamlearn.structured._hashing cimport hash_bytes, hash_text
+from streamlearn.inference._memory cimport ensure
+from streamlearn.structured._hashing cimport hash_bytes
+from streamlearn.structured._vocabulary cimport Spelling, Vocabulary
 
 from collections.abc import Mapping
 
 import numpy as np
 
 from streamlearn._core import values
-from streamlearn._core.arrays import capacity_for, grown
 from streamlearn.structured._sequences import to_sequence
 
 cdef enum:
@@ -36,28 +34,34 @@ cdef tuple LISTS = (list, tuple, set, frozenset)
 
 @cython.final
 cdef class Tokens:
-    """A reusable buffer for one sentence. Reading never changes the index.
+    """A reusable buffer for a run of sentences. Only `enrol` changes the vocabulary.
 
     A path is held as the first `prefix` bytes of `_path` while all its keys are text. From the
     first key that is not, it is the tuple `parents`, and so is the feature's name.
     """
 
-    def __init__(self, NameIndex index):
-        self.index = index
-        self._keys = np.zeros(0, np.uint64)
-        self._rebuild()
+    def __init__(self, Vocabulary vocabulary):
+        self.vocabulary, self.others = vocabulary, {}
+        ensure(&self._text, &self._text_room, 1)
 
     def __dealloc__(self):
         free(self.starts)
         free(self.entries)
+        free(self._spellings)
+        free(self._new)
+        free(self._text)
         free(self._path)
 
-    cdef int read(self, x, row) except -1:
-        """Check and store a sentence. `row` is its place in a batch, for errors, or None."""
+    cdef void clear(self) noexcept:
+        self.length = self.n_entries = self._n_bytes = 0
+        self.others.clear()
+
+    cdef Span read(self, x, row) except *:
+        """Check and add a sentence. `row` is its place in a batch, for errors, or None."""
         cdef tuple tokens = tuple(x) if type(x) is list else to_sequence(x, "x", row)
-        ensure(&self.starts, &self._starts_room, (len(tokens) + 1) * sizeof(Py_ssize_t))
-        self.length = self.n_entries = self.starts[0] = 0
-        self._row = row
+        cdef Py_ssize_t stop = self.length + len(tokens)
+        ensure(&self.starts, &self._starts_room, (stop + 1) * sizeof(Py_ssize_t))
+        self.starts[0], self._first, self._row = 0, self.length, row
         for token in tokens:
             _prefetch(token)
         for token in tokens:
@@ -72,7 +76,7 @@ cdef class Tokens:
             self._read_group(token, 0, None, 0)
             self.length += 1
             self.starts[self.length] = self.n_entries
-        return 0
+        return Span(self._first, self.length)
 
     cdef int _read_group(self, group, Py_ssize_t prefix, tuple parents, int depth) except -1:
         if depth > MAX_DEPTH:
@@ -119,7 +123,7 @@ cdef class Tokens:
         if number == 0 or number != number:
             return 0
         if parents is None:
-            return self._add_text(prefix - 1, number)
+            return self._add(self._path, prefix - 1, number)
         return self._add_other(self._name(prefix, parents), number)
 
     cdef Py_ssize_t _extend(self, Py_ssize_t prefix, text) except -1:
@@ -141,80 +145,106 @@ cdef class Tokens:
             return PyUnicode_DecodeUTF8(self._path, prefix - 1, "surrogatepass")
         return parents[0] if len(parents) == 1 else parents
 
+    cdef object _entry_name(self, Py_ssize_t entry):
+        """The name of an entry that is text or has no slot, until it is sorted."""
+        cdef Spelling spelling = self._spellings[entry]
+        if spelling.size < 0:
+            return self.others[entry]
+        return PyUnicode_DecodeUTF8(self._text + spelling.start, spelling.size, "surrogatepass")
+
     cdef str _where(self):
-        return values.describe("token", self.length, self._row)
+        return values.describe("token", self.length - self._first, self._row)
 
     cdef inline int _add_name(self, name) except -1:
-        cdef uint64_t key = hash_text(name)
-        if self._unknown is not None and not self._table[self._cell(key), 0]:
-            self._unknown[name if type(name) is str else "".join(name)] = None
-        return self._add(key, 1, -1)
-
-    cdef int _add_text(self, Py_ssize_t n_bytes, double value) except -1:
-        cdef uint64_t key = hash_bytes(self._path, n_bytes)
-        if self._unknown is not None and not self._table[self._cell(key), 0]:
-            self._unknown[self._name(n_bytes + 1, None)] = None
-        return self._add(key, value, -1)
+        cdef Py_ssize_t size
+        cdef const char* text
+        try:
+            text = PyUnicode_AsUTF8AndSize(name, &size)
+        except UnicodeEncodeError:
+            return self._read_item(name, True, 0, None, 0)
+        return self._add(text, size, 1)
 
     cdef int _add_other(self, name, double value) except -1:
         cdef int slot
         try:
-            slot = self.index.find(name)
+            slot = self.vocabulary.find(name)
         except TypeError:
             raise TypeError(f"feature {name!r} of {self._where()} is not hashable") from None
-        if self._unknown is not None and slot < 0:
-            self._unknown[name] = None
-        return self._add(0, value, slot)
-
-    cdef inline int _add(self, uint64_t key, double value, int slot) except -1:
-        ensure(&self.entries, &self._entries_room, (self.n_entries + 1) * sizeof(Entry))
-        self.entries[self.n_entries] = Entry(key, value, slot)
-        self.n_entries += 1
-        if key:
-            sl_prefetch(&self._table[(key >> 1) & (self._table.shape[0] - 1), 0])
+        if slot < 0:
+            self.others[self.n_entries] = name
+        self._add("", 0, value)
+        self.entries[self.n_entries - 1].slot, self._spellings[self.n_entries - 1].size = slot, -1
         return 0
 
-    cdef inline Py_ssize_t _cell(self, uint64_t key) noexcept nogil:
-        """Where this key is, or would go."""
-        cdef Py_ssize_t mask = self._table.shape[0] - 1, cell = (key >> 1) & mask
-        while self._table[cell, 0] != key and self._table[cell, 0]:
-            cell = (cell + 1) & mask
-        return cell
+    cdef inline int _add(self, const char* text, Py_ssize_t size, double value) except -1:
+        cdef Py_ssize_t n = self.n_entries
+        ensure(&self.entries, &self._entries_room, (n + 1) * sizeof(Entry))
+        ensure(&self._spellings, &self._spellings_room, (n + 1) * sizeof(Spelling))
+        ensure(&self._text, &self._text_room, self._n_bytes + size)
+        self.entries[n].value = value
+        self._spellings[n].start, self._spellings[n].size = self._n_bytes, size
+        memcpy(self._text + self._n_bytes, text, size)
+        self.n_entries, self._n_bytes = n + 1, self._n_bytes + size
+        return 0
 
-    cdef Py_ssize_t resolve(self) noexcept nogil:
-        """Find the slots of the sentence's features, and count those that have none."""
+    cdef Py_ssize_t resolve(self, Span sentence) noexcept nogil:
+        """Find the slots of a sentence's text, and count the entries that have none."""
         cdef Py_ssize_t i, n_unknown = 0
-        cdef Entry* entry
-        for i in range(self.n_entries):
-            entry = self.entries + i
-            if entry.key:
-                entry.slot = <int>self._table[self._cell(entry.key), 1] - 1
-            n_unknown += entry.slot < 0
+        cdef Spelling* spelling
+        for i in range(self.starts[sentence.start], self.starts[sentence.stop]):
+            spelling = self._spellings + i
+            if spelling.size >= 0:
+                spelling.key = hash_bytes(self._text + spelling.start, spelling.size)
+                self.vocabulary.prefetch(spelling.key)
+        for i in range(self.starts[sentence.start], self.starts[sentence.stop]):
+            if self._spellings[i].size >= 0:
+                self.entries[i].slot = self.vocabulary.slot_of(self._spellings[i].key)
+            n_unknown += self.entries[i].slot < 0
         return n_unknown
 
-    cdef list unknown_names(self, x):
-        """Read and resolve a checked sentence, and name its features that have no slot."""
-        self._unknown = {}
-        try:
-            self.read(x, None)
-            self.resolve()
-            return list(self._unknown)
-        finally:
-            self._unknown = None
+    cdef list unknown_names(self):
+        """Resolve all that was read, and name the features that have no slot."""
+        cdef Py_ssize_t i
+        if not self.resolve(Span(0, self.length)):
+            return []
+        return list({
+            self._entry_name(i): None for i in range(self.n_entries) if self.entries[i].slot < 0
+        })
 
-    cdef int refresh(self, x) except -1:
-        """Resolve the sentence again, after its new names were registered."""
-        if self.resolve():  # a name that is not text is looked up as it is read
-            self.read(x, None)
-            self.resolve()
+    cdef int find_others(self) except -1:
+        """Look again for the names that are not text."""
+        for entry, name in self.others.items():
+            self.entries[<Py_ssize_t>entry].slot = self.vocabulary.find(name)
         return 0
 
-    cdef void sort(self) noexcept nogil:
+    cdef int reserve(self) except -1:
+        """Make room to `enrol` all that was read."""
+        ensure(&self._new, &self._new_room, (self.n_entries + 1) * sizeof(Spelling))
+        return self.vocabulary.reserve(self.n_entries, self._n_bytes)
+
+    cdef void enrol(self, Span sentence) noexcept nogil:
+        """Resolve a sentence, giving new text its slots in an order that ignores its own."""
+        cdef Py_ssize_t i, n = 0
+        if not self.resolve(sentence):
+            return
+        for i in range(self.starts[sentence.start], self.starts[sentence.stop]):
+            self._new[n] = self._spellings[i]
+            n += self.entries[i].slot < 0 and self._spellings[i].size >= 0
+        qsort(self._new, n, sizeof(Spelling), _by_key)
+        for i in range(n):
+            self.vocabulary.enrol(
+                self._new[i].key, self._text + self._new[i].start, self._new[i].size
+            )
+        for i in range(self.starts[sentence.start], self.starts[sentence.stop]):
+            if self.entries[i].slot < 0 and self._spellings[i].size >= 0:
+                self.entries[i].slot = self.vocabulary.slot_of(self._spellings[i].key)
+
+    cdef void sort(self, Span sentence) noexcept nogil:
         """Order each token's features by slot, so that rounding ignores the order they came in."""
         cdef Py_ssize_t token, i, j, n
         cdef Entry* entries
         cdef Entry entry
-        for token in range(self.length):
+        for token in range(sentence.start, sentence.stop):
             entries = self.entries + self.starts[token]
             n = self.starts[token + 1] - self.starts[token]
             if n > SHORT:
@@ -227,32 +257,17 @@ cdef class Tokens:
                     j -= 1
                 entries[j] = entry
 
-    cdef int register(self, list names) except -1:
-        """Take note of names that the index has just gained."""
-        cdef Py_ssize_t slot, cell
-        if self.index.width > self._keys.shape[0]:
-            self._keys = grown(self._keys, capacity_for(self.index.width))
-        if 2 * self.index.width > self._table.shape[0]:
-            self._rebuild()
-        for name in names:
-            if PyUnicode_Check(name) and (slot := self.index.find(name)) >= 0:
-                self._keys[slot] = hash_text(name)
-                cell = self._cell(self._keys[slot])
-                self._table[cell, 0], self._table[cell, 1] = self._keys[slot], slot + 1
-        return 0
 
-    cdef int unregister(self, slots) except -1:
-        np.asarray(self._keys)[slots] = 0
-        return self._rebuild()
-
-    cdef int _rebuild(self) except -1:
-        cdef Py_ssize_t slot, cell
-        self._table = np.zeros((2 << (<object>self.index.width).bit_length(), 2), np.uint64)
-        for slot in range(self._keys.shape[0]):
-            if self._keys[slot]:
-                cell = self._cell(self._keys[slot])
-                self._table[cell, 0], self._table[cell, 1] = self._keys[slot], slot + 1
-        return 0
+def flatten(x, row):
+    """A sentence as (starts, names, values), with its features named as a tagger names them."""
+    cdef Tokens tokens = Tokens(Vocabulary())
+    cdef Py_ssize_t i
+    tokens.read(x, row)
+    return (
+        [tokens.starts[i] for i in range(tokens.length + 1)],
+        [tokens._entry_name(i) for i in range(tokens.n_entries)],
+        [tokens.entries[i].value for i in range(tokens.n_entries)],
+    )
 
 
 cdef inline void _prefetch(token) noexcept:
@@ -266,3 +281,9 @@ cdef inline void _prefetch(token) noexcept:
 
 cdef int _by_slot(const void* a, const void* b) noexcept nogil:
     return (<const Entry*>a).slot - (<const Entry*>b).slot
+
+
+cdef int _by_key(const void* a, const void* b) noexcept nogil:
+    cdef const Spelling* one = <const Spelling*>a
+    cdef const Spelling* other = <const Spelling*>b
+    return (one.key > other.key) - (one.key < other.key)

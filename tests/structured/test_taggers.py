@@ -19,6 +19,7 @@ from streamlearn.structured import (
     template,
     token_features,
 )
+from streamlearn.structured._corpus import Corpus
 from streamlearn.structured._taggers import _Laplace
 
 N_FEATURES, N_LABELS = 4, 3
@@ -136,7 +137,7 @@ def test_a_corpus_gives_the_gradient_and_its_optimum_can_be_assigned():
     X, y = tiny(25)
     features, _ = differences(X, y)
     model = CRF(L2(0.1))
-    corpus = model._corpus([*zip(X, y, strict=True), ([], [])])
+    corpus = Corpus.of([*zip(X, y, strict=True), ([], [])])
     corpus = corpus.aligned(list(range(N_FEATURES)), list(range(N_LABELS)))
 
     def split(w):

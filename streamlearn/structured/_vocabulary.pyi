@@ -1,0 +1,7 @@
+from typing import final
+
+from streamlearn._core.index import NameIndex
+
+@final
+class Vocabulary(NameIndex):
+    def __init__(self) -> None: ...
