@@ -11,7 +11,7 @@ from streamlearn.inference._chain cimport Chain
 from streamlearn.optim._ftrl cimport FTRL
 from streamlearn.structured._budget cimport Budget
 from streamlearn.structured._losses cimport AFTER, FIRST, LAST, log_loss, margin_loss
-from streamlearn.structured._tokens cimport Entry, Span, Tokens
+from streamlearn.structured._tokens cimport Entry, Span, Tokens, is_all_names
 from streamlearn.structured._vocabulary cimport Vocabulary
 
 import numpy as np
@@ -28,7 +28,7 @@ cdef enum:
     LOOK_AHEAD = 12  # entries whose weights are on their way to the cache
     # A run of sentences holds the lock, and hears no Ctrl-C, for a few milliseconds.
     RUN_SENTENCES = 256
-    RUN_WORK = 1 << 21
+    RUN_WORK = 1 << 19
 
 # A token whose gradient has a smaller squared norm is already right, and is not learned from.
 cdef double NEGLIGIBLE = 1e-5
@@ -66,8 +66,9 @@ cdef class ChainState(RowState):
             PyErr_CheckSignals()
             with self.lock:
                 self.tokens.clear()
-                self.tokens.read(x, row)
-                new_labels |= self._new_labels(to_tags(y, self.tokens.length, row))
+                is_sound = not self.reads_names and is_all_names(x)
+                length = len(x) if is_sound else self.tokens.read(x, row).stop
+                new_labels |= self._new_labels(to_tags(y, length, row))
                 if self.reads_names:
                     self.penalty._check_names("inputs", self.tokens.unknown_names())
         with self.lock:

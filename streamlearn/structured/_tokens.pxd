@@ -13,6 +13,9 @@ cdef struct Span:
     Py_ssize_t stop
 
 
+cdef bint is_all_names(x) noexcept
+
+
 @cython.final
 cdef class Tokens:
     cdef Vocabulary vocabulary
@@ -41,10 +44,11 @@ cdef class Tokens:
     cdef void enrol(self, Span sentence) noexcept nogil
     cdef void sort(self, Span sentence) noexcept nogil
 
+    cdef bint _read_names(self, list token) except -1
+    cdef int _read_token(self, token) except -1
     cdef int _read_group(self, group, Py_ssize_t prefix, tuple parents, int depth) except -1
     cdef int _read_item(self, key, value, Py_ssize_t prefix, tuple parents, int depth) except -1
     cdef Py_ssize_t _extend(self, Py_ssize_t prefix, text) except -1
-    cdef int _add_name(self, name) except -1
     cdef int _add_other(self, name, double value) except -1
     cdef int _add(self, const char* text, Py_ssize_t size, double value) except -1
     cdef object _name(self, Py_ssize_t prefix, tuple parents)

@@ -5,8 +5,11 @@ name, and so holds the GIL briefly. They are looked up later, when their cache m
 """
 
 cimport cython
+from cpython.exc cimport PyErr_Clear
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
 from cpython.list cimport PyList_GET_ITEM
+from cpython.object cimport PyObject
+from cpython.sequence cimport PySequence_Fast_ITEMS
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_Check, PyUnicode_DecodeUTF8
 from libc.math cimport fabs
 from libc.stdlib cimport free, qsort
@@ -23,6 +26,11 @@ import numpy as np
 
 from streamlearn._core import values
 from streamlearn.structured._sequences import to_sequence
+
+
+cdef extern from "Python.h":
+    bint is_text "PyUnicode_CheckExact" (PyObject* name)
+    const char* utf8 "PyUnicode_AsUTF8AndSize" (PyObject* text, Py_ssize_t* size)
 
 cdef enum:
     MAX_DEPTH = 32
@@ -62,21 +70,24 @@ cdef class Tokens:
         cdef Py_ssize_t stop = self.length + len(tokens)
         ensure(&self.starts, &self._starts_room, (stop + 1) * sizeof(Py_ssize_t))
         self.starts[0], self._first, self._row = 0, self.length, row
+        cdef bint is_plain = is_all_names(x)
         for token in tokens:
-            _prefetch(token)
-        for token in tokens:
-            if isinstance(token, np.ndarray) and token.ndim == 1:
-                items = token.tolist()
-                token = dict(enumerate(items)) if token.dtype.kind in "biuf" else items
-            if not (type(token) is dict or isinstance(token, LISTS) or isinstance(token, Mapping)):
-                raise TypeError(
-                    f"{self._where()} is a {type(token).__name__}, not a list of feature names or "
-                    "a dict: streamlearn.structured.token_features makes these from words"
-                )
-            self._read_group(token, 0, None, 0)
+            if not (is_plain and self._read_names(token)):
+                self._read_token(token)
             self.length += 1
             self.starts[self.length] = self.n_entries
         return Span(self._first, self.length)
+
+    cdef int _read_token(self, token) except -1:
+        if isinstance(token, np.ndarray) and token.ndim == 1:
+            items = token.tolist()
+            token = dict(enumerate(items)) if token.dtype.kind in "biuf" else items
+        if not (type(token) is dict or isinstance(token, LISTS) or isinstance(token, Mapping)):
+            raise TypeError(
+                f"{self._where()} is a {type(token).__name__}, not a list of feature names or "
+                "a dict: streamlearn.structured.token_features makes these from words"
+            )
+        return self._read_group(token, 0, None, 0)
 
     cdef int _read_group(self, group, Py_ssize_t prefix, tuple parents, int depth) except -1:
         if depth > MAX_DEPTH:
@@ -86,9 +97,7 @@ cdef class Tokens:
                 self._read_item(key, value, prefix, parents, depth)
         elif isinstance(group, LISTS):
             for key in group:
-                if depth == 0 and PyUnicode_Check(key):
-                    self._add_name(key)
-                elif PyUnicode_Check(key) or not values.is_null(key):
+                if PyUnicode_Check(key) or not values.is_null(key):
                     self._read_item(key, True, prefix, parents, depth)
         else:
             self._read_group(dict(group.items()), prefix, parents, depth)
@@ -155,14 +164,18 @@ cdef class Tokens:
     cdef str _where(self):
         return values.describe("token", self.length - self._first, self._row)
 
-    cdef inline int _add_name(self, name) except -1:
-        cdef Py_ssize_t size
+    cdef bint _read_names(self, list token) except -1:
+        """Copy a list of text, borrowed for speed. False, and none of it, if one is not UTF-8."""
+        cdef Py_ssize_t i, size
         cdef const char* text
-        try:
-            text = PyUnicode_AsUTF8AndSize(name, &size)
-        except UnicodeEncodeError:
-            return self._read_item(name, True, 0, None, 0)
-        return self._add(text, size, 1)
+        for i in range(len(token)):
+            text = utf8(PyList_GET_ITEM(token, i), &size)
+            if text == NULL:
+                PyErr_Clear()
+                self.n_entries -= i
+                return False
+            self._add(text, size, 1)
+        return True
 
     cdef int _add_other(self, name, double value) except -1:
         cdef int slot
@@ -207,9 +220,8 @@ cdef class Tokens:
         cdef Py_ssize_t i
         if not self.resolve(Span(0, self.length)):
             return []
-        return list({
-            self._entry_name(i): None for i in range(self.n_entries) if self.entries[i].slot < 0
-        })
+        names = [self._entry_name(i) for i in range(self.n_entries) if self.entries[i].slot < 0]
+        return list(dict.fromkeys(names))
 
     cdef int find_others(self) except -1:
         """Look again for the names that are not text."""
@@ -270,13 +282,24 @@ def flatten(x, row):
     )
 
 
-cdef inline void _prefetch(token) noexcept:
-    """A corpus's strings are seldom in the cache, and fetching them in turn is most of the cost."""
+cdef bint is_all_names(x) noexcept:
+    """Whether a sentence is a list of lists of text, as most are, and so needs no other check.
+
+    A corpus's strings are seldom in the cache. These tight loops fetch many at once.
+    """
     cdef Py_ssize_t i
-    if type(token) is list:
-        for i in range(min(len(<list>token), SHORT)):
-            sl_prefetch(PyList_GET_ITEM(token, i))
-            sl_prefetch(<char*>PyList_GET_ITEM(token, i) + 56)
+    cdef bint all_text = True
+    if type(x) is not list:
+        return False
+    for token in <list>x:
+        if type(token) is not list:
+            return False
+        for i in range(0, len(<list>token), 8):
+            sl_prefetch(PySequence_Fast_ITEMS(token) + i)
+    for token in <list>x:
+        for i in range(len(<list>token)):
+            all_text &= is_text(PyList_GET_ITEM(token, i))
+    return all_text
 
 
 cdef int _by_slot(const void* a, const void* b) noexcept nogil:

@@ -3,5 +3,4 @@ from typing import final
 from streamlearn._core.index import NameIndex
 
 @final
-class Vocabulary(NameIndex):
-    def __init__(self) -> None: ...
+class Vocabulary(NameIndex): ...

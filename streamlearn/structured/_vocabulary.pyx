@@ -22,7 +22,7 @@ cdef enum:
 cdef class Vocabulary(NameIndex):
     """Text is told apart by its fingerprint alone. Names are listed in the order of their slots."""
 
-    def __init__(self):
+    def __cinit__(self):
         self._spellings, self._text = np.zeros((0, 3), np.uint64), np.zeros(1, np.uint8)
         self._others = {}
         self._rehash(0)
@@ -144,10 +144,11 @@ cdef class Vocabulary(NameIndex):
         return {"names": self.names(), "slots": self.slots(), "free": free[::-1].astype(np.int32)}
 
     def restore(self, fields):
+        """Fill a new vocabulary."""
         cdef NameIndex stored = NameIndex()
         stored.restore(fields)
-        self.__init__()
-        self._slots, self.n_names, self.width, self._n_bytes = {}, 0, 0, 0
+        if self.width:
+            raise RuntimeError("only a new vocabulary can be restored")
         self.reserve(stored.width, 0)
         for name in stored.names():
             self._next_free = stored.find(name)

@@ -21,6 +21,7 @@ from streamlearn.structured import (
 )
 from streamlearn.structured._corpus import Corpus
 from streamlearn.structured._taggers import _Laplace
+from tests.support.contract import assert_same_state
 
 N_FEATURES, N_LABELS = 4, 3
 ROWS = N_FEATURES + 2 + N_LABELS
@@ -127,6 +128,7 @@ def test_laplace_reaches_the_optimum_of_its_dual():
 @pytest.mark.parametrize("step", [1e-6, 0.1, 10, 1e6])
 def test_the_laplace_step_solves_its_equation(step):
     v = np.array([[0, 1e-9, -1e-3, 0.3, -2, 50, 6 * step, -5.99 * step, 1e9, -1e30, 7]])
+    v = np.c_[v, -3 * v, v / 7, v]  # more than one block of the kernel
     penalty = _Laplace(1.0, 36.0)
     w = penalty.prox(v, step)
     np.testing.assert_allclose(w + step * 36 * w / (1 + np.sqrt(1 + 36 * w**2)), v, rtol=1e-7)
@@ -190,6 +192,27 @@ def test_memory_stays_under_the_cap_and_useful_features_survive():
     assert [model.predict_one([[f"sign{i}"]]) for i in range(2)] == [[0], [1]]
     model.learn_one([[f"many{i}" for i in range(500)]], [0])
     assert len(model._state.features) <= 100
+
+
+@pytest.mark.parametrize(
+    "model",
+    [CRF(), M3N(budget=50), CRF(max_features=1500), CRF(GroupLasso(1e-3, template))],
+    ids=["plain", "budget", "cap", "groups"],
+)
+def test_a_batch_of_many_runs_equals_one_sentence_at_a_time(model):
+    """New labels, names that are not text, empty sentences and evictions all fall within runs."""
+    X, y = [], []
+    for i, (words, tags) in enumerate(tagged(400)):
+        x = token_features(words) if i % 23 else []
+        for token in x[:1]:
+            token += [f"rare={i}", "\ud800" * (i % 17 == 0), (i % 41 or i, "pair")][: 3 - i % 3]
+        X.append(x)
+        y.append([(tag, i // 150) for tag in tags][: len(x)])
+    batched, looped = model.clone(), model.clone()
+    batched.learn_many(X, y)
+    for x, tags in zip(X, y, strict=True):
+        looped.learn_one([token[::-1] for token in x], tags)
+    assert_same_state(batched, looped)
 
 
 def test_names_are_those_of_crfsuite():

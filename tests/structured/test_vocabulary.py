@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+from streamlearn._core.fields import Fields
+from streamlearn._core.index import NameIndex
+from streamlearn.structured._vocabulary import Vocabulary
+
+NAMES = ["", "é", "\ud800", "\0", None, 3, (1, "a"), *("ab" * i + str(i) for i in range(90))]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_behaves_as_a_name_index(seed):
+    rng, ours, twin = np.random.default_rng(seed), Vocabulary(), NameIndex()
+    for step in range(1, 400):
+        name = NAMES[rng.integers(len(NAMES))]
+        assert ours.add(name) == twin.add(name)
+        if step % 40 == 0:
+            evicted = rng.choice(twin.slots(), len(twin) // 3, replace=False)
+            ours.evict(evicted)
+            twin.evict(evicted)
+        if step % 81 == 0:
+            exported, ours = ours.export(), Vocabulary()
+            ours.restore(Fields(exported))
+        assert (len(ours), ours.width) == (len(twin), twin.width)
+        assert list(map(ours.find, NAMES)) == list(map(twin.find, NAMES))
+    assert ours.slots().tolist() == sorted(twin.slots())
+    assert ours.names() == list(map(twin.name, ours.slots()))
+
+
+def test_slots_ignore_the_order_of_new_names():
+    forwards, backwards = Vocabulary(), Vocabulary()
+    forwards.add_all(NAMES)
+    backwards.add_all(NAMES[::-1])
+    assert forwards.names() == backwards.names()
+    assert set(forwards.names()) == set(NAMES)
