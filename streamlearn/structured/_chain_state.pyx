@@ -338,9 +338,6 @@ cdef class ChainState(RowState):
             [name for name in features if self.features.find(name) < 0],
             list(self._new_labels(tuple(labels))),
         )
-        return self._slots_of(features, labels)
-
-    cdef tuple _slots_of(self, list features, list labels):
         return (
             np.array([self.features.find(name) for name in features], np.intp),
             np.array([self.labels.find(name) for name in labels], np.intp),
@@ -373,9 +370,8 @@ cdef class ChainState(RowState):
                 [label for other in others for label in other.labels.names()],
             )
             for other in others:
-                slots, columns = self._slots_of(other.features.names(), other.labels.names())
-                rows = np.full(other.features.width, -1)
-                rows[other.features.slots()] = slots
+                rows = other.features.slots_in(self.features)
+                columns = other.labels.slots_in(self.labels)
                 if len(columns):
                     emissions.append((other.emissions, rows, columns))
                     links.append((other.links, _link_rows(columns), columns))

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamlearn._core import params
 from streamlearn._core.learner import Learner
-from streamlearn._core.progress import tracked
+from streamlearn._core.progress import current as current_bars
 from streamlearn.penalties import L1, L2, GroupLasso, MultiTask, Penalty
 from streamlearn.penalties._base import Layout, Sum
 from streamlearn.structured._chain_state import ChainState
@@ -67,10 +67,13 @@ class _Tagger(Learner):
         """Check all the sentences, then learn from each in turn."""
         samples = to_samples(X, y)
         self._state.check(samples)
-        stop = 0
-        for row in tracked(range(len(samples)), "row"):
-            if row == stop:
-                stop = self._state.learn(samples, row)
+        done, bars = 0, current_bars()
+        while True:
+            if bars is not None:
+                bars.show(done, len(samples), "row")
+            if done == len(samples):
+                return
+            done = self._state.learn(samples, done)
 
     def predict_one(self, x: Sentence, known: Known = None) -> list[Any] | None:
         """The best labels that agree with `known`, `{position: label}`. None before learning."""

@@ -14,11 +14,10 @@ cdef struct Spelling:
 
 @cython.final
 cdef class Vocabulary(NameIndex):
-    cdef Py_ssize_t n_names
     cdef uint64_t[:, ::1] _table      # (key, slot + 1), by open addressing
     cdef uint64_t[:, ::1] _spellings  # a `Spelling` for each slot
     cdef unsigned char[::1] _text
-    cdef dict _others                 # by slot, the names that are not text
+    cdef dict _other_names, _other_slots  # of the names that are not text, each by the other
     cdef Py_ssize_t _n_bytes, _next_free
 
     cdef int reserve(self, Py_ssize_t n_names, Py_ssize_t n_bytes) except -1

@@ -24,11 +24,8 @@ cdef class Vocabulary(NameIndex):
 
     def __cinit__(self):
         self._spellings, self._text = np.zeros((0, 3), np.uint64), np.zeros(1, np.uint8)
-        self._others = {}
+        self._other_names, self._other_slots = {}, {}
         self._rehash(0)
-
-    def __len__(self):
-        return self.n_names
 
     def names(self):
         cdef Py_ssize_t slot
@@ -40,14 +37,24 @@ cdef class Vocabulary(NameIndex):
     cpdef Py_ssize_t find(self, name) except -2:
         if PyUnicode_Check(name):
             return self.slot_of(hash_text(name))
-        return NameIndex.find(self, name)
+        return self._other_slots.get(name, -1)
+
+    cdef int find_all(self, list names, const int* picks, Py_ssize_t n, int* slots) except -1:
+        for i in range(n):
+            slots[picks[i]] = self.find(names[picks[i]])
+        return 0
+
+    def slots_in(self, NameIndex other):
+        found = np.full(self.width, -1, np.intp)
+        found[self.slots()] = [other.find(name) for name in self.names()]
+        return found
 
     cpdef object name(self, Py_ssize_t slot):
         if not 0 <= slot < self.width:
             raise IndexError(f"no slot {slot}")
         cdef Spelling* spelling = self._spelling(slot)
         if spelling.key == FREE or spelling.key == OTHER:
-            return self._others.get(slot)
+            return self._other_names.get(slot)
         return PyUnicode_DecodeUTF8(
             <char*>&self._text[spelling.start], spelling.size, "surrogatepass"
         )
@@ -63,7 +70,7 @@ cdef class Vocabulary(NameIndex):
             return self.enrol(hash_bytes(text, len(text)), text, len(text))
         self.reserve(1, 0)
         slot = self._claim(OTHER)
-        self._slots[name], self._others[slot] = slot, name
+        self._other_slots[name], self._other_names[slot] = slot, name
         return slot
 
     cpdef int add_all(self, list names) except -1:
@@ -79,7 +86,7 @@ cdef class Vocabulary(NameIndex):
 
     cdef int reserve(self, Py_ssize_t n_names, Py_ssize_t n_bytes) except -1:
         """Make room for this many more names, of this many bytes in all."""
-        n_names += self.n_names
+        n_names += self.count
         if n_names > self._spellings.shape[0]:
             self._spellings = grown(self._spellings[:self.width], capacity_for(n_names), 3)
         if self._n_bytes + n_bytes >= self._text.shape[0]:
@@ -103,7 +110,7 @@ cdef class Vocabulary(NameIndex):
             self._next_free += 1
         self._spelling(self._next_free)[0] = Spelling(key, 0, 0)
         self.width = max(self.width, self._next_free + 1)
-        self.n_names += 1
+        self.count += 1
         return self._next_free
 
     cdef int _rehash(self, Py_ssize_t n_names) except -1:
@@ -126,9 +133,9 @@ cdef class Vocabulary(NameIndex):
         for slot in slots:
             name = self.name(slot)
             if self._spelling(slot).key == OTHER:
-                del self._slots[name], self._others[slot]
+                del self._other_slots[name], self._other_names[slot]
             self._spelling(slot)[0] = Spelling(FREE, 0, 0)
-            self.n_names -= 1
+            self.count -= 1
         self._n_bytes = self._next_free = 0
         for slot in range(self.width):
             spelling = self._spelling(slot)
@@ -150,8 +157,8 @@ cdef class Vocabulary(NameIndex):
         if self.width:
             raise RuntimeError("only a new vocabulary can be restored")
         self.reserve(stored.width, 0)
-        for name in stored.names():
-            self._next_free = stored.find(name)
+        for name, slot in zip(stored.names(), stored.slots().tolist()):
+            self._next_free = slot
             self.add(name)
-        fields.require(self.n_names == len(stored), "names", "share a fingerprint")
+        fields.require(self.count == len(stored), "names", "share a fingerprint")
         self.width, self._next_free = stored.width, 0

@@ -24,6 +24,7 @@ def test_behaves_as_a_name_index(seed):
         assert (len(ours), ours.width) == (len(twin), twin.width)
         assert list(map(ours.find, NAMES)) == list(map(twin.find, NAMES))
     assert ours.slots().tolist() == sorted(twin.slots())
+    assert ours.slots_in(twin).tolist() == twin.slots_in(ours).tolist()
     assert ours.names() == list(map(twin.name, ours.slots()))
 
 
