@@ -1,8 +1,7 @@
 """A learned distance between rows: their scaling, the spectrum, and the rule that moves it."""
 
 from libc.limits cimport INT_MAX
-from libc.math cimport copysign, fabs, sqrt
-from libc.string cimport memcmp, memcpy
+from libc.math cimport sqrt
 
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.rows cimport Row
@@ -18,11 +17,24 @@ from streamlearn._core.arrays import capacity_for, grown
 from streamlearn._core.values import LARGEST
 from streamlearn.metric_learning._readout import Readout
 
+
+cdef extern from "streamlearn/metric_learning/gaps.h" nogil:
+    double sl_clip(double value, double bound) noexcept
+    void sl_scaled_gaps(
+        Py_ssize_t n, const double* a, const double* b, const double* factors, double bound,
+        double* out,
+    ) noexcept
+
 MOST_FEATURES = 50_000
 MOST_DENSE_FEATURES = 2_000
 cdef double LARGEST_RAW = 1e50  # a step can be as large as the fourth power of a raw value
 cdef double FARTHEST = 2e50  # the most that a scaled gap counts as
 cdef Py_ssize_t UPKEEP_EVERY = 32
+
+
+cdef inline bint _is_dense(Row row) noexcept nogil:
+    """Whether its slots, which ascend, are 0, 1, 2 and so on."""
+    return row.nnz == 0 or row.slots[row.nnz - 1] == row.nnz - 1
 
 
 cdef class Metric(RowState):
@@ -128,29 +140,25 @@ cdef class Metric(RowState):
         cdef const double* factors = self.factors()
         cdef Py_ssize_t i = 0, j = 0, n = 0
         cdef int slot_a, slot_b
-        cdef double gap
-        if a.nnz == b.nnz and memcmp(a.slots, b.slots, a.nnz * sizeof(int)) == 0:
-            n = a.nnz
-            memcpy(slots, a.slots, n * sizeof(int))
-            for i in range(n):
-                values[i] = a.values[i] - b.values[i]
-        else:
-            while i < a.nnz and j < b.nnz:  # a merge without branches, which would be mispredicted
-                slot_a, slot_b = a.slots[i], b.slots[j]
-                slots[n] = min(slot_a, slot_b)
-                values[n] = a.values[i] * (slot_a <= slot_b) - b.values[j] * (slot_b <= slot_a)
-                i += slot_a <= slot_b
-                j += slot_b <= slot_a
-                n += 1
-            for i in range(i, a.nnz):
-                slots[n], values[n] = a.slots[i], a.values[i]
-                n += 1
-            for j in range(j, b.nnz):
-                slots[n], values[n] = b.slots[j], -b.values[j]
-                n += 1
+        if a.nnz == b.nnz and _is_dense(a) and _is_dense(b):
+            sl_scaled_gaps(a.nnz, a.values, b.values, factors, FARTHEST, values)
+            a.values = values
+            return a
+        while i < a.nnz and j < b.nnz:  # a merge without branches, which would be mispredicted
+            slot_a, slot_b = a.slots[i], b.slots[j]
+            slots[n] = min(slot_a, slot_b)
+            values[n] = a.values[i] * (slot_a <= slot_b) - b.values[j] * (slot_b <= slot_a)
+            i += slot_a <= slot_b
+            j += slot_b <= slot_a
+            n += 1
+        for i in range(i, a.nnz):
+            slots[n], values[n] = a.slots[i], a.values[i]
+            n += 1
+        for j in range(j, b.nnz):
+            slots[n], values[n] = b.slots[j], -b.values[j]
+            n += 1
         for i in range(n):
-            gap = values[i] * factors[slots[i]]
-            values[i] = gap if fabs(gap) < FARTHEST else copysign(FARTHEST, gap)
+            values[i] = sl_clip(values[i] * factors[slots[i]], FARTHEST)
         a.nnz, a.slots, a.values = n, slots, values
         return a
 

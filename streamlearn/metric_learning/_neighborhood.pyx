@@ -21,7 +21,7 @@ from streamlearn._core.fields import Fields
 cdef enum:
     TARGET_CANDIDATES = 12  # neighbours among which a regression target picks its pairs
 
-cdef Py_ssize_t REFRESH_EVERY = 64
+cdef Py_ssize_t REFRESH_EVERY = 128
 cdef Py_ssize_t SPARE_CANDIDATES = 3  # ranked exactly beside the k, since the snapshot lags
 cdef Py_ssize_t SPARE_CLASSES = 10_000  # remembered beyond those that the window could hold
 

@@ -5,6 +5,9 @@ from streamlearn._core.rows cimport Row
 from streamlearn.metric_learning._metric cimport Metric
 from streamlearn.metric_learning._window cimport Window
 
+cdef enum:
+    SHORTLIST = 12
+
 
 @cython.final
 cdef class Search:
@@ -28,6 +31,8 @@ cdef class Search:
     # The last query.
     cdef float[::1] query
     cdef float[::1] distances
+    cdef int[SHORTLIST] shortlist  # its nearest points, or none before they are asked for
+    cdef Py_ssize_t n_listed
 
     cdef float[::1] masked
     cdef int[::1] candidates

@@ -7,6 +7,7 @@ their few stored components are embedded, and the floor's part comes from the ra
 
 cimport cython
 from libc.math cimport copysign, fabs, sqrt
+from libc.string cimport memcpy
 
 from streamlearn._core cimport simd
 from streamlearn._core.blas cimport gemm
@@ -196,6 +197,7 @@ cdef class Search:
     cdef void scan(self, Row placed) noexcept nogil:
         """Measure the distance from a row to every point."""
         cdef Py_ssize_t nnz = self._embed(placed)
+        self.n_listed = 0
         sl_distances(
             self._height(), self.window.count, &self.points[0, 0], self.points.shape[1],
             &self.query[0], &self.gains[0] if self.sparse else NULL, &self.distances[0],
@@ -229,12 +231,25 @@ cdef class Search:
 
     cdef Py_ssize_t nearest(self, Py_ssize_t k, int* found) noexcept nogil:
         """List the positions of up to k nearest points, and return how many."""
-        return self._select(&self.distances[0], k, found)
+        if k > SHORTLIST:
+            return self._select(&self.distances[0], k, found)
+        if k > self.n_listed:
+            self.n_listed = self._select(&self.distances[0], k, self.shortlist)
+        k = min(k, self.n_listed)
+        memcpy(found, self.shortlist, k * sizeof(int))
+        return k
 
     cdef Py_ssize_t nearest_labelled(
         self, Py_ssize_t k, double label, bint same, int* found
     ) noexcept nogil:
         """As `nearest`, among the points that have this label, or those that do not."""
+        cdef Py_ssize_t i, n = 0
+        for i in range(self.n_listed):
+            if (self.window.targets[self.shortlist[i]] == label) == same:
+                found[n] = self.shortlist[i]
+                n += 1
+                if n == k:
+                    return n
         sl_mask(self.window.count, &self.distances[0], &self.window.targets[0], label, same,
                 &self.masked[0])
         return self._select(&self.masked[0], k, found)
@@ -264,18 +279,21 @@ cdef class Search:
     cdef void novelty(self, Py_ssize_t n, const int* found, double* out) noexcept nogil:
         """-2 u[i] . mean(u) / mean(|u|²), for offsets u from the query. 0 in the sparse layout."""
         cdef Py_ssize_t i, j
-        cdef const float* coordinates
-        cdef double total, offset, squares = 0
+        cdef Py_ssize_t stride = self.points.shape[1]
+        cdef const float* coordinates = &self.points[0, 0]
+        cdef double origin, total, offset, squares_here, squares = 0
         for i in range(n):
             out[i] = 0
         for j in range(0 if self.sparse else self.n):
-            coordinates, total = &self.points[j, 0], 0
+            origin, total, squares_here = self.query[j], 0, 0
             for i in range(n):
-                total += coordinates[found[i]] - self.query[j]
+                total += coordinates[found[i]] - origin
             for i in range(n):
-                offset = coordinates[found[i]] - self.query[j]
+                offset = coordinates[found[i]] - origin
                 out[i] += offset * total
-                squares += offset * offset
+                squares_here += offset * offset
+            squares += squares_here
+            coordinates += stride
         for i in range(n):
             out[i] = -2 * out[i] / squares if squares > 0 else 0
 
