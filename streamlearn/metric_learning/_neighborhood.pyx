@@ -21,8 +21,9 @@ from streamlearn._core.fields import Fields
 cdef enum:
     TARGET_CANDIDATES = 12  # neighbours among which a regression target picks its pairs
 
-cdef Py_ssize_t REFRESH_EVERY = 128
+cdef Py_ssize_t REFRESH_EVERY = 64
 cdef Py_ssize_t SPARE_CANDIDATES = 3  # ranked exactly beside the k, since the snapshot lags
+cdef Py_ssize_t SPARE_LISTED = 50  # the same for a list, where a miss matters more than in a vote
 cdef Py_ssize_t SPARE_CLASSES = 10_000  # remembered beyond those that the window could hold
 
 
@@ -281,8 +282,9 @@ cdef class Neighborhood(State):
         cdef Py_ssize_t i, n
         with self.metric.lock:
             row = self.metric.read(x)
-            self._prepare(k)
-            n = self._find(row, k)
+            n = 2 * min(k, self.window.count) + SPARE_LISTED
+            self._prepare(n)
+            n = min(self._find(row, n), k)
             return [(*self._stored(self.found[i]), self.found_distances[i]) for i in range(n)]
 
     cdef tuple _stored(self, Py_ssize_t position):

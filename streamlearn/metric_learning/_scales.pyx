@@ -20,7 +20,9 @@ cdef double FORGETTING = 1 - 1 / 5000.0
 cdef double CLIP = 10  # deviations, in the running moments
 cdef double WIDEST_GAP = 4  # deviations, in the evidence
 cdef double PRIOR_GAPS = 20  # the evidence that a feature starts with, on both sides
-cdef double MOST_GAPS = 2000  # past this, old evidence makes way for new
+cdef double GAP_MEMORY = 1000  # pairs that have the feature
+# A heavy feature picks neighbours that are close in it, which makes it look more relevant still.
+cdef double HIGHEST_RATIO = 2.5
 cdef Py_ssize_t N_COLUMNS = sizeof(Feature) // sizeof(double)
 
 
@@ -68,26 +70,19 @@ cdef class Scales:
         """Count the gaps of a scaled difference as evidence."""
         cdef Py_ssize_t i
         cdef Feature* feature
-        cdef double gap
+        cdef double gap, kept = 1 - weight / GAP_MEMORY
         for i in range(u.nnz):
             feature = self.feature(u.slots[i])
             gap = weight * min(fabs(u.values[i]) / feature.relevance, WIDEST_GAP)
-            if similar:
-                feature.near += gap
-            else:
-                feature.far += gap
+            feature.near = kept * feature.near + (gap if similar else 0)
+            feature.far = kept * feature.far + (0 if similar else gap)
 
     cdef void revise(self, Row u) noexcept nogil:
         """Bring the relevance of a difference's features up to date with the evidence."""
         cdef Py_ssize_t i
         cdef Feature* feature
-        cdef double kept
         for i in range(u.nnz):
             feature = self.feature(u.slots[i])
-            if feature.near + feature.far > MOST_GAPS:
-                kept = MOST_GAPS / (feature.near + feature.far)
-                feature.near *= kept
-                feature.far *= kept
             feature.relevance = _relevance(feature)
             self.factors[u.slots[i]] = feature.unit * feature.relevance
 
@@ -140,6 +135,7 @@ cdef class Scales:
 
 cdef inline double _relevance(const Feature* feature) noexcept nogil:
     cdef double ratio = (feature.far + PRIOR_GAPS) / (feature.near + PRIOR_GAPS)
+    ratio = min(ratio, HIGHEST_RATIO)
     return ratio * ratio * ratio
 
 

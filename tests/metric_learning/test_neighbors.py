@@ -44,23 +44,25 @@ def test_euclidean_votes_match_scikit_learn(k, window):
 @pytest.mark.parametrize("layout", ["narrow", "wide", "sparse", "kernel"])
 def test_neighbors_are_those_of_a_brute_force_search(layout):
     if layout == "sparse":
-        X, y = documents(1, 930, 600)
+        X, y = documents(1, 1800, 600)
         points = sparse_rows(X)
     else:
-        X, y = diagonal_classes(1, 930, 200 if layout == "wide" else 6)
+        X, y = diagonal_classes(1, 1800, 200 if layout == "wide" else 6)
         points = rows(X)
     metric = KernelMDML(budget=16) if layout == "kernel" else MDML(max_rank=8)
     model = KNNClassifier(window_size=300, metric=metric)
     model.learn_many(X[:900], y[:900])
     assert model.__getstate__()["state"]["search"]["sparse"] == (layout == "sparse")
     recalled = 0
-    for x in points[900:]:
+    for t in range(900, 1800, 30):  # at snapshots of every age
+        x, window = points[t], points[t - 300 : t]
         found = model.neighbors(x)
-        exact = np.array([metric.distance(x, z) for z in points[600:900]])
-        recalled += np.isin([points[600:900].index(n.x) for n in found], exact.argsort()[:5]).sum()
+        exact = np.array([metric.distance(x, z) for z in window])
+        recalled += np.isin([window.index(n.x) for n in found], exact.argsort()[:5]).sum()
         assert [n.distance for n in found] == sorted(metric.distance(x, n.x) for n in found)
-    assert recalled >= 0.9 * 5 * 30
-    assert model.neighbors(points[899], 1) == [(points[899], y[899], 0)]
+        model.learn_many(X[t : t + 30], y[t : t + 30])
+    assert recalled == 5 * 30
+    assert model.neighbors(points[-1], 1) == [(points[-1], y[-1], 0)]
 
 
 def test_the_newest_of_equal_points_wins():
@@ -221,3 +223,12 @@ def test_four_merged_shards_are_nearly_as_good_as_one_stream():
     assert scores[1] > scores[0] - 0.02
     with pytest.raises(NotImplementedError, match="basis"):
         KernelMDML()._merge([KernelMDML()])
+
+
+def test_a_coarse_feature_does_not_drown_a_fine_one():
+    """Neighbours always agree on the flags, so the flags' gaps alone make them look decisive."""
+    rng = np.random.default_rng(0)
+    flags, (u, v) = rng.integers(0, 2, (2, 3000)), rng.random((2, 3000))
+    y = flags.sum(axis=0) + (v < 0.5 + 0.3 * np.sin(3 * np.pi * u)) >= 2
+    model = KNNClassifier()
+    assert progressive(model, np.column_stack([*flags, u, v]), y)[2000:].mean() > 0.95

@@ -68,7 +68,7 @@ def test_a_prediction_is_a_weighted_mean_of_its_neighbors():
     model = KNNRegressor()
     model.learn_many(X[:300], X[:300, 0])
     for x in rows(X[300:]):
-        targets = [neighbor.y for neighbor in model.neighbors(x)]
+        targets = [neighbor.y for neighbor in model.neighbors(x, 20)]
         assert min(targets) < model.predict_one(x) < max(targets)
     assert model.predict_one(rows(X)[250]) == X[250, 0]
 

@@ -77,7 +77,7 @@ def adaptive(X, Z, signs, eta):
     """The default step on dense pairs: running scales, relevance, and a unit-free von Neumann."""
     n = X.shape[1]
     log_M, mu, unit, share = np.zeros((n, n)), 1.0, 0.0, 0.5
-    gaps, relevance = {1: np.full(n, 20.0), -1: np.full(n, 20.0)}, np.ones(n)
+    gaps, relevance = {1: np.zeros(n), -1: np.zeros(n)}, np.ones(n)
     rows = np.stack([X, Z], axis=1).reshape(-1, n)
     for t, y in enumerate(signs, 1):
         fading = (1 - 1 / 5000) ** np.arange(2 * t)[::-1]
@@ -90,7 +90,9 @@ def adaptive(X, Z, signs, eta):
         log_M -= step / max(u @ u, unit) * np.outer(u, u)
         mu = max(mu + step, 1)
         share += ((y > 0) - share) / (t + 2)
-        gaps[y] += 0.5 / (share if y > 0 else 1 - share) * np.abs(standard).clip(max=4)
-        relevance = (gaps[-1] / gaps[1]) ** 3
+        weight = 0.5 / (share if y > 0 else 1 - share)
+        gaps = {kind: total * (1 - weight / 1000) for kind, total in gaps.items()}
+        gaps[y] += weight * np.abs(standard).clip(max=4)
+        relevance = np.minimum((gaps[-1] + 20) / (gaps[1] + 20), 2.5) ** 3
     factors = relevance / deviations
     return spectral(log_M, np.exp) * np.outer(factors, factors), mu * unit
