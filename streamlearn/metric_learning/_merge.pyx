@@ -52,7 +52,7 @@ cdef int _average_votes(Vote vote, list parts) except -1:
     vote.trust = np.mean([part.trust for part in parts], axis=0)
     vote.squares = np.mean([part.squares for part in parts], axis=0)
     vote.typical_error = np.mean([part.typical_error for part in parts])
-    vote.steps += sum([part.steps - vote.steps for part in parts])
+    vote.n_errors += sum([part.n_errors - vote.n_errors for part in parts])
     return 0
 
 

@@ -7,6 +7,9 @@ from streamlearn.metric_learning._window cimport Window
 cdef enum:
     CLOSENESS, RECENCY, RECORD, NOVELTY, N_CUES
 
+cdef enum:
+    AGREED, MET, DOUBT, N_TALLIES
+
 
 @cython.final
 cdef class Vote:
@@ -18,10 +21,9 @@ cdef class Vote:
     cdef double[N_CUES] trust
     cdef double[N_CUES] squares  # of its gradients
     cdef double typical_error
-    cdef int64_t steps
+    cdef int64_t n_errors
 
-    # For each position in the window: how often it agreed with a neighbour, and how many it met.
-    cdef double[:, ::1] records
+    cdef double[:, ::1] records  # the tallies of each position in the window
 
     # The ballot last weighed.
     cdef double[:, ::1] cues
@@ -40,5 +42,6 @@ cdef class Vote:
         self, Py_ssize_t n, const int* voters, const double* distances
     ) noexcept nogil
     cdef void _pull_to_class(self, Py_ssize_t n, const int* voters, double label) noexcept nogil
-    cdef void _pull_to_value(self, Py_ssize_t n, const int* voters, double target) noexcept nogil
+    cdef double _pull_to_value(self, Py_ssize_t n, const int* voters, double target) noexcept nogil
+    cdef void _step(self, Py_ssize_t n) noexcept nogil
     cdef double _agreement(self, double a, double b) noexcept nogil

@@ -21,7 +21,7 @@ def cues(model, x):
     u = offsets[voters]
     distances = np.linalg.norm(u, axis=1)
     ages = (window["arrivals"] - 1 - voters) % model.window_size + 1
-    agreed, met = state["vote"]["records"][voters].T
+    agreed, met, _ = state["vote"]["records"][voters].T
     table = [
         -np.log(distances / distances[-1] + 0.1),
         np.log(1 + 10 / ages),
@@ -35,12 +35,11 @@ def brier(weights, targets, y, _):
     return 2 * sum((weights[targets == label].sum() - (y == label)) ** 2 for label in range(3))
 
 
-def huber(weights, targets, y, unit):
-    error = abs(weights @ targets - y) / unit
-    return error**2 / 2 if error < 1 else error - 0.5
+def squared(weights, targets, y, unit):
+    return ((weights @ targets - y) / unit) ** 2 / 2
 
 
-@pytest.mark.parametrize(("cls", "loss"), [(KNNClassifier, brier), (KNNRegressor, huber)])
+@pytest.mark.parametrize(("cls", "loss"), [(KNNClassifier, brier), (KNNRegressor, squared)])
 def test_the_trust_takes_an_adagrad_step_on_the_loss(cls, loss):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(260, 4))
@@ -95,7 +94,7 @@ def test_mislabelled_rows_earn_a_worse_record():
     flipped = np.arange(1000) % 10 == 0
     model = KNNClassifier()
     model.learn_many(X, y ^ flipped)
-    agreed, met = vote_of(model)["records"].T
+    agreed, met, _ = vote_of(model)["records"].T
     assert agreed[flipped].sum() / met[flipped].sum() < 0.25
     assert agreed[~flipped].sum() / met[~flipped].sum() > 0.75
 
@@ -111,3 +110,29 @@ def test_a_wild_target_does_no_harm_once_it_has_left_the_window(at):
         model.learn_many(X[:1000], y[:1000])
         errors.append(np.abs(model.predict_many(X[1000:]) - y[1000:]).mean())
     assert errors[1] < 1.3 * errors[0]
+
+
+@pytest.mark.parametrize("wild", [-9999, 1e12, 1e100])
+def test_a_wild_target_is_outvoted_while_it_is_in_the_window(wild):
+    X, _ = diagonal_classes(6, 900, 2)
+    y = X[:, 0].copy()
+    y[[300, 450, 599]] = wild
+    model = KNNRegressor()
+    model.learn_many(X[:600], y[:600])
+    assert np.abs(model.predict_many(X[600:]) - y[600:]).max() < 1
+
+
+def test_a_lasting_jump_in_the_target_is_believed():
+    X, _ = diagonal_classes(7, 1500, 2)
+    y = X[:, 0] + 1e6 * (X[:, 1] > 0) * (np.arange(1500) >= 300)
+    model = KNNRegressor(window_size=500)
+    model.learn_many(X[:1000], y[:1000])
+    assert np.median(np.abs(model.predict_many(X[1000:]) - y[1000:])[X[1000:, 1] > 0]) < 1
+
+
+def test_targets_that_are_mostly_zero_are_not_taken_for_wild():
+    rng = np.random.default_rng(8)
+    X, y = rng.normal(size=(9000, 2)), 500.0 * (rng.random(9000) < 0.2)
+    model = KNNRegressor(window_size=3000)
+    model.learn_many(X[:6000], y[:6000])
+    assert model.predict_many(X[6000:]).mean() > 0.6 * y.mean()
