@@ -16,6 +16,7 @@ cdef class Coder:
 
     cdef Coder twin(self)
     cdef int reserve(self, Document document) except -1
+    cdef void anneal(self, Document document) noexcept nogil
     cdef void begin(self, Document document, const double* tilt) noexcept nogil
     cdef void code(self, Document document, const double* tilt) noexcept nogil
     cdef const float* split(self, Document document) noexcept nogil

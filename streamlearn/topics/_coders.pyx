@@ -13,6 +13,7 @@ import numpy as np
 
 
 cdef extern from "streamlearn/topics/coding.h" nogil:
+    void sl_temper(Py_ssize_t size, float* B) noexcept
     void sl_mixture_step(
         Py_ssize_t n, Py_ssize_t width, const float* B, const float* w, float alpha,
         const float* gain, float* c, float* mix, float* r,
@@ -59,6 +60,9 @@ cdef class Coder:
             self.table = np.zeros(document.capacity * document.width, np.float32)
             self.capacity = document.capacity
         return 0
+
+    cdef void anneal(self, Document document) noexcept nogil:
+        """Ready a document for young topics. LDA's prior already keeps its codes soft."""
 
     cdef void begin(self, Document document, const double* tilt) noexcept nogil:
         cdef Py_ssize_t k
@@ -146,6 +150,10 @@ cdef class SparseCoder(Coder):
             self.active, self.kept = np.zeros((2, document.width), np.int32)
             self.scaled, self.pull = np.zeros((2, document.width), np.float32)
         return Coder.reserve(self, document)
+
+    cdef void anneal(self, Document document) noexcept nogil:
+        """Tempered EM: a word is not held by the topic that happened to meet it first."""
+        sl_temper(document.n * document.width, &document.probabilities[0])
 
     cdef void begin(self, Document document, const double* tilt) noexcept nogil:
         cdef Py_ssize_t k, n = document.n

@@ -43,13 +43,16 @@ cdef class Dictionary:
     cdef dict dump(self, Py_ssize_t n_words)
     cdef int load(self, fields, Py_ssize_t n_words, Py_ssize_t n_facets) except -1
 
+    cdef bint is_young(self) noexcept nogil
     cdef double total(self) noexcept nogil
     cdef void meet(self, Py_ssize_t facet) noexcept nogil
     cdef void advance(self, Row row) noexcept nogil
     cdef void weigh(self, Document document, Row row) noexcept nogil
     cdef void rescale(self, Py_ssize_t n_words, double factor) noexcept nogil
-    cdef bint plant(self, Document document, Py_ssize_t facet) noexcept nogil
+    cdef Py_ssize_t plant(self, Document document, Py_ssize_t facet) noexcept nogil
     cdef void move(self, Py_ssize_t source, Py_ssize_t target, double share) noexcept nogil
     cdef void gather(self, Document document, Py_ssize_t facet) noexcept nogil
-    cdef void add(self, Document document, Py_ssize_t facet, const float* split) noexcept nogil
+    cdef void add(
+        self, Document document, Py_ssize_t facet, const float* split, double emphasis
+    ) noexcept nogil
     cdef void record(self, Document document, Py_ssize_t facet) noexcept nogil

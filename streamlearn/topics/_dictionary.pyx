@@ -31,13 +31,16 @@ cdef extern from "streamlearn/topics/tables.h" nogil:
 cdef double SEED_MASS = 120
 # Keeps some weight on a word that every document holds.
 cdef double LEAST_RARITY = 0.1
+# In documents for each topic.
+cdef long long FIRST_REVIVAL = 20
+cdef long long YOUTH = 150
 cdef double LARGEST_WEIGHT = 1e6
 cdef double LARGEST_COUNT = 1e30
 
 
 cdef inline double _growth(double n_documents, double horizon) noexcept nogil:
-    """Weights grow as the square of time, so that early mistakes fade even with no horizon."""
-    return 1 + max(2 / (n_documents + 100), 1 / horizon)
+    """Weights grow in step with time, so that early mistakes fade even with no horizon."""
+    return 1 + max(1 / (n_documents + 100), 1 / horizon)
 
 
 def decay(long long start, long long stop, double horizon):
@@ -109,6 +112,10 @@ cdef class Dictionary:
         self.random = fields.integer("random", 0, 2**64 - 1)
         return 0
 
+    cdef bint is_young(self) noexcept nogil:
+        """Whether topics may still be shaken up. Afterwards they keep their meanings."""
+        return self.n_documents < YOUTH * self.n_topics
+
     cdef double total(self) noexcept nogil:
         """The sum of all counts."""
         cdef Py_ssize_t k
@@ -152,21 +159,21 @@ cdef class Dictionary:
         scale(n_words, factor, &self.presences[0])
         self.presence *= factor
 
-    cdef bint plant(self, Document document, Py_ssize_t facet) noexcept nogil:
-        """If a topic is unseeded or dead, give it the whole document, and say so."""
+    cdef Py_ssize_t plant(self, Document document, Py_ssize_t facet) noexcept nogil:
+        """Give the whole document to an unseeded or dead topic, and return that topic; or -1."""
         cdef Py_ssize_t i, k, topic = self.n_seeded
         cdef double amount, mean, mass = SEED_MASS * self.weight
         if topic < self.n_topics:
             self.n_seeded += 1
-        elif self.n_documents < 1000 or self.n_documents % 100:
-            return False
+        elif self.n_documents < FIRST_REVIVAL * self.n_topics or self.n_documents % 100:
+            return -1
         else:
             topic, mean = 0, self.total() / self.n_topics
             for k in range(self.n_topics):
                 if self.totals[k] < self.totals[topic]:
                     topic = k
             if self.totals[topic] >= 0.1 * mean:
-                return False
+                return -1
             mass = 0.2 * mean
         self.added[:] = 0
         for i in range(document.n):
@@ -176,7 +183,7 @@ cdef class Dictionary:
             self.counts[document.row.slots[i], topic] += amount
             self.added[topic] += amount
         self.record(document, facet)
-        return True
+        return topic
 
     cdef void move(self, Py_ssize_t source, Py_ssize_t target, double share) noexcept nogil:
         """Bring the margins up to date, now that a share of one topic has gone to another."""
@@ -198,11 +205,13 @@ cdef class Dictionary:
             &document.probabilities[0], document.width,
         )
 
-    cdef void add(self, Document document, Py_ssize_t facet, const float* split) noexcept nogil:
-        """Count a document whose words are split among the topics."""
+    cdef void add(
+        self, Document document, Py_ssize_t facet, const float* split, double emphasis
+    ) noexcept nogil:
+        """Count a document, `emphasis` times over, whose words are split among the topics."""
         sl_scatter(
-            document.n, document.row.slots, &self.counts[0, 0], self.stride, self.weight, split,
-            document.width, &self.added[0],
+            document.n, document.row.slots, &self.counts[0, 0], self.stride,
+            emphasis * self.weight, split, document.width, &self.added[0],
         )
         self.record(document, facet)
 

@@ -4,7 +4,9 @@ from typing_extensions import disjoint_base
 
 @disjoint_base
 class Head:
-    def __init__(self, n_topics: int, aggressiveness: float, supervision: float) -> None: ...
+    def __init__(
+        self, n_topics: int, aggressiveness: float, supervision: float, horizon: float
+    ) -> None: ...
 
 @final
 class ClassHead(Head): ...
@@ -12,5 +14,11 @@ class ClassHead(Head): ...
 @final
 class TargetHead(Head):
     def __init__(
-        self, n_topics: int, aggressiveness: float, supervision: float, epsilon: float, full: bool
+        self,
+        n_topics: int,
+        aggressiveness: float,
+        supervision: float,
+        horizon: float,
+        epsilon: float,
+        full: bool,
     ) -> None: ...

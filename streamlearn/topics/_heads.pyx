@@ -11,15 +11,25 @@ from streamlearn._core import values
 from streamlearn._core.arrays import capacity_for, grown
 
 cdef double LARGEST_SHARPNESS = 50
+# What a document that is already on the right side of the margin counts for.
+cdef double LEAST_EMPHASIS = 0.3
+# A tilt towards the target itself. Errors alone are mostly noise, which the topics would learn.
+cdef double STEADY_PULL = 0.25
+# Once this many targets are known, one is clipped to this many standard deviations.
+cdef long long N_TRUSTED = 10
+cdef double WILD = 10
 
 
 cdef class Head:
     """A linear function of the shares. `y` is a class's number, or a real target."""
 
-    def __init__(self, Py_ssize_t n_topics, double aggressiveness, double supervision):
+    def __init__(
+        self, Py_ssize_t n_topics, double aggressiveness, double supervision, double horizon
+    ):
         self.n_topics = n_topics
         self.aggressiveness = aggressiveness
         self.supervision = supervision
+        self.horizon = horizon
         self.weights, self.averages = np.zeros((2, 1, n_topics))
         self.tilt = np.zeros(n_topics)
 
@@ -46,18 +56,24 @@ cdef class Head:
     cdef void meet(self, double y) noexcept nogil:
         """Note the target of the next document, which may be empty."""
 
-    cdef bint step(self, const double* shares, double y) noexcept nogil:
-        """Move the weights. If there was a loss, fill `tilt` and return True."""
-        return False
+    cdef void adopt(self, Py_ssize_t topic) noexcept nogil:
+        """Make a topic stand for the target met."""
 
-    cdef bint learn(self, const double* shares, double y) noexcept nogil:
-        cdef bint tilted = self.step(shares, y)
+    cdef void step(self, const double* shares) noexcept nogil:
+        """Move the weights towards the target met, and say what the dictionary should do."""
+
+    cdef void learn(self, const double* shares, Py_ssize_t seeded) noexcept nogil:
+        """Learn the target met. `seeded` is the topic that its document began, or -1."""
         cdef Py_ssize_t size = self.n_outputs * self.n_topics
-        cdef double rate = 10.0 / (self.n_labelled + 10)  # favours the last tenth of the stream
+        # Favours the last tenth of the stream.
+        cdef double rate = max(10.0 / (self.n_labelled + 10), 1 / self.horizon)
+        self.is_tilted, self.emphasis = False, 1
+        if seeded >= 0:
+            self.adopt(seeded)
+        self.step(shares)
         self.n_labelled += 1
         scale(size, 1 - rate, &self.averages[0, 0])
         axpy(size, rate, &self.weights[0, 0], &self.averages[0, 0])
-        return tilted and self.supervision > 0
 
     cdef void predict(self, const double* shares, double* out) noexcept nogil:
         cdef Py_ssize_t n = self.n_topics
@@ -68,12 +84,15 @@ cdef class Head:
 cdef class ClassHead(Head):
     """Crammer and Singer's hinge. Probabilities are a softmax whose sharpness is learned."""
 
+    cdef Py_ssize_t label
     cdef double sharpness
     cdef double[::1] scores
     cdef double[::1] chances
 
-    def __init__(self, Py_ssize_t n_topics, double aggressiveness, double supervision):
-        super().__init__(n_topics, aggressiveness, supervision)
+    def __init__(
+        self, Py_ssize_t n_topics, double aggressiveness, double supervision, double horizon
+    ):
+        super().__init__(n_topics, aggressiveness, supervision, horizon)
         self.sharpness = 2
         self.scores, self.chances = np.zeros((2, 1))
 
@@ -92,34 +111,41 @@ cdef class ClassHead(Head):
         return self.reserve(n_labels)
 
     cdef void meet(self, double y) noexcept nogil:
-        self.n_outputs = max(self.n_outputs, <Py_ssize_t>y + 1)
+        self.label = <Py_ssize_t>y
+        self.n_outputs = max(self.n_outputs, self.label + 1)
 
-    cdef bint step(self, const double* shares, double y) noexcept nogil:
-        cdef Py_ssize_t c, k, n = self.n_topics, right = <Py_ssize_t>y, rival = right == 0
+    cdef void adopt(self, Py_ssize_t topic) noexcept nogil:
+        cdef Py_ssize_t c
+        for c in range(self.n_outputs):
+            self.weights[c, topic] = c == self.label
+
+    cdef void step(self, const double* shares) noexcept nogil:
+        cdef Py_ssize_t c, k, n = self.n_topics, right = self.label, rival = right == 0
         cdef double loss, size, norm = dot(n, shares, shares)
         if self.n_outputs < 2 or norm == 0:
-            return False
-        self.calibrate(shares, right)
+            return
+        self.calibrate(shares)
         matvec(self.n_outputs, n, &self.weights[0, 0], n, shares, &self.scores[0])
         for c in range(self.n_outputs):
             if c != right and self.scores[c] > self.scores[rival]:
                 rival = c
         loss = 1 - self.scores[right] + self.scores[rival]
-        if loss <= 0:
-            return False
+        self.emphasis = LEAST_EMPHASIS + (1 - LEAST_EMPHASIS) * min(max(loss, 0), 1)
+        self.is_tilted = loss > 0
+        if not self.is_tilted:
+            return
         for k in range(n):
             self.tilt[k] = self.supervision * (self.weights[right, k] - self.weights[rival, k])
         size = min(self.aggressiveness, loss / (2 * norm))
         axpy(n, size, shares, &self.weights[right, 0])
         axpy(n, -size, shares, &self.weights[rival, 0])
-        return True
 
-    cdef void calibrate(self, const double* shares, Py_ssize_t right) noexcept nogil:
+    cdef void calibrate(self, const double* shares) noexcept nogil:
         """A gradient step on the log loss of a document that has not been learned yet."""
         cdef double slope
         Head.predict(self, shares, &self.scores[0])
         self.soften(&self.scores[0], &self.chances[0])
-        slope = self.scores[right] - dot(self.n_outputs, &self.scores[0], &self.chances[0])
+        slope = self.scores[self.label] - dot(self.n_outputs, &self.scores[0], &self.chances[0])
         self.sharpness *= exp(0.01 * min(max(self.sharpness * slope, -10), 10))
         self.sharpness = min(max(self.sharpness, 1 / LARGEST_SHARPNESS), LARGEST_SHARPNESS)
 
@@ -148,12 +174,14 @@ cdef class TargetHead(Head):
     cdef long long n_targets
     cdef double mean
     cdef double variance
+    # The target met, standardised.
+    cdef double target
 
     def __init__(
-        self, Py_ssize_t n_topics, double aggressiveness, double supervision, double epsilon,
-        bint full,
+        self, Py_ssize_t n_topics, double aggressiveness, double supervision, double horizon,
+        double epsilon, bint full,
     ):
-        super().__init__(n_topics, aggressiveness, supervision)
+        super().__init__(n_topics, aggressiveness, supervision, horizon)
         self.n_outputs = 1
         self.epsilon = epsilon
         self.full = full
@@ -169,28 +197,35 @@ cdef class TargetHead(Head):
         return Head.load(self, fields, n_labels)
 
     cdef void meet(self, double y) noexcept nogil:
-        cdef double gap = y - self.mean
+        cdef double gap = y - self.mean, reach = WILD * sqrt(self.variance)
+        if self.n_targets >= N_TRUSTED and 0 < reach < fabs(gap):
+            gap = copysign(reach, gap)
         self.n_targets += 1
         self.mean += gap / self.n_targets
-        self.variance += (gap * (y - self.mean) - self.variance) / self.n_targets
+        self.target = gap - gap / self.n_targets
+        self.variance += (gap * self.target - self.variance) / self.n_targets
+        self.target = self.target / sqrt(self.variance) if self.variance > 0 else 0
 
-    cdef bint step(self, const double* shares, double y) noexcept nogil:
+    cdef void adopt(self, Py_ssize_t topic) noexcept nogil:
+        self.weights[0, topic] = self.target
+
+    cdef void step(self, const double* shares) noexcept nogil:
         cdef Py_ssize_t k, n = self.n_topics
         cdef double* weights = &self.weights[0, 0]
         cdef double error, loss, size, least, pull, norm = dot(n, shares, shares)
         cdef double precision = self.aggressiveness if self.full else 0
         if self.variance <= 0 or norm == 0:
-            return False
-        error = (y - self.mean) / sqrt(self.variance) - dot(n, weights, shares)
+            return
+        error = self.target - dot(n, weights, shares)
         loss = fabs(error) - self.epsilon
+        pull = copysign(min(max(loss, 0), 1), error) + STEADY_PULL * self.target
+        self.is_tilted = True
+        for k in range(n):
+            self.tilt[k] = self.supervision * pull * weights[k]
         # The proximal step: the Gaussian term's alone, and up to `aggressiveness` more.
         least = precision * fabs(error) / (1 + precision * norm)
         size = min(max(loss / norm, least), least + self.aggressiveness / (1 + precision * norm))
-        pull = copysign(min(fabs(error) if self.full else max(loss, 0), 1), error)
-        for k in range(n):
-            self.tilt[k] = self.supervision * pull * weights[k]
         axpy(n, copysign(size, error), shares, weights)
-        return pull != 0
 
     cdef void predict(self, const double* shares, double* out) noexcept nogil:
         Head.predict(self, shares, out)

@@ -14,7 +14,8 @@ class MedLDAClassifier(_DirichletTopics, _TopicClassifier):
 
     On a loss, eta takes a passive-aggressive step (after Shi and Zhu, 2014). The document is then
     coded again, tilted towards the topics that favour its class over the best rival, and the
-    dictionary learns from that code. Predictions use a running average of eta.
+    dictionary learns from that code. A document counts for more if its loss is large, and only as
+    the root of its length. Predictions use a running average of eta.
 
     It is also a transformer, and learns topics from documents whose class is None.
 
@@ -48,11 +49,11 @@ class MedLDAClassifier(_DirichletTopics, _TopicClassifier):
         n_topics: int = 20,
         seed: int | None = None,
         *,
-        C: float = 0.5,
-        supervision: float = 1.5,
-        alpha: float = 0.3,
+        C: float = 1.0,
+        supervision: float = 2.5,
+        alpha: float = 0.6,
         weighting: str = "log",
-        n_iterations: int = 6,
+        n_iterations: int = 8,
         horizon: float | None = None,
         max_words: int = 50_000,
     ) -> None:
@@ -65,6 +66,8 @@ class MedLDARegressor(_DirichletTopics, _TopicRegressor):
     """Max-margin LDA for a real target, which is standardised as it arrives.
 
     The loss is ``max(0, |y - eta . z| - epsilon)``, and learning is as in `MedLDAClassifier`.
+    The tilt is towards the topics that would mend the error, and a little towards those that
+    agree with the target. After ten targets, one is clipped to ten standard deviations.
 
     Parameters
     ----------
@@ -94,11 +97,11 @@ class MedLDARegressor(_DirichletTopics, _TopicRegressor):
         *,
         form: str = "partial",
         epsilon: float = 0.3,
-        C: float = 0.2,
+        C: float = 0.6,
         supervision: float = 0.5,
-        alpha: float = 0.1,
+        alpha: float = 0.5,
         weighting: str = "log",
-        n_iterations: int = 15,
+        n_iterations: int = 20,
         horizon: float | None = None,
         max_words: int = 50_000,
     ) -> None:
@@ -142,8 +145,8 @@ class MedSTCClassifier(_SparseTopics, _TopicClassifier):
         n_topics: int = 20,
         seed: int | None = None,
         *,
-        C: float = 0.5,
-        supervision: float = 1.0,
+        C: float = 1.0,
+        supervision: float = 2.0,
         document_penalty: float | None = None,
         word_penalty: float = 1.0,
         coupling: float | None = None,
@@ -166,7 +169,7 @@ class MedSTCRegressor(_SparseTopics, _TopicRegressor):
     n_topics, seed, form, epsilon, C, supervision
         As in `MedLDARegressor`.
     document_penalty, word_penalty, coupling, max_active
-        As in `STC`.
+        As in `STC`. The word penalty alone gives zeros, and more of them would cost accuracy.
     weighting, n_iterations, horizon, max_words
         As in `LDA`.
 
@@ -188,9 +191,9 @@ class MedSTCRegressor(_SparseTopics, _TopicRegressor):
         *,
         form: str = "partial",
         epsilon: float = 0.3,
-        C: float = 0.2,
+        C: float = 0.4,
         supervision: float = 0.5,
-        document_penalty: float | None = None,
+        document_penalty: float | None = 0.0,
         word_penalty: float = 1.0,
         coupling: float | None = None,
         max_active: int | None = None,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from streamlearn.topics._additive import balance
 from streamlearn.topics._dictionary import decay
@@ -87,7 +88,7 @@ def merge_topics(start: Export, shards: list[Export], horizon: float, max_words:
         return export["dictionary"][name] / export["dictionary"]["weight"]
 
     tables = [names.by_word(e, field(e, "counts")) for e in exports]
-    orders = _matched(tables)
+    orders = _matched(tables, [_outputs(names, e) for e in exports])
     counts = _with_gains((t[:, o] for t, o in zip(tables, orders, strict=True)), worths)
     kept, merged = names.heaviest(counts, max_words)
     counts = counts[kept]
@@ -121,18 +122,32 @@ def merge_topics(start: Export, shards: list[Export], horizon: float, max_words:
     return merged
 
 
-def _matched(tables: list[Array]) -> list[Array]:
-    """For each table, the order of its topics that best overlaps those of the tables before it."""
-    n_topics = tables[0].shape[1]
-    pooled, orders, n_seeded = np.zeros_like(tables[0]), [], 0
-    for table in tables:
+def _outputs(names: _Names, export: Export) -> Array:
+    """A row for each topic, of what the head predicts from it."""
+    if "head" not in export:
+        return np.zeros((len(export["dictionary"]["totals"]), 0))
+    averages = export["head"]["averages"]
+    return (averages if "mean" in export["head"] else names.by_label(export, averages)).T
+
+
+def _matched(tables: list[Array], outputs: list[Array]) -> list[Array]:
+    """For each table, the order of its topics that best agrees with the tables before it.
+
+    Topics agree in their words and in their outputs. Words alone would pair praise of a subject
+    with blame of it, and the two would cancel.
+    """
+    pooled, pooled_outputs = np.zeros_like(tables[0]), np.zeros_like(outputs[0])
+    orders, n_seeded = [], 0
+    for table, output in zip(tables, outputs, strict=True):
         # Seeded topics come first, and must stay there.
         n_seeded = max([n_seeded, *(np.flatnonzero(table.any(axis=0)) + 1)])
-        order = np.arange(n_topics)
+        order = np.arange(len(output))
         if pooled.any():
-            overlap = _roots(pooled[:, :n_seeded]).T @ _roots(table[:, :n_seeded])
-            order[:n_seeded] = linear_sum_assignment(overlap, maximize=True)[1]
+            means = pooled_outputs / np.maximum(pooled.sum(axis=0), 1e-300)[:, None]
+            cost = cdist(means, output, "sqeuclidean") - _roots(pooled).T @ _roots(table)
+            order[:n_seeded] = linear_sum_assignment(cost[:n_seeded, :n_seeded])[1]
         pooled += table[:, order]
+        pooled_outputs += (table.sum(axis=0)[:, None] * output)[order]
         orders.append(order)
     return orders
 

@@ -1,7 +1,7 @@
 """The state of a topic model: a dictionary, a coder, and for supervision a head."""
 
 cimport cython
-from libc.math cimport isnan
+from libc.math cimport isnan, sqrt
 from libc.string cimport memcpy, memset
 
 from streamlearn._core.batch cimport Batch
@@ -22,6 +22,8 @@ from streamlearn._core.arrays import capacity_for
 
 # Fewer rows than this are not worth waking a thread for.
 cdef Py_ssize_t ROWS_A_THREAD = 16
+# A long document has only one label, so it counts as the geometric mean of its length and this.
+cdef double USUAL_LENGTH = 100
 
 
 @cython.final
@@ -131,25 +133,36 @@ cdef class TopicState(CorpusState):
         return self.coder.reserve(self.document)
 
     cdef void step(self, Row row, double y) noexcept nogil:
-        cdef bint planted, supervised = self.head is not None and not isnan(y)
-        cdef Py_ssize_t facet = 0 if supervised or isnan(y) else <Py_ssize_t>y + 1
+        cdef bint has_target = self.head is not None and not isnan(y)
+        cdef bint guided = has_target and self.head.supervision > 0
+        cdef Py_ssize_t seeded, facet = 0 if has_target or isnan(y) else <Py_ssize_t>y + 1
+        cdef bint searching
+        cdef double emphasis = 1
         self.dictionary.meet(facet)
-        if supervised:
+        if has_target:
             self.head.meet(y)
         if not row.nnz:
             return
         self.dictionary.advance(row)
         self.dictionary.weigh(self.document, row)
-        if not supervised or self.head.supervision == 0:  # twins may be what parts two classes
+        # Labels do the searching where there are any: twins may be what parts two classes.
+        if searching := self.dictionary.is_young() and not guided:
             review(self.dictionary, self.document)
-        planted = self.dictionary.plant(self.document, facet)
+        seeded = self.dictionary.plant(self.document, facet)
         self.dictionary.gather(self.document, facet)
+        if searching:
+            self.coder.anneal(self.document)
         # The head learns from the untilted code, which is all that it will have when predicting.
         self.coder.code(self.document, NULL)
-        if supervised and self.head.learn(&self.coder.shares[0], y):
-            self.coder.code(self.document, &self.head.tilt[0])
-        if not planted:
-            self.dictionary.add(self.document, facet, self.coder.split(self.document))
+        if has_target:
+            self.head.learn(&self.coder.shares[0], seeded)
+        if seeded >= 0:
+            return
+        if guided:
+            emphasis = self.head.emphasis * sqrt(USUAL_LENGTH / self.document.length)
+            if self.head.is_tilted:
+                self.coder.code(self.document, &self.head.tilt[0])
+        self.dictionary.add(self.document, facet, self.coder.split(self.document), emphasis)
 
     cdef const double* code(self, x, facet) except NULL:
         cdef Row row = self.read(x)

@@ -8,9 +8,8 @@ from streamlearn.topics._dictionary cimport Dictionary
 from streamlearn.topics._document cimport Document
 
 cdef enum:
-    # In documents for each topic. Repair stops so that topics come to keep their meanings.
+    # In documents for each topic.
     FIRST_REVIEW = 10
-    LAST_REVIEW = 150
     # How many of the smallest topics are searched for a twin.
     N_CANDIDATES = 3
 
@@ -33,7 +32,7 @@ cdef void review(Dictionary dictionary, Document document) noexcept nogil:
     cdef Py_ssize_t large, small, twin, n_topics = dictionary.n_topics
     cdef long long age = dictionary.n_documents
     cdef double claim, floor = 0
-    if not max(dictionary.next_review, FIRST_REVIEW * n_topics) <= age < LAST_REVIEW * n_topics:
+    if age < max(dictionary.next_review, FIRST_REVIEW * n_topics):
         return
     large = _home(dictionary, document, &claim)
     if not dictionary.totals[large] > LARGE * dictionary.total() / n_topics:

@@ -92,7 +92,8 @@ class STC(_SparseTopics, _Unsupervised):
         sum_i (mu_i - w_i log mu_i) + lambda |theta|_1
             + sum_i (gamma |s_i - theta|^2 + rho |s_i|_1)
 
-    `transform_one` gives theta scaled to sum to 1, and `code` gives everything.
+    `transform_one` gives theta scaled to sum to 1, and `code` gives everything. While the
+    topics are young, they learn from codes that use beta**0.75, as in Hofmann's tempered EM.
 
     Parameters
     ----------
@@ -109,7 +110,7 @@ class STC(_SparseTopics, _Unsupervised):
         Gamma. Lower values free words from their document's topics, which makes their codes
         sparser and the topics worse. By default it is 20000 over the document's mean weight.
     max_active
-        A hard limit on the number of topics in a document.
+        A hard limit on the number of topics in a document, or None.
     weighting, n_iterations, horizon, max_words
         As in `LDA`.
 
@@ -136,7 +137,7 @@ class STC(_SparseTopics, _Unsupervised):
         document_penalty: float | None = None,
         word_penalty: float = 1.0,
         coupling: float | None = None,
-        max_active: int | None = None,
+        max_active: int | None = 10,
         weighting: str = "log_idf",
         n_iterations: int = 6,
         horizon: float | None = None,

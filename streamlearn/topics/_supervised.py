@@ -1,5 +1,6 @@
 """River's verbs for a topic model that also predicts."""
 
+import math
 from collections.abc import Hashable
 from typing import Any
 
@@ -46,10 +47,13 @@ class _Supervised(  # type: ignore[misc]
         self.C = params.real("C", C, 0, 1e6, above=True)
         self.supervision = params.real("supervision", supervision, 0, 1e6)
 
+    def _head_settings(self) -> tuple[int, float, float, float]:
+        return self.n_topics, self.C, self.supervision, self.horizon or math.inf
+
 
 class _TopicClassifier(_DocumentClassifier, _Supervised):
     def _new_head(self) -> Head:
-        return ClassHead(self.n_topics, self.C, self.supervision)
+        return ClassHead(*self._head_settings())
 
     def learn_one(self, x: Counts, y: Hashable = None) -> None:
         """Learn from a document and its class. With None for a class, only the topics learn."""
@@ -75,8 +79,7 @@ class _TopicRegressor(base.MiniBatchRegressor, _Supervised):
         self.epsilon = params.real("epsilon", epsilon)
 
     def _new_head(self) -> Head:
-        full = self.form == "full"
-        return TargetHead(self.n_topics, self.C, self.supervision, self.epsilon, full)
+        return TargetHead(*self._head_settings(), self.epsilon, self.form == "full")
 
     def learn_one(self, x: Counts, y: Any = None) -> None:
         """Learn from a document and its target. With None for a target, only the topics learn."""

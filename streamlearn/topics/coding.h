@@ -23,6 +23,12 @@ SL_INLINE float sl_fold_block(const float *s)
 
 SL_INLINE float sl_positive(float x) { return x > 0 ? x : 0; }
 
+/* B = B^(3/4), by square roots, which every instruction set rounds alike. */
+SL_KERNEL void sl_temper(ptrdiff_t size, float *B)
+{
+    SL_SIMD for (ptrdiff_t i = 0; i < size; i++) B[i] = sqrtf(B[i] * sqrtf(B[i]));
+}
+
 /* One EM step for the topic counts c:
  * mix = (c + alpha) gain;  r_i = w_i / (B_i . mix);  c = mix * sum_i r_i B_i. */
 SL_KERNEL void sl_mixture_step(ptrdiff_t n, ptrdiff_t width, const float *B, const float *w,

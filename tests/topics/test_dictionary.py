@@ -5,49 +5,35 @@ import pytest
 
 from streamlearn import topics
 from tests.topics.corpora import UNSUPERVISED, as_dicts, build, planted, recovered, trained
-
-
-def twin_weights(counts, weighting, presences, presence, g):
-    knee = 32 if weighting == "counts" else 1
-    w = counts / min(counts.mean(), 1)
-    w = np.where(w > knee, knee * (1 + np.log(w / knee)), w)
-    if weighting != "log_idf":
-        return w
-    shifted = w * (np.log((presence + g) / (presences + g)) + 0.1)
-    return shifted * w.sum() / shifted.sum()
-
-
-def twin_split(beta, w, alpha, n_iterations):
-    c = np.full(beta.shape[1], w.sum() / beta.shape[1])
-    for _ in range(n_iterations):
-        phi = beta * (c + alpha)
-        phi /= phi.sum(axis=1, keepdims=True)
-        c = w @ phi
-    return w[:, None] * phi
+from tests.topics.twins import TwinLDA
 
 
 @pytest.mark.parametrize("weighting", ["counts", "log", "log_idf"])
 @pytest.mark.parametrize(("n_topics", "horizon", "unit"), [(3, None, 1), (19, 4, 9), (8, 90, 0.01)])
 def test_learning_matches_the_twin(weighting, n_topics, horizon, unit):
     model = trained(topics.LDA, 60, n_topics=n_topics, weighting=weighting, horizon=horizon)
-    row = {word: i for i, word in enumerate(model.vocabulary)}
-    exported = model._state.export()
-    start, slots = exported["dictionary"], exported["features"]["slots"]
-    A, presences = start["counts"][slots], start["presences"][slots]
-    g, presence = start["weight"], start["presence"]
-    for t, x in enumerate(as_dicts(planted(15, seed=1)[0]), 60):
-        x = {word: unit * count for word, count in x.items() if word in row}
+    twin = TwinLDA(model)
+    for x in as_dicts(planted(15, seed=1)[0]):
+        x = {word: unit * count for word, count in x.items() if word in twin.row}
         model.learn_one(x)
-        rows = [row[word] for word in x]
-        g *= 1 + max(2 / (t + 100), 1 / (horizon or np.inf))
-        presence += g
-        presences[rows] += g
-        w = twin_weights(np.array(list(x.values())), weighting, presences[rows], presence, g)
-        beta = (A + 400 * g / len(A)) / (A.sum(axis=0) + 400 * g)
-        A[rows] += g * twin_split(beta[rows], w, model.alpha, model.n_iterations)
-    beta = (A + 400 * g / len(A)) / (A.sum(axis=0) + 400 * g)
-    np.testing.assert_allclose(model.components, beta.T, rtol=1e-4)
-    np.testing.assert_allclose(model.prevalence, A.sum(axis=0) / A.sum(), rtol=1e-4)
+        twin.meet(x)
+        twin.add(twin.split())
+    np.testing.assert_allclose(model.components, twin.beta.T, rtol=1e-4)
+    np.testing.assert_allclose(model.prevalence, twin.A.sum(axis=0) / twin.A.sum(), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("n_documents", "power"), [(710, 0.75), (760, 1)])
+def test_sparse_topics_learn_from_tempered_words_only_while_young(n_documents, power):
+    model = trained(topics.STC, n_documents, coupling=1e9)
+    x = {0: 3, 1: 1, 20: 3, 21: 1}
+    used = np.argsort(list(model.transform_one(x).values()))[-2:]
+    before = TwinLDA(model)
+    before.meet(x)
+    model.learn_one(x)
+    added = (TwinLDA(model).A - before.A)[before.rows]
+    # With word codes tied to the document's, only a constant parts the two log odds.
+    found, given = (np.log(t[:, used]) @ [1, -1] for t in (added, before.beta[before.rows]))
+    np.testing.assert_allclose(np.diff(found), power * np.diff(given), atol=1e-2)
 
 
 @pytest.mark.parametrize("kind", UNSUPERVISED)

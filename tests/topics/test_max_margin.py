@@ -5,6 +5,7 @@ from scipy.optimize import minimize_scalar
 from streamlearn import topics
 from tests.support.contract import assert_same_state
 from tests.topics.corpora import CLASSIFIERS, REGRESSORS, as_dicts, build, planted, targets, trained
+from tests.topics.twins import TwinLDA
 
 
 def dictionary(model):
@@ -22,9 +23,10 @@ def with_a_faint_signal(n, seed):
 @pytest.mark.parametrize("kind", CLASSIFIERS + REGRESSORS)
 def test_without_supervision_or_labels_the_dictionary_is_the_unsupervised_one(kind):
     settings = {"weighting": "log", "n_iterations": 7}
-    plain = topics.STC
     if "LDA" in kind.__name__:
         plain, settings = topics.LDA, settings | {"alpha": 0.2}
+    else:
+        plain, settings = topics.STC, settings | {"document_penalty": None}
     expected = dictionary(trained(plain, **settings))
     assert_same_state(dictionary(trained(kind, supervision=0, **settings)), expected)
     unlabelled = build(kind, **settings)
@@ -35,13 +37,60 @@ def test_without_supervision_or_labels_the_dictionary_is_the_unsupervised_one(ki
 
 @pytest.mark.parametrize("kind", CLASSIFIERS)
 def test_supervision_finds_what_the_topics_would_miss(kind):
-    (X, y), (X_test, y_test) = with_a_faint_signal(3000, 0), with_a_faint_signal(500, 1)
-    scores = []
-    for settings in ({"supervision": 0}, {}):
+    X_test, y_test = with_a_faint_signal(500, 9)
+
+    def accuracy(seed, **settings):
         model = build(kind, **settings)
+        model.learn_many(*with_a_faint_signal(3000, seed))
+        return (model.predict_many(X_test) == y_test).mean()
+
+    assert np.mean([accuracy(seed) - accuracy(seed, supervision=0) for seed in range(4)]) > 0.07
+
+
+def test_the_classifier_learns_as_its_twin_does():
+    model = trained(topics.MedLDAClassifier, 101)
+    twin, head = TwinLDA(model), model._state.export()["head"]
+    eta, average, classes = head["weights"], head["averages"], list(model.weights)
+    X, shares = planted(30, seed=1, mixing=0.3)
+    for t, (x, y) in enumerate(zip(as_dicts(X), shares.argmax(axis=1), strict=True), 101):
+        model.learn_one(x, y)
+        twin.meet(x)
+        z, right = twin.split().sum(axis=0) / twin.w.sum(), classes.index(y)
+        rival = np.argmax(np.where(np.arange(len(eta)) == right, -np.inf, eta @ z))
+        gap = eta[right] - eta[rival]
+        loss = max(1 - gap @ z, 0)
+        emphasis = (0.3 + 0.7 * min(loss, 1)) * np.sqrt(100 / twin.w.sum())
+        twin.add(emphasis * twin.split(model.supervision * gap if loss else 0))
+        eta[[right, rival]] += np.outer([1, -1], min(model.C, loss / (2 * z @ z)) * z)
+        average += (eta - average) * 10 / (t + 10)
+    np.testing.assert_allclose(model.components, twin.beta.T, rtol=1e-3)
+    np.testing.assert_allclose(list(model.weights.values()), average, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_a_seed_document_gives_its_class_to_its_topic(kind):
+    model = build(kind, 30)
+    model.learn_many(5 * np.eye(30), range(30))
+    assert model.predict_many(np.eye(30)[:25]).tolist() == list(range(25))
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_a_horizon_also_bounds_what_the_predictor_remembers(kind):
+    X, shares = planted(1000, n_topics=2)
+    model, y = build(kind, 2, horizon=20, supervision=0), shares.argmax(axis=1)
+    for _ in range(10):
         model.learn_many(X, y)
-        scores.append((model.predict_many(X_test) == y_test).mean())
-    assert scores[0] + 0.07 < scores[1]
+    model.learn_many(X[:150], 1 - y[:150])
+    assert (model.predict_many(X) != y).mean() > 0.9
+
+
+@pytest.mark.parametrize("kind", REGRESSORS)
+def test_one_wild_target_does_no_lasting_harm(kind):
+    model, (X, shares) = trained(kind, 300, n_topics=8), planted(1500, seed=1)
+    (y,) = targets(model, shares)
+    model.learn_one({0: 3}, 1e12)
+    model.learn_many(X[:1000], y[:1000])
+    assert np.square(model.predict_many(X[1000:]) - y[1000:]).mean() < 0.15 * y.var()
 
 
 @pytest.mark.parametrize("kind", CLASSIFIERS)
