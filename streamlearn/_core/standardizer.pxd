@@ -20,6 +20,7 @@ cdef class Standardizer:
     cdef Row learn(self, Row row, double weight) noexcept nogil
     cdef double factor(self, Py_ssize_t slot, bint standardized) noexcept nogil
     cdef Row in_deviations(self, Row placed, double reach) noexcept nogil
+    cdef bint is_centred(self, Py_ssize_t slot) noexcept nogil
     cdef double count(self, Py_ssize_t slot) noexcept nogil
     cdef int _list_centred(self) except -1
     cdef void _settle(self, Py_ssize_t slot) noexcept nogil

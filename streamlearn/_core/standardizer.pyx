@@ -70,7 +70,7 @@ cdef class Standardizer:
         sl_prefetch(&self.table[slot, PEAK])
 
     cdef Row place(self, Row row) noexcept nogil:
-        """The row on the common scale, in no order of slots. It is valid until the next call."""
+        """The row on the common scale, centred features first. It is valid until the next call."""
         cdef Py_ssize_t i, at, n = self.n_centred
         cdef const double* cells
         cdef double value
@@ -146,6 +146,9 @@ cdef class Standardizer:
             self.values[i] /= self.factor(self.slots[i], True)
         _clip(placed.nnz, &self.values[0], reach)
         return placed
+
+    cdef bint is_centred(self, Py_ssize_t slot) noexcept nogil:
+        return self.table[slot, PLACE] > 0
 
     cdef double count(self, Py_ssize_t slot) noexcept nogil:
         """How many rows have had this feature."""

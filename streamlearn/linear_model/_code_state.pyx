@@ -14,6 +14,7 @@ from scipy import sparse
 
 from streamlearn._core.arrays import capacity_for, grown
 from streamlearn.linear_model import _codebook
+from streamlearn.linear_model._pooling import pool
 
 # Without a taxonomy, the code is learned afresh each time the rows grow fourfold, from the first
 # count to the last, or until this many values are held.
@@ -281,9 +282,9 @@ cdef class CodeState(RowState):
                 self.count += other.count - count
             self._hold_nothing()
             self._use(np.array(list(words.values())), np.maximum(counts, 0), False)
-            self.form.merge(
-                [(other.form, other.features.slots_in(self.features), bits) for other in others]
-            )
+            pool(self.form, [
+                (other.form, other.features.slots_in(self.features), bits) for other in others
+            ])
 
     cdef dict dump(self):
         fields = RowState.dump(self) | {

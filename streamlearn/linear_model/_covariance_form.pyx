@@ -12,9 +12,11 @@ import numpy as np
 
 from streamlearn._core.arrays import grown
 from streamlearn._core.fields import Fields
+from streamlearn.linear_model._pooling import Summary
 from streamlearn.optim import _tracker
 from streamlearn.optim._batch import Report
 from streamlearn.optim._descent import Quadratic
+from streamlearn.optim._merging import Parts
 from streamlearn.optim._problem import Binding, Problem
 from streamlearn.penalties._base import Layout
 
@@ -227,8 +229,8 @@ cdef class CovarianceForm(Form):
         self.tracker.place(weights / np.where(gains > 0, gains, 1)[:, None])
         self.publish(problem, gains)
 
-    def handover(self):
-        """What a `GradientForm` needs to carry on from here: its `summary` and its `parts`."""
+    def hand_over(self, form):
+        """Have a new `GradientForm` carry on from here."""
         problem, gains = self.pose()
         loss, rows = problem.loss, self.rows_seen
         weights, intercepts = self.coefficients()
@@ -247,9 +249,12 @@ cdef class CovarianceForm(Form):
         ]
         squares = rows * np.append(share, 1) * np.sqrt(noise / (loss.variances.mean() or 1))
         held = np.vstack([rows * gradient * inverse, 0 * intercepts])
-        seen = np.array([rows, self.weight_seen, rows, self.count])
-        summary = seen, share.sum(), noise, (rows, sums), np.array(targets)
-        return summary, (squares, None, np.vstack([weights, intercepts]), held)
+        counts = np.array([rows, self.weight_seen, rows, self.count])
+        form.standardizer.assign(rows, sums)
+        form.adopt(
+            Summary(counts, np.array(targets), share.sum(), noise),
+            Parts(squares, None, np.vstack([weights, intercepts]), held),
+        )
 
     def merge(self, CovarianceForm base, others):
         """Become all that `others`, as (form, slots, outputs), have added to `base`."""

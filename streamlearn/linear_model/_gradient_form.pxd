@@ -13,14 +13,15 @@ cdef class GradientForm(Form):
     cdef readonly bint binary
     cdef bint regression, exclusive, standardize, automatic, adaptive, self_paced
     cdef double forgetting, pace, curvature, level
-    cdef double haste
+    cdef double haste, caution, slopes
     cdef double[::1] tamed
     cdef double rows_seen, weight_seen, length, noise
     cdef double[:, ::1] targets
-    cdef double[::1] scores, gradient
+    cdef double[::1] scores, gradient, shifts
 
     cdef void _score_placed(self, Row placed, double* scores) noexcept nogil
     cdef double _observe(self, const double* y, double weight) noexcept nogil
     cdef double _factor(self, Py_ssize_t slot) noexcept nogil
     cdef double _stretch(self, Py_ssize_t width) noexcept nogil
+    cdef void _revise_caution(self, Row placed, double weight) noexcept nogil
     cdef void _pace(self, Py_ssize_t width) noexcept nogil

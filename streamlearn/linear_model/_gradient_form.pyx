@@ -1,6 +1,6 @@
 """A linear model learned by FTRL, on features and targets of any scale."""
 
-from libc.math cimport copysign, fabs, isnan, log, sqrt
+from libc.math cimport copysign, exp, fabs, isnan, log, sqrt
 
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row
@@ -12,10 +12,10 @@ from streamlearn.optim._ftrl cimport Z
 import numpy as np
 
 from streamlearn._core.arrays import grown
-from streamlearn._core.standardizer import pooled_sums
+from streamlearn.linear_model._pooling import Summary
 from streamlearn.optim import _losses
 from streamlearn.optim._coupled import make_ftrl
-from streamlearn.optim._merging import Parts, merged
+from streamlearn.optim._merging import Parts
 
 cdef enum:
     WEIGHT, MEAN, SQUARES  # of each regression target
@@ -28,6 +28,8 @@ cdef double HASTE = 1.2
 cdef double CLIP = 20, CLIP_AFTER = 10  # a target's deviations, and rows
 cdef Py_ssize_t SETTLING_ROUNDS = 6
 cdef double RELAX_AT = 1.5, MOST_RELAXED = 0.01
+cdef double LEAST_CAUTION = 0.4, MOST_CAUTION = 8, CAUTION_RATE = 0.3
+cdef double NUDGE = 1.05  # to the strength, to find the slope of the loss
 
 
 cdef class GradientForm(Form):
@@ -39,7 +41,9 @@ cdef class GradientForm(Form):
 
     An automatic strength is a multiple of the gradients' standard error. If no strength is given
     at all, the factor also grows as the root of the log of a feature's count, as in BIC, and falls
-    once the evidence is well past the threshold, as in the adaptive lasso.
+    once the evidence is well past the threshold, as in the adaptive lasso. Rare features may be
+    nearly all noise or nearly all signal, so a regression multiplies their strength by a `caution`
+    that it learns from each row's error.
     """
 
     def __init__(self, settings, NameIndex features, NameIndex outputs):
@@ -51,6 +55,7 @@ cdef class GradientForm(Form):
         self.adaptive = all([part.alpha is None for part in settings.penalty._parts])
         self.pace, self.curvature, self.level = REGRESSION if self.regression else CLASSIFICATION
         self.haste = 0 if self.regression else HASTE
+        self.caution = 1
         self.self_paced = settings.rate is None
         self.forgetting = settings.forgetting
         self.loss = {
@@ -76,7 +81,7 @@ cdef class GradientForm(Form):
         if n_outputs > self.n_outputs:
             self.intercepts.reserve(1, self.table.n_outputs)
             self.targets = grown(self.targets, n_outputs, 3)
-            self.scores, self.gradient, self.tamed = np.zeros((3, n_outputs))
+            self.scores, self.gradient, self.tamed, self.shifts = np.zeros((4, n_outputs))
         self.width, self.n_outputs = width, n_outputs
         if parts is not None:
             self.assign(_widened(parts, width, n_outputs), self.table.total)
@@ -129,6 +134,8 @@ cdef class GradientForm(Form):
         self.loss.evaluate(n, &self.scores[0], y, gradient, False)
         square = dot(n, gradient, gradient) / n
         self.noise += min(2 * share, 1) * (square - self.noise)
+        if self.regression and self.adaptive:
+            self._revise_caution(placed, weight)
         if self.regression:
             self.table.unit = self.intercepts.unit = max(sqrt(variance) * sqrt(self.noise), 1e-200)
         for i in range(placed.nnz):
@@ -164,6 +171,8 @@ cdef class GradientForm(Form):
         if not self.adaptive:
             return factor
         factor *= sqrt(log(1.001 + self.standardizer.count(slot)))
+        if self.standardizer.is_centred(slot):
+            factor /= self.caution
         limit = (RELAX_AT * factor * self.table.automatic * self.table.total) ** 2
         squares = dot(self.table.n_outputs, z, z) / self.table.n_outputs
         return factor * max(limit / (limit + squares), MOST_RELAXED) if limit > 0 else factor
@@ -172,12 +181,33 @@ cdef class GradientForm(Form):
         """1, rising to 1 + haste as a typical row falls from a tenth of the features to none."""
         return 1 + self.haste * max(1 - 10 * self.length / max(width, 1), 0)
 
+    cdef void _revise_caution(self, Row placed, double weight) noexcept nogil:
+        """Take an AdaGrad step on its log, down the loss of a row that is not yet learned."""
+        cdef Py_ssize_t i, first = self.standardizer.n_centred
+        cdef double* shifts = &self.shifts[0]
+        cdef double slope
+        if first == placed.nnz or not self.noise > 0:
+            return
+        self.shifts[:] = 0
+        self.table.tune(self.table.automatic, NUDGE)
+        for i in range(first, placed.nnz):
+            self.table.add_scores(placed.slots[i], placed.values[i], shifts)
+        self.table.tune(self.table.automatic, 1)
+        for i in range(first, placed.nnz):
+            self.table.add_scores(placed.slots[i], -placed.values[i], shifts)
+        slope = weight * dot(self.n_outputs, &self.gradient[0], shifts) / self.noise
+        slope = min(max(slope, -1e6), 1e6)
+        self.slopes = self.forgetting * self.slopes + slope * slope
+        if self.slopes > 1e-12:
+            self.caution *= exp(-CAUTION_RATE * slope / sqrt(self.slopes))
+            self.caution = min(max(self.caution, LEAST_CAUTION), MOST_CAUTION)
+
     cdef void _pace(self, Py_ssize_t width) noexcept nogil:
         if self.self_paced:
             self.table.rate = self.pace * self._stretch(width) / sqrt(1 + self.length)
             self.intercepts.rate = self.table.rate
         if self.automatic and self.table.total > 0:
-            self.table.tune(self.level * sqrt(self.noise / self.table.total), 1)
+            self.table.tune(self.level * self.caution * sqrt(self.noise / self.table.total), 1)
 
     cpdef int refresh(self) except -1:
         return self.table.refresh()
@@ -255,57 +285,22 @@ cdef class GradientForm(Form):
         self.intercepts.assign(squares[n:], np.ones(1), intercepts, 0 * intercepts, total)
 
     def summary(self):
-        """All that `adopt` needs besides `parts`."""
-        seen = np.array([self.rows_seen, self.weight_seen, self.table.total, self.table.clock])
-        return seen, self.length, self.noise, self.standardizer.sums(), np.array(self.targets)
+        counts = np.array([self.rows_seen, self.weight_seen, self.table.total, self.table.clock])
+        targets = np.array(self.targets)
+        return Summary(counts, targets, self.length, self.noise, self.caution, self.slopes)
 
     def adopt(self, summary, parts):
-        """Carry on from what another form, or several, has learned."""
-        seen, self.length, self.noise, sums, targets = summary
-        self.rows_seen, self.weight_seen, total, clock = np.maximum(seen, 0)
+        """Carry on from what another form, or several, has learned. Set the standardizer first."""
+        counts, targets, self.length, self.noise, caution, self.slopes = summary
+        self.rows_seen, self.weight_seen, total, clock = np.maximum(counts, 0)
         self.table.clock = self.intercepts.clock = int(clock)
-        self.standardizer.assign(*sums)
         self.targets = np.array(targets, order="C")
+        self.caution = min(max(caution, LEAST_CAUTION), MOST_CAUTION)
         self.assign(parts, total)
         for _ in range(SETTLING_ROUNDS if self.adaptive else 0):
             # The factors depend on z, so the gradients held back must be fitted to them.
             now = self.parts()
             self.assign(now._replace(weights=parts[2]), total)
-
-    def merge(self, others):
-        """`others` holds (form, slots, outputs): the positions here of each one's own, or -1."""
-        seen, _, _, (total, sums), targets = self.summary()
-        summaries = [form.summary() for form, _, _ in others]
-        shares = np.array([summary[0][0] for summary in summaries])
-        if not shares.any():
-            return
-        length, noise = shares @ np.array([summary[1:3] for summary in summaries]) / shares.sum()
-        pooled = (
-            seen + sum([summary[0] - seen for summary in summaries]),
-            length,
-            noise,
-            (
-                max(total + sum([summary[3][0] - total for summary in summaries]), 0),
-                pooled_sums(sums, [(s[3][1], o[1]) for s, o in zip(summaries, others)]),
-            ),
-            pooled_sums(targets, [(s[4], o[2]) for s, o in zip(summaries, others)]),
-        )
-        # Intercepts are averaged at the data's centre, where the weights' errors matter least.
-        parts = self.parts()
-        self.standardizer.assign(*pooled[3])
-        centre = np.append(self.standardizer.moments()[0], 0)
-        parts.weights[self.width] += centre @ parts.weights
-        placed = []
-        for form, slots, outputs in others:
-            rows, own = np.append(slots, self.width), form.parts()
-            own.weights[form.width] += centre[rows] @ own.weights
-            placed.append((own, rows, outputs))
-        parts = merged(parts, placed)
-        parts.weights[self.width] -= centre @ parts.weights
-        if self.binary and self.n_outputs == 2:  # a copy may have met only one of the classes
-            for array in (parts.weights, parts.held):
-                array -= array.mean(axis=1, keepdims=True)
-        self.adopt(pooled, parts)
 
     cpdef dict dump(self):
         return {
@@ -317,6 +312,8 @@ cdef class GradientForm(Form):
             "weight_seen": self.weight_seen,
             "length": self.length,
             "noise": self.noise,
+            "caution": self.caution,
+            "slopes": self.slopes,
             "rate": self.table.rate,
         }
 
@@ -335,6 +332,8 @@ cdef class GradientForm(Form):
         self.weight_seen = fields.real("weight_seen", 0)
         self.length = fields.real("length", 0)
         self.noise = fields.real("noise", 0)
+        self.caution = fields.real("caution", LEAST_CAUTION, MOST_CAUTION)
+        self.slopes = fields.real("slopes", 0)
         self.table.rate = self.intercepts.rate = fields.real("rate", 1e-100)
         return 0
 

@@ -15,6 +15,8 @@ import bisect
 
 import numpy as np
 
+from streamlearn.linear_model._pooling import pool
+
 # The features that the covariance form may hold: by default, and when it is asked for. With
 # several cohorts of targets, their covariances together may be COHORT_ROOM times that large.
 AUTO_FEATURES, FORCED_FEATURES, COHORT_ROOM = 2048, 5000, 4
@@ -114,7 +116,7 @@ cdef class LinearState(RowState):
         form.set_correlations(self.form.correlations)
         form.reserve(self.form.width, self.form.n_outputs)
         if self.covariance.count and self.form.width:
-            form.adopt(*self.covariance.handover())
+            self.covariance.hand_over(form)
         return form
 
     cdef int _check_targets(self, list names, present, Py_ssize_t width) except -1:
@@ -357,7 +359,7 @@ cdef class LinearState(RowState):
                 self.form.merge(base, placed)
                 self.form.refresh()
             else:
-                self.form.merge([entry for entry in placed if entry[0].n_outputs])
+                pool(self.form, [entry for entry in placed if entry[0].n_outputs])
 
     cdef dict dump(self):
         return RowState.dump(self) | {

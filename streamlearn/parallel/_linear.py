@@ -69,13 +69,13 @@ def _moments(tables: Tables) -> list[tuple[list[Hashable], Array]]:
 
 def _set_moments(moments: list[tuple[list[Hashable], Array]], form: Any) -> None:
     """Online learning clips wild values, so its scales depend on the order. These do not."""
-    *counters, (n_rows, sums), targets = form.summary()
+    parts, (n_rows, sums) = form.parts(), form.standardizer.sums()
     placed = [
         (part, np.array([form.features.find(name) for name in names], np.intp))
         for names, part in moments
     ]
-    exact = n_rows, pooled_sums(np.zeros_like(sums), placed)
-    form.adopt((*counters, exact, targets), form.parts())
+    form.standardizer.assign(n_rows, pooled_sums(np.zeros_like(sums), placed))
+    form.adopt(form.summary(), parts)
 
 
 class _Parsed:

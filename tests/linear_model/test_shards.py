@@ -74,6 +74,13 @@ def test_classifiers_merge_within_two_points(n_classes):
     assert ours > theirs - 0.02
 
 
+def test_a_word_that_each_shard_saw_once_counts_for_more_than_in_any_of_them():
+    X, y = [{"rare": 1.0}] + [{}] * 40, [True] + [False, True] * 20
+    model = SparseClassifier(L1(0))
+    one, whole = (learned(model.clone(), X * n, y * n).weights[True]["rare"] for n in (1, 4))
+    assert 1.2 * one < merged(model, [(X, y)] * 4).weights[True]["rare"] < whole
+
+
 def minimized(model, X, y):
     objective = pickle.loads(pickle.dumps(learned(model, X, y)._objective()))
     optimum, report = objective.minimize(

@@ -53,6 +53,17 @@ def test_defaults_keep_many_weak_features():
     assert np.mean((model.predict_many(X) - X @ weights) ** 2) < 0.07
 
 
+def test_defaults_drop_one_hot_noise_and_keep_one_hot_signal():
+    X, y = line(20_000)
+    rng = np.random.default_rng(0)
+    columns = rng.integers(5000, size=5 * len(X))
+    hot = sparse.csr_array((np.ones(len(columns)), columns, 5 * np.arange(len(X) + 1)))
+    X = sparse.hstack([X, hot], format="csr")
+    assert len(learned(SparseRegressor(solver="ftrl"), X, y).weights) < 50
+    y += hot @ rng.normal(0, 0.3, 5000)
+    assert len(learned(SparseRegressor(solver="ftrl"), X, y).weights) > 2500
+
+
 def test_targets_in_different_units_are_each_served():
     X, y = line(2000)
     model = learned(SparseMultiTargetRegressor(), X, np.column_stack([1e-4 * y, 1e4 * y]))
