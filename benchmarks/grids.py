@@ -16,6 +16,12 @@ def potts(side: int, n_states: int, coupling: float, seed: int = 0) -> tuple[Any
     return unaries, [(edge, rng.uniform(-coupling, coupling) * np.eye(n_states)) for edge in edges]
 
 
+def dense(side: int, n_states: int, coupling: float, seed: int = 0) -> tuple[Any, list[Any]]:
+    """The same, with every entry of an edge's table drawn from within the coupling."""
+    (unaries, tables), rng = potts(side, n_states, coupling, seed), np.random.default_rng([seed, 1])
+    return unaries, [(edge, rng.uniform(-coupling, coupling, t.shape)) for edge, t in tables]
+
+
 def graph_of(unaries: Any, tables: list[Any]) -> FactorGraph:
     graph = FactorGraph()
     for scores in unaries:

@@ -10,10 +10,13 @@ from benchmarks import grids
 from benchmarks.peers._measure import show, timed
 from tests.inference.oracles import local_polytope
 
+GRIDS = [("Potts", *case) for case in ((2, 0.5), (2, 1.0), (2, 2.0), (3, 1.0), (5, 1.0))]
+GRIDS += [("Dense", *case) for case in ((3, 1.0), (5, 0.5), (5, 1.0), (5, 2.0))]
+
 
 def rows() -> Iterator[list[Any]]:
-    for n_states, coupling in ((2, 0.5), (2, 1.0), (2, 2.0), (3, 1.0), (5, 1.0)):
-        problem = grids.potts(30, n_states, coupling)
+    for tables, n_states, coupling in GRIDS:
+        problem = getattr(grids, tables.lower())(30, n_states, coupling)
         graph, building = timed(grids.graph_of, *problem, repeats=3)
         solution, ours = timed(graph.solve, repeats=3)
         solve = functools.partial(optimize.linprog, **local_polytope(*problem))
@@ -22,11 +25,13 @@ def rows() -> Iterator[list[Any]]:
             key=lambda run: run[1],
         )
         yield [
-            *(n_states, coupling, solution.iterations, abs(solution.upper_bound / result.fun + 1)),
+            *(tables, n_states, coupling, solution.iterations),
+            abs(solution.upper_bound / result.fun + 1),
             *(1e3 * ours, 1e3 * theirs, theirs / ours, theirs / (ours + building)),
         ]
 
 
 def main() -> None:
-    header = ["States", "Coupling", "Rounds", "Relative difference", "AD3 (ms)", "HiGHS (ms)"]
-    show("AD3 on a 30 by 30 Potts grid", [*header, "Ratio", "Ratio with building"], rows())
+    header = ["Tables", "States", "Coupling", "Rounds", "Relative difference", "AD3 (ms)"]
+    header += ["HiGHS (ms)", "Ratio", "Ratio with building"]
+    show("AD3 on a 30 by 30 grid", header, rows())

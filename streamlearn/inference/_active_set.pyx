@@ -11,6 +11,14 @@ from libc.string cimport memcpy, memmove, memset
 
 from streamlearn.inference._memory cimport ensure, resize
 
+
+cdef extern from "streamlearn/inference/chain.h" nogil:
+    enum: LANES "SL_LANES"
+    void mix_rows "sl_mix_rows" (
+        Py_ssize_t m, Py_ssize_t width, const double* x, Py_ssize_t step, const double* A,
+        double* out,
+    ) noexcept
+
 cdef double DEPENDENT = 1e-9
 
 
@@ -18,6 +26,7 @@ cdef void release(ActiveSet* active) noexcept nogil:
     free(active.weights)
     free(active.starts)
     free(active.members)
+    free(active.slopes)
 
 
 cdef int _grow(ActiveSet* active) except -1 nogil:
@@ -76,7 +85,7 @@ cdef void _drop(ActiveSet* active, Py_ssize_t gone) noexcept nogil:
         active.members + start, active.members + stop,
         (active.starts[active.count] - stop) * sizeof(int),
     )
-    active.count -= 1
+    active.count, active.age = active.count - 1, 0
     for j in range(gone, active.count):
         active.weights[j], active.own_scores[j] = active.weights[j + 1], active.own_scores[j + 1]
         active.starts[j + 1] = active.starts[j + 2] - (stop - start)
@@ -90,45 +99,89 @@ cdef void _drop(ActiveSet* active, Py_ssize_t gone) noexcept nogil:
             pair[0], pair[1] = cosine * pair[0] + sine * pair[1], cosine * pair[1] - sine * pair[0]
 
 
-cdef double reweigh(ActiveSet* active, const double* a, double step, double* u) noexcept nogil:
-    """Find the best weights, dropping configurations that lose theirs, and set u = Mq.
-
-    Returns (a - u) . y + step * own score, which is the same for every y that remains.
-    """
-    cdef Py_ssize_t i, j, blocker
-    cdef double* target = active.solution
+cdef void _solve(const ActiveSet* active, double* x) noexcept nogil:
+    """Turn the scores of the configurations into their best weights, of either sign."""
     cdef double* ones = active.spare
-    cdef double excess, norm, reach, level
-    while active.count > 1:
-        level = _total(active, 0, a) + step * active.own_scores[0]
+    cdef double excess = -1, norm = 0
+    cdef Py_ssize_t j
+    for j in range(active.count):
+        ones[j] = 1
+    _solve_lower(active, x)
+    _solve_lower(active, ones)
+    for j in range(active.count):
+        excess += ones[j] * x[j]
+        norm += ones[j] * ones[j]
+    for j in range(active.count):
+        x[j] -= excess / norm * ones[j]
+    _solve_upper(active, x)
+
+
+cdef int _tabulate(ActiveSet* active, Py_ssize_t width) except -1 nogil:
+    """`_solve` is affine. Row 0 is its value at zero, and row j its slope in score j."""
+    cdef Py_ssize_t j, k, n_bytes = (active.count + 1) * width * sizeof(double)
+    cdef double* row
+    ensure(&active.slopes, &active.slopes_room, n_bytes)
+    memset(active.slopes, 0, n_bytes)
+    for j in range(active.count):
+        row = active.slopes + j * width
+        row[j] = j > 0
+        _solve(active, row)
+        for k in range(active.count if j else 0):
+            row[k] -= active.slopes[k]
+    return 0
+
+
+cdef inline double* _target(ActiveSet* active, const double* a, double step) except NULL nogil:
+    """The best weights of either sign. A set that has lasted gets them by one product."""
+    cdef Py_ssize_t j, n = active.count, width = (n + LANES - 1) // LANES * LANES
+    cdef double level = _total(active, 0, a) + step * active.own_scores[0]
+    cdef double* scores = active.solution
+    for j in range(n):
+        scores[j] = _total(active, j, a) + step * active.own_scores[j] - level
+    active.age += 1
+    if n == 1:
+        scores[0] = 1
+        return scores
+    if active.age < n:
+        _solve(active, scores)
+        return scores
+    if active.age == n:
+        _tabulate(active, width)
+    scores[0] = 1
+    mix_rows(n, width, scores, 1, active.slopes, active.slopes + n * width)
+    return active.slopes + n * width
+
+
+cdef int reweigh(ActiveSet* active, const double* a, double step, double* u) except -1 nogil:
+    """Find the best weights, dropping configurations that lose theirs, and set u = Mq."""
+    cdef Py_ssize_t i, j, blocker
+    cdef const double* target
+    cdef double reach, least
+    memset(u, 0, active.size * sizeof(double))
+    while True:
+        target, least = _target(active, a, step), 0
         for j in range(active.count):
-            target[j] = _total(active, j, a) + step * active.own_scores[j] - level
-            ones[j] = 1
-        _solve_lower(active, target)
-        _solve_lower(active, ones)
-        excess, norm = -1, 0
-        for j in range(active.count):
-            excess += ones[j] * target[j]
-            norm += ones[j] * ones[j]
-        for j in range(active.count):
-            target[j] -= excess / norm * ones[j]
-        _solve_upper(active, target)
-        blocker, reach = -1, INFINITY
+            least = min(least, target[j])
+        if least == 0:
+            break
+        blocker, reach = 0, INFINITY
         for j in range(active.count):
             if target[j] < 0 and active.weights[j] < reach * (active.weights[j] - target[j]):
                 blocker, reach = j, active.weights[j] / (active.weights[j] - target[j])
-        if blocker < 0:
-            memcpy(active.weights, target, active.count * sizeof(double))
-            break
         for j in range(active.count):
             active.weights[j] = max(0, active.weights[j] + reach * (target[j] - active.weights[j]))
         _drop(active, blocker)
-    if active.count == 1:
-        active.weights[0] = 1
-    memset(u, 0, active.size * sizeof(double))
     for j in range(active.count):
+        active.weights[j] = target[j]
         for i in range(active.starts[j], active.starts[j + 1]):
-            u[active.members[i]] += active.weights[j]
+            u[active.members[i]] += target[j]
+    return 0
+
+
+cdef double level_of(
+    const ActiveSet* active, const double* a, double step, const double* u
+) noexcept nogil:
+    """(a - u) . y + step * own score, which `reweigh` makes the same for every y in the set."""
     return _total(active, 0, a) - _total(active, 0, u) + step * active.own_scores[0]
 
 
@@ -168,5 +221,5 @@ cdef int admit(ActiveSet* active, const double* configuration, double own_score)
         active.members[end] = i
         end += configuration[i] != 0
     active.starts[j + 1] = end
-    active.count += 1
+    active.count, active.age = active.count + 1, 0
     return 0

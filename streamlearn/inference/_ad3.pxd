@@ -61,8 +61,8 @@ cdef class Graph:
     cdef int offer_rounded(self) except -1 nogil
     cdef bint meets(self, double bound) noexcept nogil
 
-    cdef int _solve_factors(self) except -1 nogil
-    cdef int _solve_generic(self, Factor* factor) except -1 nogil
+    cdef int _solve_factors(self, bint is_thorough) except -1 nogil
+    cdef int _solve_generic(self, Factor* factor, bint is_thorough) except -1 nogil
     cdef double _disagreement(self) noexcept nogil
     cdef void _agree(self, double stride, double drag) noexcept nogil
     cdef void _drop_anchor(self) noexcept nogil

@@ -14,7 +14,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-from streamlearn.inference._active_set cimport admit, release, reweigh
+from streamlearn.inference._active_set cimport admit, level_of, release, reweigh
 from streamlearn.inference._factors cimport (
     LINEAR, PAIR, Factor, Kind, Oracle, clip, project_on_pair, project_on_range,
 )
@@ -23,6 +23,7 @@ from streamlearn.inference._memory cimport ensure, hear_signals
 cdef enum:
     SHORTEST_EPOCH = 10
     ADAPTIVE_ROUNDS = 5000  # eta is then frozen, as the proof of convergence needs
+    PATIENCE = 8  # a working set that has lasted this long asks its oracle only this often
     SIGNAL_EFFORT = 1 << 22
 
 # A score that outweighs any of a factor's own, to ask its oracle about feasibility alone.
@@ -97,7 +98,7 @@ cdef class Graph:
         for i in range(self.n_factors):
             widest = max(widest, self.factors[i].size)
             self.factors[i].active.size = self.factors[i].size
-            self.factors[i].active.count = 0
+            self.factors[i].active.count = self.factors[i].active.age = 0
         ensure(&self.prices, &self._prices_room, (4 * n + 2 * widest) * sizeof(double))
         self.local, self.inputs = self.prices + n, self.prices + 2 * n
         self.anchors, self.scores = self.prices + 3 * n, self.prices + 4 * n
@@ -119,12 +120,13 @@ cdef class Graph:
         """Go on from the current prices, and return a `Status`. `bound` holds whatever it is."""
         cdef Py_ssize_t done, age = 0
         cdef double residual, opening = 0
-        cdef bint converged, stalled
+        cdef bint converged, stalled, is_thorough, is_close = False
         self.bound = INFINITY
         for done in range(1, max_rounds + 1):
             self.rounds += 1
             self._spend(self.n_links)
-            if not self._solve_factors():
+            is_thorough = done <= PATIENCE or done % PATIENCE == 0 or is_close
+            if not self._solve_factors(is_thorough):
                 self.bound = -INFINITY
                 return INFEASIBLE
             residual = self._disagreement()
@@ -132,7 +134,8 @@ cdef class Graph:
                 opening = residual
                 self._drop_anchor()
             age += 1
-            converged = residual * max(1, self.eta / self.scale) < tolerance
+            is_close = residual * max(1, self.eta / self.scale) < tolerance
+            converged = is_close and is_thorough
             stalled = age >= max(SHORTEST_EPOCH, EPOCH_SHARE * done)
             if not (converged or stalled or residual < EPOCH_SHARE * opening or done == max_rounds):
                 self._agree(2, 1.0 / (age + 1))
@@ -163,8 +166,11 @@ cdef class Graph:
         """Whether nothing under this bound can beat the incumbent, up to rounding."""
         return bound - self.value <= GAP * self.scale + 1e-13 * fabs(bound)
 
-    cdef int _solve_factors(self) except -1 nogil:
-        """Move each factor's marginals towards the consensus. Zero if one forbids everything."""
+    cdef int _solve_factors(self, bint is_thorough) except -1 nogil:
+        """Move each factor's marginals towards the consensus. Zero if one forbids everything.
+
+        Only a thorough round, in which every oracle is asked, can show convergence.
+        """
         cdef double step = 1 / self.eta, change, a
         cdef const Coordinate* z = self.coordinates
         cdef const int* links = self.links
@@ -190,22 +196,25 @@ cdef class Graph:
             if factor.kind == LINEAR:
                 project_on_range(factor, self.inputs + factor.first, self.local + factor.first)
                 factor.active.settled = True
-            elif not self._solve_generic(factor):
+            elif not self._solve_generic(factor, is_thorough):
                 return 0
         return 1
 
-    cdef int _solve_generic(self, Factor* factor) except -1 nogil:
+    cdef int _solve_generic(self, Factor* factor, bint is_thorough) except -1 nogil:
         """The active-set method: add the oracle's answer for as long as it is an improvement."""
         cdef const double* a = self.inputs + factor.first
         cdef double* u = self.local + factor.first
         cdef double own, gain, level = 0, step = 1 / self.eta
         cdef Py_ssize_t i, attempt
+        cdef bint is_trusted
         factor.active.settled = False
         for attempt in range(self.inner_steps + 1):
             if factor.active.count:
-                level = reweigh(&factor.active, a, step, u)
-            if attempt == self.inner_steps:
-                break
+                reweigh(&factor.active, a, step, u)
+                is_trusted = factor.active.age > PATIENCE and not is_thorough
+                if is_trusted or attempt == self.inner_steps:
+                    break
+                level = level_of(&factor.active, a, step, u)
             for i in range(factor.size):
                 self.scores[i] = self.eta * (a[i] - (u[i] if factor.active.count else 0.5))
             self._spend(_effort_of(factor))

@@ -102,6 +102,15 @@ def test_custom_factors_match_enumeration_and_the_linear_programme(seed):
     assert_solves(build(unaries, tables, custom=True), unaries, tables)
 
 
+@pytest.mark.parametrize(("n_states", "seed"), [(5, 1), (7, 2)])
+def test_a_dense_grid_matches_the_linear_programme(n_states, seed):
+    """It takes hundreds of rounds, over which large working sets last."""
+    unaries, tables = grids.dense(5, n_states, 3.0, seed)
+    solution = build(unaries, tables).solve()
+    assert solution.status == "fractional"
+    assert solution.upper_bound == pytest.approx(relaxed_total(unaries, tables), rel=1e-6)
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_a_budget_is_a_knapsack(seed):
     rng = np.random.default_rng(seed)
