@@ -32,7 +32,8 @@ class AdditiveRegressor(Learner, base.MiniBatchRegressor):
     Parameters
     ----------
     alpha
-        The strength, in the target's units, or None to pick it from the stream.
+        The strength, in the target's units. None picks it from the stream, and skips the odd row
+        whose target lies far outside the range of all before it.
     groups
         `{group: features}`, or a function from a feature to its group. Any other feature is a
         group by itself, so None gives SpAM (Ravikumar, Lafferty, Liu and Wasserman, 2009).

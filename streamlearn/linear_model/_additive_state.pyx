@@ -5,6 +5,7 @@ from libc.math cimport isnan
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.rows cimport Row
 from streamlearn._core.state cimport RowState
+from streamlearn.linear_model._screen cimport LEARN, START_AGAIN, Screen, Verdict
 from streamlearn.linear_model._splines cimport evaluate
 
 import numpy as np
@@ -24,12 +25,16 @@ cdef class AdditiveState(RowState):
     cdef double[::1] centres, at_zero
     cdef Py_ssize_t n_waiting, due_at
     cdef double baseline
+    cdef Screen screen  # of the target, unless a given strength has asked for the exact optimum
 
     def __init__(self, curves, Py_ssize_t max_features):
         advice = "raise max_features, or choose among them first with SparseRegressor"
         super().__init__(max_features, advice, keeps_missing=True)
         self.grows_in_step = True
         self.curves = curves
+        if curves.tracker.automatic:
+            self.screen = Screen()
+            self.screen.reserve(1, 0)
         self.waiting = np.zeros((BLOCK, VALUES))
         self._publish()
 
@@ -89,7 +94,14 @@ cdef class AdditiveState(RowState):
 
     cdef int _step(self, Row row, double y, double weight) except -1 nogil:
         cdef Py_ssize_t i
+        cdef Verdict verdict
         if weight == 0:
+            return 0
+        if self.screen is not None and (verdict := self.screen.judge(&y, row)) != LEARN:
+            if verdict == START_AGAIN:
+                with gil:
+                    self.curves, self.n_waiting = self.curves.blank(), 0
+                    self._publish()
             return 0
         self.waiting[self.n_waiting, :] = 0
         self.waiting[self.n_waiting, TARGET] = y
@@ -171,11 +183,17 @@ cdef class AdditiveState(RowState):
                 (other.curves, np.array([self.features.find(n) for n in other._names()], np.intp))
                 for other in others
             ])
+            if self.screen is not None:
+                first = np.zeros(1, np.intp)
+                self.screen.merge([(other.screen, first, first) for other in others])
             self._publish()
 
     cdef dict dump(self):
-        waiting = np.array(self.waiting[:self.n_waiting])
-        return RowState.dump(self) | {"curves": self.curves.dump(), "waiting": waiting}
+        return RowState.dump(self) | {
+            "curves": self.curves.dump(),
+            "waiting": np.array(self.waiting[:self.n_waiting]),
+            "screen": {} if self.screen is None else self.screen.dump(),
+        }
 
     cdef int load(self, fields) except -1:
         RowState.load(self, fields)
@@ -184,6 +202,8 @@ cdef class AdditiveState(RowState):
         rows = fields.array("waiting", (None, VALUES + self.features.width), missing=True)
         sound = len(rows) < BLOCK and (rows[:, WEIGHT] > 0).all()
         fields.require(sound and np.isfinite(rows[:, TARGET]).all(), "waiting", "is not sound")
+        if self.screen is not None:
+            self.screen.load(fields.section("screen"), 1, 0)
         self.n_waiting = len(rows)
         np.asarray(self.waiting)[:len(rows)] = rows
         return self._publish()

@@ -43,6 +43,9 @@ class Curves:
         self.coefficients = np.zeros((self.tracker.size, 0, n_splines))
         self.waiting, self.variance = 0, 0.0
 
+    def blank(self) -> "Curves":
+        return Curves(self.grouping, self.coefficients.shape[2], self.moments.forgetting)
+
     def widen(self, names: Names) -> None:
         """New features have been zero so far."""
         n, (size, old, m) = len(names), self.coefficients.shape

@@ -128,7 +128,8 @@ class SparseRegressor(_LeastSquares, base.MiniBatchRegressor):
     solver
         "covariance" is exact, costs the square of the number of features a row, and holds at most
         5,000. "ftrl" (McMahan, 2011) costs a row's non-zeros. "auto" starts with the first, and
-        hands over to the second past 2,048 features.
+        hands over to the second past 2,048 features. While a strength is left to the model, it also
+        skips the odd row that lies far outside the range of all before it.
     standardize
         Whether the penalty sees each weight times its feature's deviation, so that units do not
         matter. Either way, `weights` is in raw units and no scale can make learning diverge.

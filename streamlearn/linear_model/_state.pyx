@@ -10,6 +10,7 @@ from streamlearn.linear_model._correlations cimport Correlations
 from streamlearn.linear_model._covariance_form cimport CovarianceForm
 from streamlearn.linear_model._form cimport Form
 from streamlearn.linear_model._gradient_form cimport GradientForm
+from streamlearn.linear_model._screen cimport LEARN, START_AGAIN, Screen, Verdict
 
 import bisect
 
@@ -31,6 +32,7 @@ cdef class LinearState(RowState):
     cdef Form form
     cdef CovarianceForm covariance  # the form, while it is one
     cdef Correlations of_inputs, of_outputs
+    cdef Screen screen  # for a regression that has not promised the optimum of all its rows
     cdef bint exclusive
     cdef double[::1] y, scores
 
@@ -44,12 +46,20 @@ cdef class LinearState(RowState):
         self.settings = settings
         self.exclusive = settings.exclusive
         self.outputs = NameIndex()
-        if "inputs" in settings.penalty._learned_axes:
-            self.of_inputs = Correlations(self.features, settings.forgetting)
-        if "outputs" in settings.penalty._learned_axes:
-            self.of_outputs = Correlations(self.outputs, settings.forgetting)
+        self._new_correlations()
+        if settings.loss == "squared" and (
+            settings.solver == "ftrl" or settings.solver == "auto" and settings.penalty._automatic
+        ):
+            self.screen = Screen()
         self.y, self.scores = np.zeros((2, 1))
         self._use(self._new_form(settings.solver != "ftrl"))
+
+    cdef int _new_correlations(self) except -1:
+        if "inputs" in self.settings.penalty._learned_axes:
+            self.of_inputs = Correlations(self.features, self.settings.forgetting)
+        if "outputs" in self.settings.penalty._learned_axes:
+            self.of_outputs = Correlations(self.outputs, self.settings.forgetting)
+        return 0
 
     cdef Form _new_form(self, bint covariance):
         kind = CovarianceForm if covariance else GradientForm
@@ -60,7 +70,13 @@ cdef class LinearState(RowState):
         self.covariance = form if isinstance(form, CovarianceForm) else None
         # Rounding in a matrix product depends on its size.
         self.grows_in_step = self.covariance is not None or self.of_inputs is not None
+        if self.screen is not None and self.covariance is None:
+            self.screen.reserve(self.screen.n_targets, 0)
         return self._share_correlations()
+
+    cdef Py_ssize_t _n_screened(self) noexcept:
+        """FTRL clips wild features itself."""
+        return 0 if self.covariance is None else self.features.width
 
     cdef dict _correlations(self):
         both = {"inputs": self.of_inputs, "outputs": self.of_outputs}
@@ -85,6 +101,8 @@ cdef class LinearState(RowState):
         self.form.reserve(self.features.width, self.outputs.width)
         if self.outputs.width > self.y.shape[0]:
             self.y, self.scores = np.zeros((2, 2 * self.outputs.width))
+        if self.screen is not None:
+            self.screen.reserve(self.outputs.width, self._n_screened())
         if self.of_inputs is not None:
             self.of_inputs.reserve()
         if self.of_outputs is not None:
@@ -162,7 +180,13 @@ cdef class LinearState(RowState):
     cdef int _step(self, Row row, const double* y, double weight) except -1 nogil:
         """The GIL is taken only for the rare work that allocates."""
         cdef bint due = False
+        cdef Verdict verdict
         if weight == 0:
+            return 0
+        if self.screen is not None and (verdict := self.screen.judge(y, row)) != LEARN:
+            if verdict == START_AGAIN:
+                with gil:
+                    self._start_again()
             return 0
         if self.of_inputs is not None:
             due |= self.of_inputs.add(row, weight)
@@ -182,6 +206,11 @@ cdef class LinearState(RowState):
             with gil:
                 self._renew_correlations()
         return 0
+
+    cdef int _start_again(self) except -1:
+        self._new_correlations()
+        self._use(self._new_form(self.covariance is not None))
+        return self._follow()
 
     def learn_one(self, x, name, double value, double weight):
         """Learn a row's class, or its value for one output."""
@@ -355,6 +384,8 @@ cdef class LinearState(RowState):
             self._follow()
             if not self.outputs.width:
                 return
+            if self.screen is not None:
+                self.screen.merge([(other.screen, p[2], p[1]) for other, p in zip(others, placed)])
             if exact:
                 self.form.merge(base, placed)
                 self.form.refresh()
@@ -366,6 +397,7 @@ cdef class LinearState(RowState):
             "outputs": self.outputs.export(),
             "covariance": self.covariance is not None,
             "form": self.form.dump(),
+            "screen": {} if self.screen is None else self.screen.dump(),
             "correlations": {axis: kept.dump() for axis, kept in self._correlations().items()},
         }
 
@@ -383,6 +415,8 @@ cdef class LinearState(RowState):
             kept.load(fields.section("correlations").section(axis))
         self._use(self._new_form(covariance))
         self.form.load(fields.section("form"), self.features.width, self.outputs.width)
+        if self.screen is not None:
+            self.screen.load(fields.section("screen"), self.outputs.width, self._n_screened())
         return self._follow()
 
 

@@ -19,6 +19,8 @@ from streamlearn.parallel._shards import is_batch, pairs
 
 Tables = list[tuple[Table, Table]]  # of features and of targets, for each batch of a shard
 
+Moments = list[tuple[int, list[Hashable], Array]]  # of each batch: its rows, names and columns
+
 
 def minimize_linear(
     model: Any, engine: Engine, total: Callable[[Task], Array], tol: float, max_iter: int
@@ -51,7 +53,7 @@ def _to_tables(reader: Any, samples: list[Any]) -> Tables:
     return tables
 
 
-def _moments(tables: Tables) -> list[tuple[list[Hashable], Array]]:
+def _moments(tables: Tables) -> Moments:
     """For each column: the count, mean and squared deviations of its non-zeros, and its gaps."""
     moments = []
     for (names, matrix), _ in tables:
@@ -63,18 +65,19 @@ def _moments(tables: Tables) -> list[tuple[list[Hashable], Array]]:
         counts = add_up(columns)
         means = add_up(columns, values) / np.maximum(counts, 1)
         squares = add_up(columns, (values - means[columns]) ** 2)
-        moments.append((list(names), np.c_[counts, means, squares, add_up(entries.col[gaps])]))
+        columns = np.c_[counts, means, squares, add_up(entries.col[gaps])]
+        moments.append((matrix.shape[0], list(names), columns))
     return moments
 
 
-def _set_moments(moments: list[tuple[list[Hashable], Array]], form: Any) -> None:
-    """Online learning clips wild values, so its scales depend on the order. These do not."""
-    parts, (n_rows, sums) = form.parts(), form.standardizer.sums()
+def _set_moments(moments: Moments, form: Any) -> None:
+    """Online learning tames wild values, so its scales depend on the order. These do not."""
+    parts, n_rows = form.parts(), sum(n for n, _, _ in moments)
     placed = [
         (part, np.array([form.features.find(name) for name in names], np.intp))
-        for names, part in moments
+        for _, names, part in moments
     ]
-    form.standardizer.assign(n_rows, pooled_sums(np.zeros_like(sums), placed))
+    form.standardizer.assign(n_rows, pooled_sums(np.zeros((form.width, 4)), placed))
     form.adopt(form.summary(), parts)
 
 

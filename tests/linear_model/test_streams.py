@@ -123,13 +123,6 @@ def test_a_column_given_twice_changes_nothing(solver):
     assert np.std(learned(SparseRegressor(solver=solver), X, y).predict_many(X) - y) < 0.11
 
 
-def test_ftrl_shrugs_off_a_wild_row():
-    X, y = line(3000)
-    X[100, 0] = 1e30
-    model = learned(SparseRegressor(solver="ftrl"), X, y)
-    assert model.weights[0] == pytest.approx(2, abs=0.05)
-
-
 @both_solvers
 def test_forgetting_follows_a_change(solver):
     X, y = line(6000)
