@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from streamlearn._core.rows cimport Row
-from streamlearn._core.scaler cimport Scaler
+from streamlearn.metric_learning._scaler cimport Scaler
 
 
 cdef struct Feature:

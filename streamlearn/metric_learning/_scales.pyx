@@ -10,7 +10,7 @@ cimport cython
 from libc.math cimport fabs, pow, sqrt
 
 from streamlearn._core.rows cimport Row
-from streamlearn._core.scaler cimport Scaler
+from streamlearn.metric_learning._scaler cimport Scaler
 
 import numpy as np
 
@@ -55,7 +55,7 @@ cdef class Scales:
         cdef Py_ssize_t i, slot
         cdef double absence
         cdef Feature* feature
-        self.scaler.update(row, 1)
+        self.scaler.update(row)
         self.rows += 1
         for i in range(row.nnz):
             slot = row.slots[i]

@@ -1,3 +1,5 @@
+cimport cython
+
 from streamlearn._core.rows cimport Row
 
 
@@ -7,6 +9,7 @@ cdef struct Moments:
     double squares  # the weighted sum of squared deviations
 
 
+@cython.final
 cdef class Scaler:
     cdef double forgetting
     cdef double clip
@@ -16,7 +19,7 @@ cdef class Scaler:
 
     cdef int reserve(self, Py_ssize_t width) except -1
     cdef int forget(self, slots) except -1
-    cdef void update(self, Row row, double weight) noexcept nogil
+    cdef void update(self, Row row) noexcept nogil
     cdef Moments moments(self, Py_ssize_t slot) noexcept nogil
     cdef double mean(self, Py_ssize_t slot) noexcept nogil
     cdef double deviation(self, Py_ssize_t slot) noexcept nogil

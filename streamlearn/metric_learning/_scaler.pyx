@@ -1,6 +1,7 @@
 """Running means and deviations, at a cost set by a row's non-zeros."""
 
-from libc.math cimport INFINITY, copysign, fabs, sqrt
+cimport cython
+from libc.math cimport copysign, fabs, sqrt
 
 from streamlearn._core.rows cimport Row
 
@@ -17,6 +18,7 @@ cdef double CLIP_AFTER = 10  # samples
 cdef double RESCALE_AT = 1e20
 
 
+@cython.final
 cdef class Scaler:
     """Welford's update for each feature. An absent feature is zero, and NaN is left out.
 
@@ -25,7 +27,7 @@ cdef class Scaler:
     `clip` deviations out counts as being that far, so that one wild row cannot erase a feature.
     """
 
-    def __init__(self, double forgetting=1.0, double clip=INFINITY):
+    def __init__(self, double forgetting, double clip):
         self.forgetting = forgetting
         self.clip = clip
         self.unit = 1
@@ -40,21 +42,21 @@ cdef class Scaler:
         np.asarray(self.table)[slots] = 0
         return 0
 
-    cdef void update(self, Row row, double weight) noexcept nogil:
+    cdef void update(self, Row row) noexcept nogil:
         cdef Py_ssize_t i
         cdef double* entry
-        cdef double value, share, total
+        cdef double value, weight, share, total
         cdef Moments m
         self.unit /= self.forgetting
         if self.unit > RESCALE_AT:
             _rescale(self)
-        weight *= self.unit
+        weight = self.unit
         total = self.total + weight
         for i in range(row.nnz):
             entry = &self.table[row.slots[i], 0]
             m = _summed(entry, self.total)
             value, share = row.values[i], weight
-            if value == value and weight > 0:
+            if value == value:
                 if m.weight >= CLIP_AFTER * self.unit:
                     _absorb_clipped(&m, value, weight, self.clip)
                     value, share = entry[HELD], entry[HELD_WEIGHT]
