@@ -13,8 +13,10 @@ from streamlearn._core.arrays import capacity_for, grown
 cdef double LARGEST_SHARPNESS = 50
 # What a document that is already on the right side of the margin counts for.
 cdef double LEAST_EMPHASIS = 0.3
-# A tilt towards the target itself. Errors alone are mostly noise, which the topics would learn.
-cdef double STEADY_PULL = 0.25
+# Errors alone are mostly noise, so a document is also drawn to topics whose weight is near its
+# target. It mixes several topics, so their weights must reach further out than targets do.
+cdef double KINSHIP = 0.3
+cdef double REACH = 1.5
 # Once this many targets are known, one is clipped to this many standard deviations.
 cdef long long N_TRUSTED = 10
 cdef double WILD = 10
@@ -197,9 +199,9 @@ cdef class TargetHead(Head):
         return Head.load(self, fields, n_labels)
 
     cdef void meet(self, double y) noexcept nogil:
-        cdef double gap = y - self.mean, reach = WILD * sqrt(self.variance)
-        if self.n_targets >= N_TRUSTED and 0 < reach < fabs(gap):
-            gap = copysign(reach, gap)
+        cdef double gap = y - self.mean, limit = WILD * sqrt(self.variance)
+        if self.n_targets >= N_TRUSTED and 0 < limit < fabs(gap):
+            gap = copysign(limit, gap)
         self.n_targets += 1
         self.mean += gap / self.n_targets
         self.target = gap - gap / self.n_targets
@@ -207,21 +209,22 @@ cdef class TargetHead(Head):
         self.target = self.target / sqrt(self.variance) if self.variance > 0 else 0
 
     cdef void adopt(self, Py_ssize_t topic) noexcept nogil:
-        self.weights[0, topic] = self.target
+        self.weights[0, topic] = REACH * self.target
 
     cdef void step(self, const double* shares) noexcept nogil:
         cdef Py_ssize_t k, n = self.n_topics
         cdef double* weights = &self.weights[0, 0]
-        cdef double error, loss, size, least, pull, norm = dot(n, shares, shares)
+        cdef double error, loss, size, least, pull, gap, norm = dot(n, shares, shares)
         cdef double precision = self.aggressiveness if self.full else 0
         if self.variance <= 0 or norm == 0:
             return
         error = self.target - dot(n, weights, shares)
         loss = fabs(error) - self.epsilon
-        pull = copysign(min(max(loss, 0), 1), error) + STEADY_PULL * self.target
+        pull = copysign(min(max(loss, 0), 1), error)
         self.is_tilted = True
         for k in range(n):
-            self.tilt[k] = self.supervision * pull * weights[k]
+            gap = weights[k] - REACH * self.target
+            self.tilt[k] = self.supervision * (pull * weights[k] - KINSHIP * gap * gap)
         # The proximal step: the Gaussian term's alone, and up to `aggressiveness` more.
         least = precision * fabs(error) / (1 + precision * norm)
         size = min(max(loss / norm, least), least + self.aggressiveness / (1 + precision * norm))

@@ -66,8 +66,8 @@ class MedLDARegressor(_DirichletTopics, _TopicRegressor):
     """Max-margin LDA for a real target, which is standardised as it arrives.
 
     The loss is ``max(0, |y - eta . z| - epsilon)``, and learning is as in `MedLDAClassifier`.
-    The tilt is towards the topics that would mend the error, and a little towards those that
-    agree with the target. After ten targets, one is clipped to ten standard deviations.
+    The tilt is towards the topics that would mend the error, and towards those whose own
+    prediction is near the target. After ten targets, each is clipped to ten standard deviations.
 
     Parameters
     ----------
@@ -97,7 +97,7 @@ class MedLDARegressor(_DirichletTopics, _TopicRegressor):
         *,
         form: str = "partial",
         epsilon: float = 0.3,
-        C: float = 0.6,
+        C: float = 0.8,
         supervision: float = 0.5,
         alpha: float = 0.5,
         weighting: str = "log",
@@ -191,7 +191,7 @@ class MedSTCRegressor(_SparseTopics, _TopicRegressor):
         *,
         form: str = "partial",
         epsilon: float = 0.3,
-        C: float = 0.4,
+        C: float = 0.6,
         supervision: float = 0.5,
         document_penalty: float | None = 0.0,
         word_penalty: float = 1.0,

@@ -20,6 +20,14 @@ def planted(n=600, n_topics=5, length=40, seed=0, mixing=0.1):
     return rng.multinomial(length, shares @ beta), shares
 
 
+def reviews(n, seed, subject_length):
+    """Counts and ratings. Five subjects say nothing of the rating; 200 other words each hint."""
+    rng = np.random.default_rng(seed)
+    y = rng.normal(size=n)
+    opinions = rng.poisson(0.2 * np.exp(0.3 * np.outer(y, np.repeat([-1, 1], 100))))
+    return np.hstack([planted(n, length=subject_length, seed=seed)[0], opinions]), y
+
+
 def as_dicts(X):
     return [{int(word): int(row[word]) for word in np.flatnonzero(row)} for row in X]
 

@@ -4,7 +4,16 @@ from scipy.optimize import minimize_scalar
 
 from streamlearn import topics
 from tests.support.contract import assert_same_state
-from tests.topics.corpora import CLASSIFIERS, REGRESSORS, as_dicts, build, planted, targets, trained
+from tests.topics.corpora import (
+    CLASSIFIERS,
+    REGRESSORS,
+    as_dicts,
+    build,
+    planted,
+    reviews,
+    targets,
+    trained,
+)
 from tests.topics.twins import TwinLDA
 
 
@@ -45,6 +54,13 @@ def test_supervision_finds_what_the_topics_would_miss(kind):
         return (model.predict_many(X_test) == y_test).mean()
 
     assert np.mean([accuracy(seed) - accuracy(seed, supervision=0) for seed in range(4)]) > 0.07
+
+
+@pytest.mark.parametrize("kind", REGRESSORS)
+def test_opinions_are_found_beneath_stronger_subjects(kind):
+    model, (X, y) = build(kind, 20), reviews(5000, 0, 40)
+    model.learn_many(X[:4000], y[:4000])
+    assert np.square(model.predict_many(X[4000:]) - y[4000:]).mean() < 0.4
 
 
 def test_the_classifier_learns_as_its_twin_does():

@@ -14,6 +14,7 @@ from tests.topics.corpora import (
     build,
     planted,
     recovered,
+    reviews,
     targets,
 )
 
@@ -63,6 +64,28 @@ def test_matched_topics_are_as_good_as_one_streams(kind, head_start):
         assert kind in CLASSIFIERS or merged.predict_one({}) == pytest.approx(whole.predict_one({}))
     learn(merged, slice(4000, None))
     assert len(recovered(merged)) == 5
+
+
+@pytest.mark.parametrize("kind", REGRESSORS)
+def test_regressors_that_never_met_merge_to_the_quality_of_one_stream(kind):
+    (words, y), (test_words, test_y) = reviews(4000, 0, 5), reviews(1000, 1, 5)
+    whole, merged, *shards = (build(kind, 20) for _ in range(6))
+    whole.learn_many(words, y)
+    for i, shard in enumerate(shards):
+        shard.learn_many(words[i::4], y[i::4])
+    merged._merge(shards)
+    ours, theirs = (np.square(m.predict_many(test_words) - test_y).mean() for m in (merged, whole))
+    assert ours < theirs + 0.03 < 0.4
+
+
+def test_topics_with_like_words_are_paired_by_what_they_predict():
+    model, *shards = (build(topics.MedLDARegressor, 2) for _ in range(3))
+    for shard, subjects in zip(shards, ("ab", "ba"), strict=True):
+        for _ in range(200):
+            shard.learn_one({subjects[0]: 9, "good": 1}, 1)
+            shard.learn_one({subjects[1]: 9, "bad": 1}, -1)
+    model._merge(shards)
+    assert model.predict_one({"good": 9}) > 0.5 > -0.5 > model.predict_one({"bad": 9})
 
 
 @pytest.mark.parametrize("kind", TOPIC_MODELS)
