@@ -216,19 +216,25 @@ cdef class RowBlock:
         return 0
 
     cdef void _emit(self, const uint64_t* order, Py_ssize_t n, const double* given) noexcept nogil:
-        cdef int64_t end = self.starts[self.n_rows]
-        cdef int* slots = &self.slots[0]
-        cdef double* entries = &self.values[0]
+        """Add a row of the given values that are entries, in this order.
+
+        In one loop, each store's address would wait for the value before it.
+        """
+        cdef int64_t start = self.starts[self.n_rows]
+        cdef int* slots = &self.slots[start]
+        cdef double* entries = &self.values[start]
+        cdef uint64_t* places = &self._spare[0]
         cdef bint keeps_missing = self.keeps_missing
         cdef double value
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, kept = 0
         for i in range(n):
             value = given[<uint32_t>order[i]]
-            slots[end] = <int>(order[i] >> 32)
-            entries[end] = value
-            end += (value != 0) & (keeps_missing | (value == value))
+            slots[i], entries[i], places[i] = <int>(order[i] >> 32), value, kept
+            kept += (value != 0) & (keeps_missing | (value == value))
+        for i in range(n if kept < n else 0):
+            slots[places[i]], entries[places[i]] = slots[i], entries[i]
         self.n_rows += 1
-        self.starts[self.n_rows] = end
+        self.starts[self.n_rows] = start + kept
 
 
 cdef double _number(key, value) except? -1:

@@ -2,18 +2,18 @@ from libc.stdint cimport int64_t
 
 from streamlearn._core.rows cimport Row
 from streamlearn.linear_model._form cimport Form
+from streamlearn.optim._tracker cimport Tracker
 
 
 cdef class CovarianceForm(Form):
     cdef readonly list cohorts
-    cdef readonly object tracker
+    cdef readonly Tracker tracker
     cdef object binding
     cdef Py_ssize_t n_cohorts
     cdef Py_ssize_t[::1] cohort_of, leaders, addresses
     cdef double[::1] nonzeros
     cdef double[:, :, ::1] weights
-    cdef double[::1] losses, errors, variances
-    cdef double[:, ::1] spreads
+    cdef double[::1] errors, variances
     cdef int64_t waiting, count
     cdef Py_ssize_t chosen
     cdef double rows_seen, weight_seen, forgetting

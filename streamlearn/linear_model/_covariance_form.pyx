@@ -1,12 +1,13 @@
 """A least-squares model kept as covariances, from which the batch optimum can be had."""
 
-from libc.math cimport NAN, isnan
+from libc.math cimport NAN, isnan, sqrt
 
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row
 from streamlearn._core.simd cimport dot
 from streamlearn.linear_model._form cimport Form
 from streamlearn.optim._moments cimport Moments
+from streamlearn.optim._tracker cimport Tracker
 
 import numpy as np
 
@@ -33,8 +34,7 @@ cdef class CovarianceForm(Form):
     def __init__(self, settings, NameIndex features, NameIndex outputs):
         super().__init__(settings, features, outputs)
         self.forgetting = settings.forgetting
-        self.tracker = _tracker.Tracker(settings.penalty)
-        self.losses, self.spreads = self.tracker.losses, self.tracker.spreads
+        self.tracker = Tracker(settings.penalty)
         self.errors = np.zeros(self.tracker.size)
         self.weights = np.zeros((self.tracker.size, 0, 1))
         self.nonzeros, self.variances = np.zeros(1), np.zeros(0)
@@ -132,7 +132,7 @@ cdef class CovarianceForm(Form):
 
     cdef void _validate(self, const double* y, double weight) noexcept nogil:
         """Score the candidates on the row just added. Later rows count for more."""
-        cdef Py_ssize_t a, b, k, last, n = self.errors.shape[0]
+        cdef Py_ssize_t a, k, last, n = self.errors.shape[0]
         cdef double error, kept = min(max(1 - 4.0 / self.count, 0), self.forgetting)
         cdef void* cohort
         self.errors[:] = 0
@@ -147,11 +147,7 @@ cdef class CovarianceForm(Form):
                 )
                 error *= error / self.variances[k]
                 self.errors[a] += error if error < LARGEST_LOSS else LARGEST_LOSS
-        for a in range(n):
-            self.losses[a] = kept * self.losses[a] + weight * self.errors[a]
-            for b in range(n):
-                error = weight * (self.errors[a] - self.errors[b])
-                self.spreads[a, b] = kept * kept * self.spreads[a, b] + error * error
+        self.tracker.record(&self.errors[0], weight, kept)
 
     def pose(self):
         """The problem as it stands, and the factors that turn its weights into raw ones."""
@@ -166,14 +162,10 @@ cdef class CovarianceForm(Form):
         for i in range(1, self.n_cohorts):
             members = cohort_of == i
             cross[members], variance[members] = crosses[i][members], variances[i][members]
-        gains = np.ones(self.width)
         if self.settings.standardize:
-            totals = np.array([cohort.total for cohort in self.cohorts])
-            spread = totals / (totals.sum() or 1) @ [gram.diagonal() for gram in grams]
-            gains = np.where(spread > 0, spread, np.inf) ** -0.5
-            for gram in grams:
-                gram *= gains
-                gram *= gains[:, None]
+            gains = _standardize(grams, [cohort.total for cohort in self.cohorts])
+        else:
+            gains = np.ones(self.width)
         loss = Quadratic(list(grams), cohort_of, (cross * gains).T, variance)
         counts = np.array([1 / (cohort.concentration or 1) for cohort in self.cohorts])
         return Problem(loss, counts[cohort_of], self.binding), gains
@@ -186,7 +178,11 @@ cdef class CovarianceForm(Form):
         self.chosen = self.tracker.chosen
 
     cpdef int refresh(self) except -1:
+        cdef Moments cohort
         if self.has_weights:
+            for cohort in self.cohorts:
+                with nogil:
+                    cohort.flush()
             problem, gains = self.pose()
             self.tracker.track(problem)
             self.publish(problem, gains)
@@ -316,3 +312,24 @@ cdef class CovarianceForm(Form):
         self.rows_seen = fields.real("rows_seen", 0)
         self.weight_seen = fields.real("weight_seen", 0)
         return 0
+
+
+cdef object _standardize(grams, list totals):
+    """Scale the inputs' covariances in place, to a mean variance of 1. Return the factors."""
+    cdef double[:, ::1] gram
+    cdef Py_ssize_t i, j, n = len(grams[0])
+    cdef double share, whole = sum(totals) or 1
+    factors = np.zeros(n)
+    cdef double[::1] gains = factors
+    for gram, total in zip(grams, totals):
+        share = total / whole
+        for j in range(n):
+            gains[j] += share * gram[j, j]
+    for j in range(n):
+        gains[j] = 1 / sqrt(gains[j]) if gains[j] > 0 else 0
+    for gram in grams:
+        with nogil:
+            for i in range(n):
+                for j in range(n):
+                    gram[i, j] = gram[i, j] * gains[j] * gains[i]
+    return factors

@@ -94,6 +94,8 @@ def minimize(
 
 def pooled(curvatures: Array, labels: NDArray[np.intp]) -> Array:
     """Positive curvatures, equal among the rows that share a label."""
+    if labels.max(initial=-1) == len(labels) - 1:  # they leave no gaps, so none is shared
+        return np.where(curvatures > 0, curvatures, 1.0)
     largest = np.zeros(len(labels))
     np.maximum.at(largest, labels, curvatures)
     return np.where(largest > 0, largest, 1.0)[labels]

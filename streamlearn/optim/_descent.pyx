@@ -22,12 +22,6 @@ cdef class Quadratic:
     Output k has S = grams[gram_of[k]], since outputs seen on different rows differ in it.
     """
 
-    cdef readonly list grams
-    cdef readonly object gram_of, cross, variances
-    cdef Py_ssize_t[::1] _addresses
-    cdef const double[:, ::1] _cross
-    cdef double[:, ::1] _transposed
-
     def __init__(self, list grams, gram_of, cross, variances):
         cdef const double[:, ::1] gram
         cdef Py_ssize_t k
@@ -45,11 +39,11 @@ cdef class Quadratic:
     cdef void evaluate(self, const double* w, double* gradient) noexcept nogil:
         cdef Py_ssize_t j, k, nnz = 0, n = self._cross.shape[0], m = self._cross.shape[1]
         cdef bint shared = True
-        for j in range(n * m):
+        for j in range(n * m if m >= 8 else 0):
             nnz += w[j] != 0
         for k in range(m):
             shared &= self._addresses[k] == self._addresses[0]
-        if shared and m >= 8 and 6 * nnz > n * m:
+        if shared and 6 * nnz > n * m:
             memcpy(gradient, &self._cross[0, 0], n * m * sizeof(double))
             gemm(False, False, n, m, n, 1.0, <double*>self._addresses[0], n, w, m, -1, gradient, m)
             return
@@ -61,8 +55,8 @@ cdef class Quadratic:
                         n, w[j * m + k], <double*>self._addresses[k] + j * n,
                         &self._transposed[k, 0],
                     )
-        for j in range(n):
-            for k in range(m):
+        for k in range(m):
+            for j in range(n):
                 gradient[j * m + k] = self._transposed[k, j] - self._cross[j, k]
 
     def gradient(self, const double[:, ::1] w):
@@ -89,32 +83,30 @@ cdef class Descent:
     unpenalised.
     """
 
-    cdef Operator operator
-    cdef const double[::1] curvatures
-    cdef double[::1] steps
-    cdef double[:, :, ::1] buffers
-    cdef double momentum, steepest, dual_unit
-    cdef readonly double lipschitz
-    # The largest violation of optimality, with each row's gradient over the root of its curvature.
-    cdef readonly double residual
-    cdef readonly Py_ssize_t iterations
-
     def __init__(self, Operator operator, start, const double[::1] curvatures, double lipschitz=1):
         cdef Py_ssize_t j
         if not operator.n_columns or curvatures.shape[0] < max(operator.n_rows, 1):
             raise ValueError("there must be weights, and one curvature for each of their rows")
         buffers = np.empty((N_BUFFERS, curvatures.shape[0], operator.n_columns))
-        buffers[X] = buffers[POINT] = start
+        buffers[LAST_X] = start
         self.buffers = buffers
         self.operator = operator
         self.curvatures = curvatures
         self.steps = np.empty(curvatures.shape[0])
-        self.lipschitz = lipschitz
-        self.momentum = 1
-        self.residual = INFINITY
+        self.roots, self.inverses = np.sqrt(curvatures), np.reciprocal(curvatures)
         for j in range(curvatures.shape[0]):
-            self.dual_unit = max(self.dual_unit, sqrt(curvatures[j]))
-        operator.reset()
+            self.dual_unit = max(self.dual_unit, self.roots[j])
+        self.restart(&self.buffers[LAST_X, 0, 0], lipschitz)
+
+    cdef void restart(self, const double* start, double lipschitz) noexcept nogil:
+        memcpy(&self.buffers[X, 0, 0], start, _bytes(self))
+        self._copy(X, POINT)
+        self.lipschitz, self.momentum, self.residual = lipschitz, 1, INFINITY
+        self.steepest = self.iterations = 0
+        self.operator.reset()
+
+    cdef void store(self, double* weights) noexcept nogil:
+        memcpy(weights, &self.buffers[X, 0, 0], _bytes(self))
 
     @property
     def weights(self):
@@ -125,20 +117,22 @@ cdef class Descent:
         return np.array(self.buffers[POINT])
 
     cdef void _copy(self, int source, int target) noexcept nogil:
-        cdef Py_ssize_t size = self.buffers.shape[1] * self.buffers.shape[2] * sizeof(double)
-        memcpy(&self.buffers[target, 0, 0], &self.buffers[source, 0, 0], size)
+        memcpy(&self.buffers[target, 0, 0], &self.buffers[source, 0, 0], _bytes(self))
 
     cdef bint _verify(self) noexcept nogil:
         """Whether the last step stands, now that the new gradient is in."""
-        cdef Py_ssize_t j, k
-        cdef double moved = 0, turned = 0, size = 0, h, slope
+        cdef Py_ssize_t i, j, m = self.buffers.shape[2]
+        cdef double moved = 0, turned = 0, size = 0, slope
+        cdef const double* point = &self.buffers[POINT, 0, 0]
+        cdef const double* last_point = &self.buffers[LAST_POINT, 0, 0]
+        cdef const double* gradient = &self.buffers[GRADIENT, 0, 0]
+        cdef const double* last_gradient = &self.buffers[LAST_GRADIENT, 0, 0]
         for j in range(self.buffers.shape[1] if self.iterations else 0):
-            h = self.curvatures[j]
-            for k in range(self.buffers.shape[2]):
-                size += h * self.buffers[POINT, j, k] ** 2
-                moved += h * (self.buffers[POINT, j, k] - self.buffers[LAST_POINT, j, k]) ** 2
-                slope = self.buffers[GRADIENT, j, k] - self.buffers[LAST_GRADIENT, j, k]
-                turned += slope * (slope / h)
+            for i in range(j * m, (j + 1) * m):
+                size += self.curvatures[j] * point[i] * point[i]
+                moved += self.curvatures[j] * (point[i] - last_point[i]) ** 2
+                slope = gradient[i] - last_gradient[i]
+                turned += slope * (slope * self.inverses[j])
         if not moved > 1e-24 * size:  # lost in rounding
             return True
         slope = sqrt(turned / moved)
@@ -154,7 +148,8 @@ cdef class Descent:
 
     cdef void _step(self) noexcept nogil:
         cdef Py_ssize_t j, k, m = self.buffers.shape[2]
-        cdef double uphill = 0, largest, along, gap, following, lead, unsettled
+        cdef double uphill = 0, largest = 0, gap, following, lead, unsettled, step
+        cdef double stride = 1 / self.lipschitz
         cdef double* x = &self.buffers[X, 0, 0]
         cdef double* point = &self.buffers[POINT, 0, 0]
         cdef const double* last = &self.buffers[LAST_X, 0, 0]
@@ -163,22 +158,19 @@ cdef class Descent:
         self._copy(POINT, LAST_POINT)
         self._copy(GRADIENT, LAST_GRADIENT)
         for j in range(self.buffers.shape[1]):
-            self.steps[j] = 1 / (self.lipschitz * self.curvatures[j])
+            step = self.steps[j] = stride * self.inverses[j]
             for k in range(j * m, (j + 1) * m):
-                x[k] = point[k] - self.steps[j] * gradient[k]
+                x[k] = point[k] - step * gradient[k]
         unsettled = self.operator.apply(
             x, &self.steps[0], MOST_SWEEPS,
             0.1 * self.residual * self.dual_unit if self.iterations else 0,
         )
-        self.residual = unsettled / self.dual_unit
         for j in range(self.buffers.shape[1]):
-            largest = along = 0
             for k in range(j * m, (j + 1) * m):
                 gap = point[k] - x[k]
-                largest = max(largest, fabs(gap))
-                along += gap * (x[k] - last[k])
-            uphill += self.curvatures[j] * along
-            self.residual = max(self.residual, largest * self.lipschitz * sqrt(self.curvatures[j]))
+                largest = max(largest, fabs(gap) * self.roots[j])
+                uphill += self.curvatures[j] * gap * (x[k] - last[k])
+        self.residual = max(unsettled / self.dual_unit, largest * self.lipschitz)
         if uphill > 0:
             self.momentum = 1
             if self.steepest > 0:
@@ -204,16 +196,25 @@ cdef class Descent:
 
     def run(self, Quadratic loss, Py_ssize_t n_steps, double tolerance):
         """`feed` for at most this many steps, of which the last is verified."""
-        cdef Py_ssize_t i
-        cdef bint done = False
+        cdef bint done
         if loss.cross.shape != (self.buffers.shape[1], self.buffers.shape[2]):
             raise ValueError("the loss does not fit the penalty")
         with nogil:
-            for i in range(n_steps + 1):
-                loss.evaluate(&self.buffers[POINT, 0, 0], &self.buffers[GRADIENT, 0, 0])
-                done = self._verify() and self.residual <= tolerance
-                if done or i == n_steps:
-                    break
-                self._step()
+            done = self.iterate(loss, n_steps, tolerance)
         self.operator.check()
         return done
+
+    cdef bint iterate(self, Quadratic loss, Py_ssize_t n_steps, double tolerance) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(n_steps + 1):
+            loss.evaluate(&self.buffers[POINT, 0, 0], &self.buffers[GRADIENT, 0, 0])
+            if self._verify() and self.residual <= tolerance:
+                return True
+            if i < n_steps:
+                self._step()
+        return False
+
+
+cdef inline size_t _bytes(Descent descent) noexcept nogil:
+    """Of one buffer."""
+    return descent.buffers.shape[1] * descent.buffers.shape[2] * sizeof(double)

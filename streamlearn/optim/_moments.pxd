@@ -24,6 +24,7 @@ cdef class Moments:
 
     cpdef int reserve(self, Py_ssize_t n_inputs, Py_ssize_t n_outputs) except -1
     cdef void add(self, Row row, const double* y, double weight) noexcept nogil
+    cdef void flush(self) noexcept nogil
     cdef void _fold(
         self, double[:, ::1] square, double[:, ::1] cross, double[::1] variances
     ) noexcept nogil

@@ -58,8 +58,7 @@ cdef class Moments:
         cdef double* d
         cdef double share, gap
         if self.pending == BLOCK:
-            self._fold(self.square, self.cross, self.variances)
-            self.pending = 0
+            self.flush()
         d = &self.dx[self.pending, 0]
         if row.nnz == n:
             memcpy(d, row.values, n * sizeof(double))
@@ -81,6 +80,11 @@ cdef class Moments:
         self.concentration = (1 - share) * (1 - share) * self.concentration + share * share
         self.pending += 1
         self.count += 1
+
+    cdef void flush(self) noexcept nogil:
+        """Fold in the rows that wait. When this happens changes the rounding."""
+        self._fold(self.square, self.cross, self.variances)
+        self.pending = 0
 
     cdef void _fold(
         self, double[:, ::1] square, double[:, ::1] cross, double[::1] variances
