@@ -18,6 +18,7 @@ from streamlearn._core.arrays import capacity_for, grown
 from streamlearn._core.values import LARGEST, describe, out_of_range, to_number
 
 cdef object NO_KEY = object()
+cdef uint64_t INFINITY_BITS = 0x7FF0000000000000
 cdef tuple NUMPY_NUMBERS = (np.float32, np.int64, np.int32, np.bool_, np.uint8)
 
 
@@ -224,13 +225,14 @@ cdef class RowBlock:
         cdef int* slots = &self.slots[start]
         cdef double* entries = &self.values[start]
         cdef uint64_t* places = &self._spare[0]
-        cdef bint keeps_missing = self.keeps_missing
+        cdef uint64_t bits, largest = <uint64_t>-1 if self.keeps_missing else INFINITY_BITS << 1
         cdef double value
         cdef Py_ssize_t i, kept = 0
         for i in range(n):
             value = given[<uint32_t>order[i]]
             slots[i], entries[i], places[i] = <int>(order[i] >> 32), value, kept
-            kept += (value != 0) & (keeps_missing | (value == value))
+            memcpy(&bits, &value, sizeof(bits))
+            kept += (bits << 1) - 1 < largest  # `is_entry`: zero wraps round, and NaN is larger
         for i in range(n if kept < n else 0):
             slots[places[i]], entries[places[i]] = slots[i], entries[i]
         self.n_rows += 1
