@@ -115,7 +115,8 @@ def code_speed() -> Rows:
 
 def many_classes() -> Rows:
     X, y, taxonomy = sparse_data.many_classes(10_000, 42_000)
-    for model in (OutputCodeClassifier(taxonomy=taxonomy, seed=0), SparseClassifier()):
+    coded = [OutputCodeClassifier(n_bits, taxonomy, seed=0) for n_bits in (None, 400)]
+    for model in (*coded, SparseClassifier()):
         time = timed(model.learn_many, X[:40_000], y[:40_000])[1]
         score = 100 * np.mean(model.predict_many(X[40_000:]) == y[40_000:])
         width = len(model.code[y[0]]) if hasattr(model, "code") else len(set(y[:40_000]))

@@ -21,7 +21,7 @@ from streamlearn.linear_model._pooling import pool
 cdef int64_t FIRST_CODE = 16, LAST_CODE = 4096, MOST_VALUES = 1 << 20
 cdef Py_ssize_t MORE_BITS = 8  # the fewest that are added when the classes have outgrown the code
 # Every bit moves a class's score, so longer codes take shorter steps.
-cdef double PACE = 2, CURVATURE = 0.03
+cdef double PACE = 2, CURVATURE = 0.003
 
 
 cdef class CodeState(RowState):
@@ -98,27 +98,30 @@ cdef class CodeState(RowState):
         return self._use(np.zeros((0, n_bits), np.int8), (), True)
 
     cdef Py_ssize_t _welcome(self, label, Row row) except -1:
-        """A class's slot. A new one outside the taxonomy starts near the one that is predicted."""
-        cdef Py_ssize_t k = self.classes.find(label), n_bits
+        """A class's slot, which it is given if it is new."""
+        cdef Py_ssize_t k = self.classes.find(label)
         if k >= 0:
             return k
         if self.form is None:
             self._begin()
-        rng, n_bits = self._rng(), self.bits.shape[0]
-        more = self._bits_for(len(self.classes) + 1) - n_bits
+        if label in self.listed:
+            self.decoder.append(self.book[self.listed[label]])
+        else:
+            self._invent_codeword(row)
+        return self.classes.add(label)
+
+    cdef int _invent_codeword(self, Row row) except -1:
+        """One near that of the class that is predicted for this row."""
+        rng, more = self._rng(), self._bits_for(len(self.classes) + 1) - self.bits.shape[0]
         if more >= MORE_BITS and not self.taxonomy:
             code, counts = self.decoder.parts()
             code = np.hstack([code, _codebook.random_entries((len(code), more), rng)])
             self._use(code, counts, False)
-        if label in self.listed:
-            word = self.book[self.listed[label]]
-        else:
-            word = np.zeros(self.bits.shape[0], np.int8)
-            if self.classes.width:
-                word = np.asarray(self.decoder.code)[np.argmax(self._scores(row))]
-            word = _codebook.codeword_near(word, self.decoder, rng)
-        self.decoder.append(word)
-        return self.classes.add(label)
+        word = np.zeros(self.bits.shape[0], np.int8)
+        if self.classes.width:
+            word = np.asarray(self.decoder.code)[np.argmax(self._scores(row))]
+        self.decoder.append(_codebook.codeword_near(word, self.decoder, rng))
+        return 0
 
     cdef int _teach(self, Row row, double k, double weight) except -1 nogil:
         cdef bint due = self.form.learn(row, &k, weight)

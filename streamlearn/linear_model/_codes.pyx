@@ -13,13 +13,13 @@ from streamlearn.optim._losses import Softmax
 
 
 cdef extern from "streamlearn/linear_model/codes.h" nogil:
-    void sl_decode(
-        Py_ssize_t n_classes, Py_ssize_t n_bits, const signed char* code, const double* bits,
-        double* scores,
+    void sl_add_code_row(Py_ssize_t n, double a, const signed char* row, double* out) noexcept
+    void sl_add_code_rows(
+        Py_ssize_t m, Py_ssize_t n, const signed char* rows, Py_ssize_t stride,
+        const double* weights, double* out,
     ) noexcept
-    void sl_encode(Py_ssize_t n_bits, double a, const signed char* row, double* bits) noexcept
 
-cdef double NEGLIGIBLE = 1e-5  # an error in a probability that adds nothing to the gradient
+cdef double NEGLIGIBLE = 1e-4  # an error in a probability that adds nothing to the gradient
 cdef double VARIETY = 0.05  # c, below
 cdef Py_ssize_t MOST_SWEEPS = 10
 
@@ -33,6 +33,7 @@ cdef class Decoder(Loss):
     def __init__(self, code, counts):
         self.n_classes = len(code)
         self.code = grown(code, capacity_for(len(code)), code.shape[1])
+        self.columns = np.asarray(self.code).T.copy()
         self.counts, self.priors, self.scores, self.errors = np.zeros((4, self.code.shape[0]))
         self.softmax = Softmax()
         for k, count in enumerate(counts):
@@ -49,6 +50,7 @@ cdef class Decoder(Loss):
         if self.n_classes == self.code.shape[0]:
             self.__init__(*self.parts())
         self.code[self.n_classes, :] = row
+        self.columns[:, self.n_classes] = row
         self.count(self.n_classes, 0)
         self.n_classes += 1
 
@@ -62,7 +64,10 @@ cdef class Decoder(Loss):
     cdef void decode(self, const double* bits) noexcept nogil:
         """Leave the classes' scores in `scores`."""
         memcpy(&self.scores[0], &self.priors[0], self.n_classes * sizeof(double))
-        sl_decode(self.n_classes, self.code.shape[1], &self.code[0, 0], bits, &self.scores[0])
+        sl_add_code_rows(
+            self.columns.shape[0], self.n_classes, &self.columns[0, 0], self.columns.shape[1], bits,
+            &self.scores[0],
+        )
 
     cdef double evaluate(
         self, Py_ssize_t n, const double* scores, const double* y, double* gradient, bint valued
@@ -74,7 +79,7 @@ cdef class Decoder(Loss):
         memset(gradient, 0, n * sizeof(double))
         for k in range(self.n_classes):
             if fabs(self.errors[k]) > NEGLIGIBLE:
-                sl_encode(n, self.errors[k], &self.code[k, 0], gradient)
+                sl_add_code_row(n, self.errors[k], &self.code[k, 0], gradient)
         return value
 
 
@@ -119,12 +124,13 @@ def _ascend(
                 sign, field, repeat = signs[k], 0, 0
                 for i in range(starts[k], starts[k + 1]):
                     field += values[i] * (pull[columns[i]] - sign * values[i])
-                sl_decode(1, width, &earlier[k, 0], &overlap[0], &repeat)
+                for i in range(width):
+                    repeat += earlier[k, i] * overlap[i]
                 field -= mean * (balance - sign) + VARIETY * (repeat - sign * used[k])
                 if sign * field < -1e-12 and sign * balance > 2 - n:  # never the last of a sign
                     signs[k], moved = -sign, True
                     balance -= 2 * sign
-                    sl_encode(width, -2 * sign, &earlier[k, 0], &overlap[0])
+                    sl_add_code_row(width, -2 * sign, &earlier[k, 0], &overlap[0])
                     for i in range(starts[k], starts[k + 1]):
                         pull[columns[i]] -= 2 * sign * values[i]
             if not moved:
