@@ -169,7 +169,7 @@ class MedSTCRegressor(_SparseTopics, _TopicRegressor):
     n_topics, seed, form, epsilon, C, supervision
         As in `MedLDARegressor`.
     document_penalty, word_penalty, coupling, max_active
-        As in `STC`. The word penalty alone gives zeros, and more of them would cost accuracy.
+        As in `STC`. Here `max_active` makes the zeros: a document penalty would cost accuracy.
     weighting, n_iterations, horizon, max_words
         As in `LDA`.
 
@@ -196,7 +196,7 @@ class MedSTCRegressor(_SparseTopics, _TopicRegressor):
         document_penalty: float | None = 0.0,
         word_penalty: float = 1.0,
         coupling: float | None = None,
-        max_active: int | None = None,
+        max_active: int | None = 10,
         weighting: str = "log",
         n_iterations: int = 10,
         horizon: float | None = None,

@@ -63,6 +63,12 @@ def test_opinions_are_found_beneath_stronger_subjects(kind):
     assert np.square(model.predict_many(X[4000:]) - y[4000:]).mean() < 0.4
 
 
+def test_the_sparse_regressor_has_zeros_even_in_long_documents():
+    model, (X, y) = build(topics.MedSTCRegressor, 20), reviews(300, 0, 400)
+    model.learn_many(X, y)
+    assert (model.transform_many(X) == 0).mean() >= 0.5
+
+
 def test_the_classifier_learns_as_its_twin_does():
     model = trained(topics.MedLDAClassifier, 101)
     twin, head = TwinLDA(model), model._state.export()["head"]
