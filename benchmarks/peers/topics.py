@@ -18,8 +18,8 @@ from sklearn.svm import LinearSVC
 
 from benchmarks.corpora import Corpus, movie_ratings, newsgroups, queries
 from benchmarks.peers._measure import show, timed
-from streamlearn import topics
-from streamlearn.topics._words import coherence
+from streamlearn import parallel, topics
+from streamlearn.topics._coherence import coherence
 
 K = 50
 SEEDS = (0, 1, 2)
@@ -142,7 +142,7 @@ def measure(fit: Fit, corpus: Corpus) -> list[float]:
 def unsupervised() -> Iterator[list[Any]]:
     contenders = {
         "STC": (functools.partial(ours, topics.STC), SEEDS),
-        "STC, max_active=8": (functools.partial(ours, topics.STC, max_active=8), SEEDS),
+        "STC, max_active=None": (functools.partial(ours, topics.STC, max_active=None), SEEDS),
         "STC, raw counts": (functools.partial(ours, topics.STC, weighting="counts"), SEEDS),
         "LDA": (functools.partial(ours, topics.LDA), SEEDS),
         "SAGE": (functools.partial(ours, topics.SAGE), SEEDS),
@@ -228,7 +228,7 @@ def merged(model: Any, corpus: Corpus, n_rounds: int, n_shards: int) -> float:
         shards = [copy.deepcopy(model) for _ in range(n_shards)]
         for shard, rows in zip(shards, np.array_split(part, n_shards), strict=True):
             shard.learn_many(*given(rows))
-        model._merge(shards)
+        model = parallel.merge(shards, start=model)
     if model._supervised:
         return score(model.predict_many(corpus.X_test), corpus.y_test)
     svm = LinearSVC(dual=True, tol=0.01).fit(model.transform_many(corpus.X), corpus.y)
@@ -237,18 +237,21 @@ def merged(model: Any, corpus: Corpus, n_rounds: int, n_shards: int) -> float:
 
 def merges() -> Iterator[list[Any]]:
     for model, corpus in (
-        (topics.STC(K, 0), newsgroups()),
-        (topics.LDA(K, 0), newsgroups()),
-        (topics.MedLDAClassifier(K, 0), newsgroups()),
-        (topics.MedSTCClassifier(K, 0), newsgroups()),
+        (topics.STC(K), newsgroups()),
+        (topics.LDA(K), newsgroups()),
+        (topics.MedLDAClassifier(K), newsgroups()),
+        (topics.MedSTCClassifier(K), newsgroups()),
         (topics.SAGEClassifier(), newsgroups()),
-        (topics.MedLDARegressor(20, 0), movie_ratings()),
+        (topics.MedLDARegressor(20), movie_ratings()),
+        (topics.MedSTCRegressor(20), movie_ratings()),
     ):
         plans = ((1, 1), (1, 4), (8, 4))
-        yield [
-            type(model).__name__,
-            *(merged(model.clone(), corpus.shuffled(0), *p) for p in plans),
+        seeded = [{"seed": seed} if hasattr(model, "seed") else {} for seed in SEEDS]
+        runs = [
+            [merged(model.clone(settings), corpus.shuffled(seed), *plan) for plan in plans]
+            for seed, settings in zip(SEEDS, seeded, strict=True)
         ]
+        yield [type(model).__name__, *np.mean(runs, axis=0).tolist()]
 
 
 def main() -> None:

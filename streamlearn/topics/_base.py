@@ -12,7 +12,8 @@ from streamlearn._core import frames, params
 from streamlearn._core.batch import Batch
 from streamlearn._core.learner import Learner
 from streamlearn.topics import _merging, _words
-from streamlearn.topics._coders import Coder
+from streamlearn.topics._coder import Coder
+from streamlearn.topics._coherence import coherence
 from streamlearn.topics._dictionary import Dictionary
 from streamlearn.topics._heads import Head
 from streamlearn.topics._model import TopicState
@@ -105,8 +106,8 @@ class _TopicModel(_DocumentModel):
     @property
     def prevalence(self) -> NDArray[np.float64]:
         """Each topic's share of the stream so far, with recent documents counting for more."""
-        mass = self._state.topic_table()[2]
-        return np.pad(mass / (mass.sum() or 1), (0, self.n_topics - len(mass)))
+        sizes = self._state.topic_sizes()
+        return sizes / (sizes.sum() or 1)
 
     def top_words(self, n: int = 10) -> list[list[Hashable]]:
         """Each topic's `n` most probable words, best first. A topic not yet seeded has none."""
@@ -114,7 +115,7 @@ class _TopicModel(_DocumentModel):
 
     def top_word_probabilities(self, n: int = 10) -> list[dict[Hashable, float]]:
         """`top_words`, with each word's probability under its topic."""
-        words, table, _ = self._state.topic_table()
+        words, table = self._state.topic_table()
         seeded = _words.highest(words, table, n)
         return seeded + [{} for _ in range(len(seeded), self.n_topics)]
 
@@ -124,7 +125,7 @@ class _TopicModel(_DocumentModel):
         This is their normalised pointwise mutual information, averaged over pairs: 1 for words
         that always meet, 0 for independent ones, and -1 for words that never meet.
         """
-        return _words.coherence(self.top_words(params.integer("n", n, 2)), documents)
+        return coherence(self.top_words(params.integer("n", n, 2)), documents)
 
     def log_likelihood(self, x: Counts, given: Counts | None = None) -> float:
         """The mean log probability of a document's known words; 0.0 if it has none.

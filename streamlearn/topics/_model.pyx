@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memset
 
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.rows cimport Row, RowBlock
-from streamlearn.topics._coders cimport Coder
+from streamlearn.topics._coder cimport Coder
 from streamlearn.topics._corpus cimport CorpusState
 from streamlearn.topics._dictionary cimport Dictionary
 from streamlearn.topics._document cimport Document
@@ -247,7 +247,7 @@ cdef class TopicState(CorpusState):
             }
 
     def topic_table(self):
-        """The words, their probabilities under each topic seeded so far, and those topics' mass."""
+        """The words, and their probabilities under each topic seeded so far."""
         cdef Document document = Document(self.dictionary.n_topics, 1)
         cdef const int[::1] slots
         with self.lock:
@@ -258,8 +258,11 @@ cdef class TopicState(CorpusState):
                 document.row.slots = &slots[0]
                 with nogil:
                     self.dictionary.gather(document, 0)
-            mass = np.array(self.dictionary.totals[:document.n_topics])
-            return self.features.names(), _probabilities(document), mass
+            return self.features.names(), _probabilities(document)
+
+    def topic_sizes(self):
+        with self.lock:
+            return np.array(self.dictionary.totals[:self.dictionary.n_topics])
 
 
 cdef object _probabilities(Document document):

@@ -1,14 +1,12 @@
-"""Picks the words that describe a topic, and scores how well they go together."""
+"""Picks the words that describe a topic or a class."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-from streamlearn._core import frames, params, values
-from streamlearn._core.batch import Batch
+from streamlearn._core import params
 
 
 def highest(
@@ -16,14 +14,15 @@ def highest(
 ) -> list[dict[Hashable, float]]:
     """For each column, the `n` words with the highest positive scores, best first."""
     n = params.integer("n", n)
-    return [
-        {
-            words[i]: column[i].item()
-            for i in np.argsort(-column, kind="stable")[:n]
-            if column[i] > 0
-        }
-        for column in scores.T
-    ]
+    columns = map(np.ascontiguousarray, scores.T)
+    return [{words[i]: column[i].item() for i in _best(column, n)} for column in columns]
+
+
+def _best(scores: NDArray[np.float64], n: int) -> NDArray[np.intp]:
+    """Ties go to the earlier word, which `argpartition` would not promise."""
+    bar = np.partition(scores, -n)[-n] if n < len(scores) else 0
+    found = np.flatnonzero((scores >= bar) & (scores > 0))
+    return found[np.argsort(-scores[found], kind="stable")[:n]]
 
 
 def divergences(probabilities: NDArray[np.float64], eta: NDArray[np.float64]) -> NDArray[Any]:
@@ -39,27 +38,3 @@ def nonzeros(words: Sequence[Hashable], eta: NDArray[np.float64]) -> list[dict[H
     return [
         {words[i]: column[i].item() for i in np.flatnonzero(column).tolist()} for column in eta.T
     ]
-
-
-def coherence(topics: Sequence[Sequence[Hashable]], documents: Any) -> NDArray[np.float64]:
-    """Each topic's mean NPMI over pairs of its words; 0 for a topic of fewer than two."""
-    names, matrix = frames.to_table(documents)
-    Batch(names, matrix).check(values.LARGEST, True)
-    if not matrix.shape[0]:
-        raise ValueError("coherence needs at least one document")
-    absent, nowhere = len(names), sparse.csc_array((matrix.shape[0], 1))
-    holds = sparse.hstack([sparse.csc_array(matrix > 0), nowhere], format="csc", dtype=np.float64)
-    column = {name: j for j, name in enumerate(names)}
-    return np.array([_npmi(holds[:, [column.get(w, absent) for w in words]]) for words in topics])
-
-
-def _npmi(holds: Any) -> float:
-    if holds.shape[1] < 2:
-        return 0.0
-    joint = (holds.T @ holds).toarray() / holds.shape[0]
-    i, j = np.triu_indices(len(joint), 1)
-    both, apart = joint[i, j], joint[i, i] * joint[j, j]
-    scores = np.where(both == 0, -1.0, 1.0)
-    some = (both > 0) & (both < 1)
-    scores[some] = np.log(both[some] / apart[some]) / -np.log(both[some])
-    return float(scores.mean())

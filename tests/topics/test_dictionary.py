@@ -90,6 +90,14 @@ def test_unseeded_topics_have_no_words_and_no_share():
     np.testing.assert_allclose(model.components.sum(axis=1), [1, 0, 0])
 
 
+def test_tied_words_are_listed_in_order_of_arrival():
+    model = topics.SAGEClassifier(0.1)
+    model.learn_one(dict.fromkeys(range(50), 1) | {50: 2}, "many")
+    model.learn_one(dict.fromkeys(range(100, 300), 1), "other")
+    order = [word for word in model.vocabulary if word < 50]
+    assert model.top_words(4)["many"] == [50, *order[:3]]
+
+
 def test_held_out_likelihood():
     model = trained(topics.LDA)
     beta = dict(zip(model.vocabulary, model.components.T, strict=True))

@@ -48,7 +48,8 @@ def test_sage_counts_merge_exactly(head_start):
 @pytest.mark.parametrize("kind", TOPIC_MODELS)
 @pytest.mark.parametrize("head_start", [0, 2, 400])
 def test_matched_topics_are_as_good_as_one_streams(kind, head_start):
-    n_rounds = 8 if kind in CLASSIFIERS + REGRESSORS else 1
+    # A supervised start may hold two themes in one topic, which takes more than a shard to undo.
+    n_rounds = 8 if head_start == 400 and kind in CLASSIFIERS + REGRESSORS else 1
     merged, whole = (
         sharded(build(kind, 8), head_start, n_rounds),
         learn(build(kind, 8), slice(4000)),

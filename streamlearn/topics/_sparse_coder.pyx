@@ -1,12 +1,10 @@
-"""How a document is split among the topics: by LDA's fixed point, or by sparse topical coding.
-
-A tilt a makes topic k more attractive by the factor exp(a_k). Supervision acts only through it.
-"""
+"""Sparse topical coding of one document."""
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport exp, fabs
+from libc.math cimport fabs
 
+from streamlearn.topics._coder cimport Coder
 from streamlearn.topics._document cimport BLOCK, Document, padded
 
 import numpy as np
@@ -14,14 +12,6 @@ import numpy as np
 
 cdef extern from "streamlearn/topics/coding.h" nogil:
     void sl_temper(Py_ssize_t size, float* B) noexcept
-    void sl_mixture_step(
-        Py_ssize_t n, Py_ssize_t width, const float* B, const float* w, float alpha,
-        const float* gain, float* c, float* mix, float* r,
-    ) noexcept
-    void sl_mixture_split(
-        Py_ssize_t n, Py_ssize_t width, const float* B, const float* mix, const float* r,
-        float* out,
-    ) noexcept
     bint sl_word_ratios(
         Py_ssize_t n, Py_ssize_t width, const float* B, const float* w, const float* t, float rho,
         double gamma, float tolerance, float* r, float* sums,
@@ -35,71 +25,10 @@ cdef extern from "streamlearn/topics/coding.h" nogil:
         const float* r, float* out,
     ) noexcept
 
-cdef double LARGEST_TILT = 5
 # The default penalties, which make the shares independent of a document's length and scale.
 cdef double PENALTY_A_WORD = 1.3
 cdef double COUPLING = 20000
 cdef int MAX_EXACT_STEPS = 50000
-
-
-cdef class Coder:
-    """LDA's coder, and the buffers of any. Each thread has its own."""
-
-    def __init__(self, Py_ssize_t n_iterations, double alpha):
-        self.n_iterations = n_iterations
-        self.alpha = alpha
-
-    cdef Coder twin(self):
-        return Coder(self.n_iterations, self.alpha)
-
-    cdef int reserve(self, Document document) except -1:
-        if document.capacity > self.capacity:
-            self.shares = np.zeros(document.width)
-            self.counts, self.gains, self.mix = np.zeros((3, document.width), np.float32)
-            self.ratios = np.zeros(3 * document.capacity, np.float32)  # and scratch after them
-            self.table = np.zeros(document.capacity * document.width, np.float32)
-            self.capacity = document.capacity
-        return 0
-
-    cdef void anneal(self, Document document) noexcept nogil:
-        """Ready a document for young topics. LDA's prior already keeps its codes soft."""
-
-    cdef void begin(self, Document document, const double* tilt) noexcept nogil:
-        cdef Py_ssize_t k
-        for k in range(document.width):
-            self.shares[k] = self.counts[k] = self.gains[k] = 0
-        for k in range(document.n_topics):
-            self.counts[k] = document.length / document.n_topics
-            self.gains[k] = exp(min(max(tilt[k], -LARGEST_TILT), LARGEST_TILT)) if tilt else 1
-
-    cdef void code(self, Document document, const double* tilt) noexcept nogil:
-        """Fill `shares`, for a document that is not empty. The tilt may be NULL."""
-        cdef Py_ssize_t k
-        cdef double total = 0
-        self.begin(document, tilt)
-        for _ in range(self.n_iterations):
-            sl_mixture_step(
-                document.n, document.width, &document.probabilities[0], &document.weights[0],
-                self.alpha, &self.gains[0], &self.counts[0], &self.mix[0], &self.ratios[0],
-            )
-        for k in range(document.n_topics):
-            total += self.counts[k]
-        for k in range(document.n_topics):
-            self.shares[k] = self.counts[k] / total
-
-    cdef const float* split(self, Document document) noexcept nogil:
-        """How much of each word the last coding gave to each topic."""
-        sl_mixture_split(
-            document.n, document.width, &document.probabilities[0], &self.mix[0], &self.ratios[0],
-            &self.table[0],
-        )
-        return &self.table[0]
-
-    cdef dict explain(self, Document document, bint exact):
-        """Code the document, and give whatever the coder knows beyond the shares."""
-        with nogil:
-            self.code(document, NULL)
-        return {}
 
 
 @cython.final
@@ -120,12 +49,10 @@ cdef class SparseCoder(Coder):
     # For the document at hand. `cost` is that of a unit of theta: lambda + n rho.
     cdef double gamma
     cdef double cost
-    # The topics still in play, and their probabilities. `counts` and `gains` are packed alike.
+    # The topics still in play. `counts` and `gains` are packed alike.
     cdef int[::1] active
     cdef int[::1] kept
     cdef Py_ssize_t n_active
-    cdef Py_ssize_t packed_width
-    cdef const float* packed
     # 2 gamma theta, packed until `finish`.
     cdef float[::1] scaled
     cdef float[::1] pull
@@ -161,7 +88,6 @@ cdef class SparseCoder(Coder):
         self.cost = n * self.rho
         self.cost += PENALTY_A_WORD * n if self.document_penalty < 0 else self.document_penalty
         self.gamma = COUPLING * n / document.length if self.coupling < 0 else self.coupling
-        self.packed, self.packed_width = &document.probabilities[0], document.width
         self.n_active = document.n_topics
         for k in range(self.n_active):
             self.active[k] = k
@@ -169,21 +95,14 @@ cdef class SparseCoder(Coder):
     cdef void code(self, Document document, const double* tilt) noexcept nogil:
         cdef Py_ssize_t first = (self.n_iterations + 1) // 2
         self.begin(document, tilt)
-        self.warm_up(document, first)
+        self.iterate(document, first)
         self.screen(document, self.n_active)
-        self.warm_up(document, self.n_iterations - first)
+        self.iterate(document, self.n_iterations - first)
         self.screen(document, self.max_active)
-        self.warm_up(document, 1)
+        self.iterate(document, 1)
         self.leave_warm_start(document)
         self.descend(document, 1e-2)
         self.finish(document)
-
-    cdef void warm_up(self, Document document, Py_ssize_t n_steps) noexcept nogil:
-        for _ in range(n_steps):
-            sl_mixture_step(
-                document.n, self.packed_width, self.packed, &document.weights[0], 0,
-                &self.gains[0], &self.counts[0], &self.mix[0], &self.ratios[0],
-            )
 
     cdef void leave_warm_start(self, Document document) noexcept nogil:
         """Put EM's counts and ratios into the units of the objective."""
@@ -299,7 +218,7 @@ cdef class SparseCoder(Coder):
         """Code with every topic in play, until theta stops moving."""
         cdef double moved
         self.begin(document, NULL)
-        self.warm_up(document, self.n_iterations)
+        self.iterate(document, self.n_iterations)
         self.leave_warm_start(document)
         for _ in range(MAX_EXACT_STEPS):
             PyErr_CheckSignals()

@@ -1,10 +1,6 @@
 from typing import final
 
-from typing_extensions import disjoint_base
-
-@disjoint_base
-class Coder:
-    def __init__(self, n_iterations: int, alpha: float) -> None: ...
+from streamlearn.topics._coder import Coder
 
 @final
 class SparseCoder(Coder):

@@ -1,0 +1,88 @@
+"""How a document is split among the topics: the interface, and LDA's fixed point.
+
+A tilt a makes topic k more attractive by the factor exp(a_k). Supervision acts only through it.
+"""
+
+from libc.math cimport exp
+
+from streamlearn.topics._document cimport Document
+
+import numpy as np
+
+
+cdef extern from "streamlearn/topics/coding.h" nogil:
+    void sl_mixture_step(
+        Py_ssize_t n, Py_ssize_t width, const float* B, const float* w, float alpha,
+        const float* gain, float* c, float* mix, float* r,
+    ) noexcept
+    void sl_mixture_split(
+        Py_ssize_t n, Py_ssize_t width, const float* B, const float* mix, const float* r,
+        float* out,
+    ) noexcept
+
+cdef double LARGEST_TILT = 5
+
+
+cdef class Coder:
+    """LDA's coder, and the buffers of any. Each thread has its own."""
+
+    def __init__(self, Py_ssize_t n_iterations, double alpha):
+        self.n_iterations = n_iterations
+        self.alpha = alpha
+
+    cdef Coder twin(self):
+        return Coder(self.n_iterations, self.alpha)
+
+    cdef int reserve(self, Document document) except -1:
+        if document.capacity > self.capacity:
+            self.shares = np.zeros(document.width)
+            self.counts, self.gains, self.mix = np.zeros((3, document.width), np.float32)
+            self.ratios = np.zeros(3 * document.capacity, np.float32)  # and scratch after them
+            self.table = np.zeros(document.capacity * document.width, np.float32)
+            self.capacity = document.capacity
+        return 0
+
+    cdef void anneal(self, Document document) noexcept nogil:
+        """Ready a document for young topics. LDA's prior already keeps its codes soft."""
+
+    cdef void begin(self, Document document, const double* tilt) noexcept nogil:
+        cdef Py_ssize_t k
+        self.packed, self.packed_width = &document.probabilities[0], document.width
+        for k in range(document.width):
+            self.shares[k] = self.counts[k] = self.gains[k] = 0
+        for k in range(document.n_topics):
+            self.counts[k] = document.length / document.n_topics
+            self.gains[k] = exp(min(max(tilt[k], -LARGEST_TILT), LARGEST_TILT)) if tilt else 1
+
+    cdef void iterate(self, Document document, Py_ssize_t n_steps) noexcept nogil:
+        """Take EM steps on `counts`."""
+        for _ in range(n_steps):
+            sl_mixture_step(
+                document.n, self.packed_width, self.packed, &document.weights[0], self.alpha,
+                &self.gains[0], &self.counts[0], &self.mix[0], &self.ratios[0],
+            )
+
+    cdef void code(self, Document document, const double* tilt) noexcept nogil:
+        """Fill `shares`, for a document that is not empty. The tilt may be NULL."""
+        cdef Py_ssize_t k
+        cdef double total = 0
+        self.begin(document, tilt)
+        self.iterate(document, self.n_iterations)
+        for k in range(document.n_topics):
+            total += self.counts[k]
+        for k in range(document.n_topics):
+            self.shares[k] = self.counts[k] / total
+
+    cdef const float* split(self, Document document) noexcept nogil:
+        """How much of each word the last coding gave to each topic."""
+        sl_mixture_split(
+            document.n, document.width, &document.probabilities[0], &self.mix[0], &self.ratios[0],
+            &self.table[0],
+        )
+        return &self.table[0]
+
+    cdef dict explain(self, Document document, bint exact):
+        """Code the document, and give whatever the coder knows beyond the shares."""
+        with nogil:
+            self.code(document, NULL)
+        return {}
