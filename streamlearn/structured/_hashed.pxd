@@ -6,7 +6,9 @@ from streamlearn.optim._ftrl cimport FTRL
 
 cdef struct Cell:
     uint64_t key
-    float[2] weights  # of the first-order model, and of the second
+    float[2] weights  # of the first-order model, and of the last, which may be the same
+    float lag
+    int row
 
 
 cdef struct Slope:
@@ -20,16 +22,20 @@ cdef class HashedWeights:
     cdef Py_ssize_t max_features, n_features
     cdef FTRL first, second
     cdef uint64_t[::1] keys  # by row, with 0 for a free one
+    # The last model's mean over its steps is weight - lag / mass, with lags by row.
+    cdef double[::1] lags
+    cdef double n_steps
+    cdef double hindsight  # what `score` takes of the lag: 1 / mass for the mean, or 0
 
     cdef unsigned char[::1] _memory
     cdef Cell* _cells
-    cdef int* _rows  # by cell
     cdef Py_ssize_t _mask, _next_free
     cdef Slope* _slopes
     cdef Py_ssize_t _n_slopes, _slopes_room
     cdef double[:, ::1] _sums
 
     cdef (double, double) score(self, const uint64_t* keys, Py_ssize_t n) noexcept nogil
+    cdef void use_mean(self) noexcept nogil
     cdef void begin(self) noexcept nogil
     cdef int add_slope(self, const uint64_t* keys, Py_ssize_t n, double value, int stage) \
         except -1 nogil
@@ -39,6 +45,8 @@ cdef class HashedWeights:
     cdef int load(self, fields) except -1
 
     cdef list _tables(self)
+    cdef double _mass(self) noexcept nogil
+    cdef object _mean_parts(self)
     cdef Py_ssize_t _cell(self, uint64_t key) noexcept nogil
     cdef Py_ssize_t _enrol(self, uint64_t key) noexcept nogil
     cdef void _cache(self, Py_ssize_t cell) noexcept nogil

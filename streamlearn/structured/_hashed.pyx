@@ -2,19 +2,23 @@
 
 Only a feature that has had a gradient takes up room. Scoring reads a copy of the weights that is
 kept beside the key, so it costs one cache miss a feature and no arithmetic.
+
+Predictions use the mean of the weights over all steps, which is kept lazily: a change
+to a weight adds to its lag that change times the mass of the steps that came before.
 """
 
 cimport cython
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport free
 
-from streamlearn.inference._memory cimport ensure
 from streamlearn._core.simd cimport sl_prefetch
+from streamlearn.inference._memory cimport ensure
 
 import numpy as np
 
 from streamlearn._core.arrays import capacity_for, grown
 from streamlearn.optim._coupled import make_ftrl
+from streamlearn.optim._merging import merged
 
 cdef double CANCELLED = 1e-9
 # A part with a smaller share of a wrong answer is not worth making new features for.
@@ -30,7 +34,7 @@ cdef class HashedWeights:
         self.first = make_ftrl(None, rate)
         self.second = make_ftrl(None, rate) if n_models == 2 else None
         self.keys, self._sums = np.zeros(0, np.uint64), np.zeros((0, 2))
-        self._mask = -1
+        self.lags, self._mask = np.zeros(0), -1
         self._reserve(0)
 
     def __dealloc__(self):
@@ -46,8 +50,8 @@ cdef class HashedWeights:
         return cell
 
     cdef (double, double) score(self, const uint64_t* keys, Py_ssize_t n) noexcept nogil:
-        """The sum of these features' weights in each model."""
-        cdef double first = 0, second = 0
+        """The sum of these features' weights in the first model, and in the last."""
+        cdef double first = 0, last = 0, lag = 0
         cdef const Cell* cell
         cdef Py_ssize_t i
         for i in range(n):
@@ -55,11 +59,21 @@ cdef class HashedWeights:
         for i in range(n):
             cell = self._cells + self._cell(keys[i])
             first += cell.weights[0]
-            second += cell.weights[1]
-        return first, second
+            last += cell.weights[1]
+            lag += cell.lag
+        last -= self.hindsight * lag
+        return (last if self.second is None else first), last
+
+    cdef inline double _mass(self) noexcept nogil:
+        """The total weight of the steps so far. Step t weighs 2t - 1."""
+        return self.n_steps * self.n_steps
+
+    cdef void use_mean(self) noexcept nogil:
+        """Until the next `begin`, score by the last model's mean over its steps."""
+        self.hindsight = 1 / max(self._mass(), 1)
 
     cdef void begin(self) noexcept nogil:
-        self._n_slopes = 0
+        self._n_slopes, self.hindsight = 0, 0
 
     cdef int add_slope(
         self, const uint64_t* keys, Py_ssize_t n, double value, int stage
@@ -74,7 +88,7 @@ cdef class HashedWeights:
     cdef int descend(self) except -1:
         """Sum the slopes by feature, so that those which cancel leave no trace, and step."""
         cdef Py_ssize_t i, cell, row, n = self._n_slopes
-        cdef double total
+        cdef double total, before, mass = self._mass()
         cdef Slope slope
         if self.max_features - self.n_features < min(n, self.max_features // 20 + 1):
             self._evict()
@@ -83,7 +97,7 @@ cdef class HashedWeights:
             for i in range(n):
                 slope = self._slopes[i]
                 if i + 8 < n:
-                    sl_prefetch(self._rows + ((self._slopes[i + 8].key >> 1) & self._mask))
+                    sl_prefetch(self._cells + ((self._slopes[i + 8].key >> 1) & self._mask))
                 if 0 < slope.value < MINOR and not self._cells[self._cell(slope.key)].key:
                     continue
                 row = self._enrol(slope.key)
@@ -95,7 +109,7 @@ cdef class HashedWeights:
                 cell = self._cell(slope.key)
                 if not self._cells[cell].key:
                     continue
-                row = self._rows[cell]
+                row = self._cells[cell].row
                 total, self._sums[row, slope.stage] = self._sums[row, slope.stage], 0
                 if -CANCELLED < total < CANCELLED:
                     continue
@@ -103,7 +117,11 @@ cdef class HashedWeights:
                     self.second.update(row, 1, &total)
                 else:
                     self.first.update(row, 1, &total)
+                before = self._cells[cell].weights[1]
                 self._cache(cell)
+                self.lags[row] += mass * (self._cells[cell].weights[1] - before)
+                self._cells[cell].lag = self.lags[row]
+        self.n_steps += 1
         return 0
 
     cdef Py_ssize_t _enrol(self, uint64_t key) noexcept nogil:
@@ -115,21 +133,23 @@ cdef class HashedWeights:
             while self.keys[self._next_free]:
                 self._next_free += 1
             self._cells[cell].key = self.keys[self._next_free] = key
-            self._rows[cell] = self._next_free
+            self._cells[cell].row = self._next_free
             self.n_features += 1
-        return self._rows[cell]
+        return self._cells[cell].row
 
     cdef void _cache(self, Py_ssize_t cell) noexcept nogil:
         cdef double weight
-        self.first.weights(self._rows[cell], &weight)
+        cdef int row = self._cells[cell].row
+        self.first.weights(row, &weight)
         self._cells[cell].weights[0] = weight
         if self.second is not None:
-            self.second.weights(self._rows[cell], &weight)
-            self._cells[cell].weights[1] = weight
+            self.second.weights(row, &weight)
+        self._cells[cell].weights[1], self._cells[cell].lag = weight, self.lags[row]
 
     cdef int _reserve(self, Py_ssize_t n_rows) except -1:
         if n_rows > self.keys.shape[0]:
             self._sums = np.zeros((capacity_for(n_rows), 2))
+            self.lags = grown(self.lags, capacity_for(n_rows))
             self.keys = grown(self.keys, capacity_for(n_rows))
         for table in self._tables():
             table.reserve(n_rows, 1)
@@ -142,21 +162,20 @@ cdef class HashedWeights:
         rows = used[np.argsort(evidence[used], kind="stable")[:self.max_features // 10 + 1]]
         for table in self._tables():
             table.forget(rows)
-        np.asarray(self.keys)[rows] = 0
+        np.asarray(self.keys)[rows] = np.asarray(self.lags)[rows] = 0
         return self._rebuild()
 
     cdef int _rebuild(self) except -1:
         cdef Py_ssize_t row, cell, size = 2 << (<object>self.first.n_rows).bit_length()
         # NumPy asks for huge pages, which spare most lookups a second miss.
-        self._memory = np.zeros(size * (sizeof(Cell) + sizeof(int)), np.uint8)
-        self._cells = <Cell*>&self._memory[0]
-        self._rows, self._mask = <int*>(self._cells + size), size - 1
+        self._memory = np.zeros(size * sizeof(Cell), np.uint8)
+        self._cells, self._mask = <Cell*>&self._memory[0], size - 1
         self.n_features = self._next_free = 0
         with nogil:
             for row in range(self.first.n_rows):
                 if self.keys[row]:
                     cell = self._cell(self.keys[row])
-                    self._cells[cell].key, self._rows[cell] = self.keys[row], row
+                    self._cells[cell].key, self._cells[cell].row = self.keys[row], row
                     self._cache(cell)
                     self.n_features += 1
         return 0
@@ -173,15 +192,31 @@ cdef class HashedWeights:
             for row in range(rows.shape[0]):
                 if other.keys[row]:
                     rows[row] = self._enrol(other.keys[row])
-            alignments.append((other._tables(), np.asarray(rows)))
+            alignments.append((other, np.asarray(rows)))
+        means = merged(
+            self._mean_parts(), [(other._mean_parts(), places, [0]) for other, places in alignments]
+        ).weights
         for stage, table in enumerate(self._tables()):
-            table.merge([(tables[stage], places, [0]) for tables, places in alignments])
+            table.merge([(other._tables()[stage], places, [0]) for other, places in alignments])
+        self.n_steps += sum([max(other.n_steps - self.n_steps, 0) for other in others])
+        weights = self._tables().pop().matrix()
+        np.asarray(self.lags)[:len(weights)] = self._mass() * (weights - means)[:, 0]
         return self._rebuild()
+
+    cdef object _mean_parts(self):
+        """The last model, taken apart, with its mean for its weights."""
+        parts = self._tables().pop().parts()
+        lags = np.asarray(self.lags)[:len(parts.weights), None]
+        return parts._replace(weights=parts.weights - lags / max(self._mass(), 1))
 
     cdef dict dump(self):
         self._reserve(self.first.n_rows)  # in case Ctrl-C came between the two tables
         models = {str(stage): table.dump() for stage, table in enumerate(self._tables())}
-        return {"keys": np.array(self.keys[:self.first.n_rows])} | models
+        return models | {
+            "keys": np.array(self.keys[:self.first.n_rows]),
+            "lags": np.array(self.lags[:self.first.n_rows]),
+            "n_steps": int(self.n_steps),
+        }
 
     cdef int load(self, fields) except -1:
         keys = fields.array("keys", (None,), np.uint64)
@@ -191,5 +226,7 @@ cdef class HashedWeights:
         for stage, table in enumerate(self._tables()):
             table.load(fields.section(str(stage)), len(keys), 1)
             fields.require((np.abs(table.matrix()) < 1e30).all(), str(stage), "has a huge weight")
+        self.n_steps = fields.integer("n_steps")
+        self.lags = fields.array("lags", (len(keys),), low=-1e36, high=1e36)
         self.keys, self._sums = keys, np.zeros((len(keys), 2))
         return self._rebuild()

@@ -22,8 +22,9 @@ Sentence = Sequence[tuple[str, str]]
 class DependencyParser(Learner):
     """Gives each word of a tagged sentence a head, so that they form a tree with one root.
 
-    It minimises the mean of `max_y' [score(y') + wrong heads in y'] - score(y)` by FTRL. Arcs may
-    cross. A sentence may have up to 500 words.
+    It minimises the mean of `max_y' [score(y') + wrong heads in y'] - score(y)` by FTRL, and
+    predicts with the mean of its weights over time. Arcs may cross. A sentence may have up to 500
+    words.
 
     Parameters
     ----------

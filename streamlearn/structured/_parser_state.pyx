@@ -24,7 +24,6 @@ cdef class ParserState(State):
     cdef SpanningTree tree
     cdef SecondOrder second_order
     cdef double[:, :, ::1] scores  # [model, word, head]
-    cdef bint has_learned
 
     def __init__(self, int order, double rate, Py_ssize_t max_features):
         self.parts, self.tree = Parts(), SpanningTree()
@@ -50,15 +49,15 @@ cdef class ParserState(State):
                     self.second_order.relax(TRAINING_ROUNDS)
                     self.second_order.add_slopes(&truth[0])
             self.weights.descend()
-            self.has_learned = True
 
     def parse(self, tuple pairs):
         cdef int word
         with self.lock:
-            if not self.has_learned:
+            if not self.weights.n_steps:
                 return None
             self._read(pairs)
             with nogil:
+                self.weights.use_mean()
                 self._decode(NULL)
                 if self.second_order is not None:
                     self._prune(NULL)
@@ -72,6 +71,7 @@ cdef class ParserState(State):
         cdef double total = 0
         with self.lock:
             self._read(pairs)
+            self.weights.use_mean()
             for word in range(1, n + 1):
                 self.parts.arc(heads[word], word)
                 total += self._score_part()
@@ -90,8 +90,7 @@ cdef class ParserState(State):
         return total
 
     cdef double _score_part(self) noexcept:
-        first, second = self.weights.score(self.parts.keys, self.parts.n_keys)
-        return first if self.second_order is None else second
+        return self.weights.score(self.parts.keys, self.parts.n_keys)[1]
 
     cdef int _read(self, tuple pairs) except -1:
         if self.scores.shape[1] <= len(pairs):
@@ -150,11 +149,9 @@ cdef class ParserState(State):
         cdef ParserState other
         with self.lock:
             self.weights.merge([other.weights for other in others])
-            self.has_learned |= any([other.has_learned for other in others])
 
     cdef dict dump(self):
-        return {"has_learned": self.has_learned, "weights": self.weights.dump()}
+        return {"weights": self.weights.dump()}
 
     cdef int load(self, fields) except -1:
-        self.has_learned = fields.flag("has_learned")
         return self.weights.load(fields.section("weights"))

@@ -10,6 +10,8 @@ cdef struct Word:
     uint64_t tag
     uint64_t form    # the word in lower case, with its tag
     uint64_t ending  # its last letters, with its tag
+    uint64_t stem    # its first letters, with its tag
+    int shape        # its capitals, and whether it is all letters
     int kind
 
 

@@ -30,7 +30,7 @@ cdef inline int _distance(int a, int b) noexcept nogil:
 
 
 cdef inline Word _marker(uint64_t number) noexcept nogil:
-    return Word(mix(number), mix(number), mix(number), 0)
+    return Word(mix(number), mix(number), mix(number), mix(number), 0, 0)
 
 
 @cython.final
@@ -60,6 +60,8 @@ cdef class Parts:
             word.ending = word.form
             if len(lower) > 3:
                 word.ending = mix(_join(word.tag, hash_text(lower[len(lower) - 2:])))
+            word.stem = mix(_join(word.tag, hash_text(lower[:4])))
+            word.shape = text[:1].isupper() + 2 * text.isupper() + 4 * text.isalpha()
             is_mark = len(text) == 1 and not text.isalnum()
             word.kind = self._kind(word.form if is_mark else word.tag)
             memcpy(
@@ -112,6 +114,11 @@ cdef class Parts:
         self._emit(h.ending, m.tag, 0, 0)
         self._emit(h.tag, m.ending, 0, 0)
         self._emit(h.ending, m.ending, 0, 0)
+        self._emit(h.stem, m.tag, 0, 0)
+        self._emit(h.tag, m.stem, 0, 0)
+        self._emit(h.stem, m.stem, 0, 0)
+        self._emit(h.tag, m.tag, h.shape, m.shape)
+        self._emit(h.tag, m.tag, self.words[1].tag, self.words[self.length].tag)
         for step in range(-1, 2, 2):
             self._emit(h.tag, m.tag, h[step].tag, 0)
             self._emit(h.tag, m.tag, m[step].tag, 0)
@@ -124,6 +131,10 @@ cdef class Parts:
         self._emit(h.tag, m.tag, (m - 2).form, 0)
         self._emit(h.form, m.tag, (m - 1).form, 0)
         self._emit(h.tag, m.form, (h - 1).tag, 0)
+        self._emit(h.tag, m.form, (m + 1).tag, 0)
+        self._emit(h.form, m.tag, (h + 1).tag, 0)
+        self._emit(h.tag, m.tag, (m - 1).tag, (m + 1).tag)
+        self._emit(h.tag, m.tag, (h - 1).tag, (h + 1).tag)
         self._emit(h.tag, m.tag, min(after[h.kind] - before[h.kind], 3) if head else 0, 0)
         self._emit(h.tag, m.tag, min(after[m.kind] - before[m.kind], 3), 0)
         self._conjoin(side, _join(side + 1, _distance(head, word)))

@@ -60,6 +60,20 @@ def test_the_length_limit(order):
         parser.predict_one(x[:501])
 
 
+@pytest.mark.parametrize("order", [1, 2])
+def test_scores_are_the_mean_of_those_of_the_steps(order):
+    samples, parser, scores = sentences.generated(12), DependencyParser(order), []
+    for sample in samples:
+        parser.learn_one(*sample)
+        exported, latest = parser._state.export(), parser.clone()
+        exported["weights"]["lags"][:] = 0
+        latest._state.restore(exported)
+        scores.append(latest.score_tree(*samples[-1]))
+    mean = np.average(scores, weights=2 * np.arange(len(scores)) + 1)
+    assert parser.score_tree(*samples[-1]) == pytest.approx(mean, rel=1e-5)
+    assert mean != pytest.approx(scores[-1], rel=1e-3)
+
+
 def test_memory_stays_under_the_cap():
     parser, metric = DependencyParser(max_features=3000), TokenAccuracy()
     assert evaluate.progressive_val_score(sentences.generated(300), parser, metric).get() > 0.95
