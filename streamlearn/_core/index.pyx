@@ -98,22 +98,26 @@ cdef class NameIndex:
 
     cpdef Py_ssize_t add(self, name) except -1:
         """The slot of a name, which is given one if it is new."""
-        if self.find(name) < 0:
-            self.add_all([name])
-        return self.find(name)
+        cdef uint32_t tag = _tag(name)
+        cdef int slot = _probe(self, name, tag)
+        if slot < 0:
+            _make_room(self, self.count + 1)
+            slot = self.order[self.count] = _claim(self, name)
+            _insert(self, Entry(<PyObject*>name, tag, slot))
+            self.count += 1
+        return slot
 
     cpdef int add_all(self, list names) except -1:
         """Add new, distinct names. Their slots, and so all rounding, ignore the list's order."""
-        cdef list ranked = _ranked(names) if len(names) > 1 else names
-        cdef list tags = [_tag(name) for name in ranked]
-        cdef dict slots = {}
-        _make_room(self, self.count + len(names))
-        for name, tag in zip(ranked, tags):
-            slots[name] = slot = _claim(self, name)
-            _insert(self, Entry(<PyObject*>name, tag, slot))
-        for name in names:
-            self.order[self.count] = slots[name]
-            self.count += 1
+        cdef Py_ssize_t at = self.count
+        _make_room(self, at + len(names))
+        for name in _ranked(names):
+            self.add(name)
+        if self.count - at != len(names):
+            raise ValueError("the names must be new and distinct")
+        for slot in [self.find(name) for name in names]:
+            self.order[at] = slot
+            at += 1
         return 0
 
     def fitting(self, list names, Py_ssize_t room):

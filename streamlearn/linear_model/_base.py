@@ -74,7 +74,7 @@ class _SparseLinear(Learner):
 
     def _objective(self) -> Objective:
         """The batch problem over this model's features, outputs, scales and strengths."""
-        return self._state.visit(lambda form: Objective(self.clone(), form))
+        return self._state.visit(Objective)
 
     def _adopt(self, optimum: Optimum) -> None:
         """Move to what `_objective().minimize` found. The model must not have learned since."""

@@ -1,17 +1,16 @@
 """A linear model's batch problem, for data that is too large or too far away to pass through it."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from streamlearn._core import frames, values
-from streamlearn._core.batch import Batch
+from streamlearn._core.frames import Table
 from streamlearn.linear_model._form import Form
 from streamlearn.optim import _losses
 from streamlearn.optim._batch import Array, Report, apg, pooled
-from streamlearn.penalties._base import Layout
+from streamlearn.penalties._base import Layout, Names
 
 
 class Optimum(NamedTuple):
@@ -23,23 +22,20 @@ class Optimum(NamedTuple):
 
 
 class Objective:
-    """The mean loss plus the penalty, over the features and outputs that a model has seen.
+    """A smooth mean loss plus the penalty, over the features and outputs that a model has seen.
 
     It can be pickled, and holds no data. A point has a row for each slot and a last row for the
     intercepts, on a scale where the problem is well conditioned. `sums` of separate batches add.
     """
 
-    def __init__(self, reader: Any, form: Form) -> None:
+    def __init__(self, form: Form) -> None:
         settings = form.settings
-        if settings.loss == "hinge":
-            raise ValueError('the hinge loss has no gradient at its optimum: use loss="logistic"')
-        if not (form.width and form.n_outputs):
-            raise ValueError("the model must first see the features and the targets")
-        self.reader, self.exclusive = reader, settings.exclusive
+        self.exclusive = settings.exclusive
         self.binary = self.exclusive and form.n_outputs <= 2
-        self.loss = "Squared" if settings.loss == "squared" else "Logistic"
+        self.loss: type[_losses.Loss]
+        self.loss = _losses.Squared if settings.loss == "squared" else _losses.Logistic
         if self.exclusive and not self.binary:
-            self.loss = "Softmax"
+            self.loss = _losses.Softmax
         self.features = dict(zip(form.features.names(), form.features.slots(), strict=True))
         self.outputs = {form.outputs.name(k): k for k in range(form.n_outputs)}
         self.means, self.deviations, self.scales = form.units()
@@ -52,15 +48,12 @@ class Objective:
         self.layout = Layout(inputs, outputs, settings.joint, form.correlations)
         self.penalty = form.fixed_penalty()
 
-    def sums(self, point: Array, X: Any, y: Any, w: Any = 1.0) -> Array:
-        """Over a batch: the gradient, then a row of losses and a row of sample weights.
+    def sums(self, point: Array, X: Table, y: Table) -> Array:
+        """Over a batch that the model has learned: the gradient, then the losses and the counts.
 
-        Features that the model lacks are left out.
+        Features that the model has evicted are left out.
         """
-        names, matrix = self.reader._table(X)
-        Batch(names, matrix).check(values.LARGEST, False)
-        targets = self._targets(y, matrix.shape[0])
-        w = frames.to_weights(w, matrix.shape[0])
+        (names, matrix), targets = X, self._targets(*y)
         known = [j for j, name in enumerate(names) if name in self.features]
         slots = np.array([self.features[names[j]] for j in known], np.intp)
         matrix = matrix[:, known]
@@ -71,25 +64,25 @@ class Objective:
             matrix = np.where(np.isnan(matrix), self.means[slots], matrix)
         weights, intercepts = self._raw(point)
         scores = np.ascontiguousarray(matrix @ weights[slots] + intercepts)
-        losses, slopes = getattr(_losses, self.loss)()(scores, targets)
-        totals = w @ slopes
+        losses, slopes = self.loss()(scores, targets)
+        totals = slopes.sum(axis=0)
         gradient = -np.outer(self.means, totals)
-        gradient[slots] += matrix.T @ (w[:, None] * slopes)
-        if self.loss == "Squared":  # each target has its own mean
-            tail = [w @ slopes**2 / 2, w @ ~np.isnan(targets)]
+        gradient[slots] += matrix.T @ slopes
+        if self.loss is _losses.Squared:  # each target has its own mean
+            tail = [(slopes**2).sum(axis=0) / 2, (~np.isnan(targets)).sum(axis=0)]
         else:
-            tail = [np.full(len(totals), w @ losses / len(totals)), np.full(len(totals), w.sum())]
+            tail = [
+                np.full(len(totals), losses.sum() / len(totals)),
+                np.full(len(totals), len(losses)),
+            ]
         return np.vstack([gradient / self.scales[:, None], totals, *tail])
 
-    def _targets(self, y: Any, n_rows: int) -> Array:
-        names, given = self.reader._target_table(y, n_rows)
-        if unknown := [name for name in names if name not in self.outputs]:
-            raise ValueError(f"the model has not seen {unknown!r} among its targets")
+    def _targets(self, names: Names, given: Array) -> Array:
         slots = np.array([self.outputs[name] for name in names], np.intp)
         if self.exclusive:
             classes = slots[given.astype(np.intp)]
             return (classes == 0 if self.binary else classes).astype(np.float64)
-        targets = np.full((n_rows, len(self.outputs)), np.nan)
+        targets = np.full((len(given), len(self.outputs)), np.nan)
         targets[:, slots] = given
         return targets
 

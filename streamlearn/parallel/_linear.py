@@ -1,6 +1,5 @@
 """The batch problem of a sparse linear model."""
 
-import copy
 import functools
 import itertools
 from collections.abc import Callable, Hashable
@@ -12,6 +11,7 @@ from scipy import sparse
 from streamlearn._core.frames import Table
 from streamlearn._core.standardizer import pooled_sums
 from streamlearn.linear_model._covariance_form import CovarianceForm
+from streamlearn.linear_model._objective import Objective
 from streamlearn.optim import Report
 from streamlearn.optim._batch import Array
 from streamlearn.parallel._engines import Engine, Task
@@ -36,7 +36,7 @@ def minimize_linear(
     moments = [batch for shard in engine.ask(_moments) for batch in shard]
     model._state.visit(functools.partial(_set_moments, moments))
     objective = model._objective()
-    engine.refine(functools.partial(_to_blocks, objective))
+    engine.refine(functools.partial(_with_objective, objective))
     optimum, report = objective.minimize(
         lambda point: total(functools.partial(_sums, point)), tol, max_iter
     )
@@ -81,19 +81,8 @@ def _set_moments(moments: Moments, form: Any) -> None:
     form.adopt(form.summary(), parts)
 
 
-class _Parsed:
-    """An objective's reader, for batches that are tables already."""
-
-    def _table(self, X: Table) -> Table:
-        return X
-
-    def _target_table(self, y: Table, n_rows: int) -> Table:
-        return y
-
-
-def _to_blocks(objective: Any, tables: Tables) -> list[Task]:
-    objective = copy.copy(objective)
-    objective.reader = _Parsed()
+def _with_objective(objective: Objective, tables: Tables) -> list[Task]:
+    """The objective goes to each worker once, and not with every point."""
     return [functools.partial(objective.sums, X=X, y=y) for X, y in tables]
 
 

@@ -83,8 +83,9 @@ def test_a_word_that_each_shard_saw_once_counts_for_more_than_in_any_of_them():
 
 def minimized(model, X, y):
     objective = pickle.loads(pickle.dumps(learned(model, X, y)._objective()))
+    halves = [(model._table(X[i::2]), model._target_table(y[i::2], len(y) // 2)) for i in range(2)]
     optimum, report = objective.minimize(
-        lambda point: sum(objective.sums(point, X[i::2], y[i::2]) for i in range(2))
+        lambda point: sum(objective.sums(point, *half) for half in halves)
     )
     model._adopt(optimum)
     assert report.converged

@@ -4,7 +4,8 @@ import pytest
 
 from streamlearn._core.fields import Fields
 from streamlearn._core.index import NameIndex
-from streamlearn.optim._coupled import GroupedFTRL, make_ftrl
+from streamlearn.optim._coupled import make_ftrl
+from streamlearn.optim._grouped import GroupedFTRL
 from streamlearn.penalties import GroupLasso
 from tests.penalties import oracles
 

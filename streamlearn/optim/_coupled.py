@@ -1,0 +1,38 @@
+"""The choice among FTRL's three forms, by how a penalty ties rows together."""
+
+from streamlearn._core.index import NameIndex
+from streamlearn.optim._ftrl import FTRL
+from streamlearn.optim._grouped import GroupedFTRL
+from streamlearn.optim._periodic import PeriodicFTRL
+from streamlearn.penalties import GroupLasso, Penalty, Sum
+from streamlearn.penalties._base import Layout
+
+
+def make_ftrl(
+    penalty: Penalty | None,
+    rate: float,
+    features: NameIndex | None = None,
+    outputs: NameIndex | None = None,
+    *,
+    joint: bool = True,
+    forgetting: float = 1.0,
+) -> FTRL:
+    """The cheapest form that serves this penalty; None is no penalty. See `Layout` for `joint`.
+
+    Without an index, rows or outputs are named by their positions.
+    """
+    penalty = Sum() if penalty is None else penalty
+    terms = [(part, part._term(Layout((), (), joint))) for part in penalty._parts]
+    lazy = [part for part, term in terms if term.by_row]
+    rest = [part for part, term in terms if not term.by_row]
+    if not rest:
+        return FTRL(penalty, rate, features, outputs, forgetting)
+    if (
+        joint
+        and len(rest) == 1
+        and type(rest[0]) is GroupLasso
+        and rest[0]._disjoint
+        and all(term.homogeneous for _, term in terms)
+    ):
+        return GroupedFTRL(Sum(lazy), rest[0], rate, features, outputs, forgetting)
+    return PeriodicFTRL(penalty, joint, rate, features, outputs, forgetting)
