@@ -15,11 +15,11 @@ cdef class Budget:
     cdef double[::1] _weights
 
     cdef int reserve(self) except -1
+    cdef bint has_weights(self, Py_ssize_t row) noexcept nogil
     cdef void note(self, Py_ssize_t row) noexcept nogil
     cdef int enforce(self) except -1 nogil
     cdef int recount(self) except -1
     cdef dict dump(self)
     cdef int load(self, fields) except -1
-    cdef bint _has_weights(self, Py_ssize_t row) noexcept nogil
-    cdef Py_ssize_t _count(self, double strength) noexcept nogil
-    cdef void _trim(self) noexcept nogil
+    cdef Py_ssize_t _count(self, double strength) except -1 nogil
+    cdef int _trim(self, Py_ssize_t target) except -1 nogil

@@ -35,7 +35,7 @@ cdef class Budget:
             self._weights = np.zeros(self.ftrl.n_outputs)
         return 0
 
-    cdef bint _has_weights(self, Py_ssize_t row) noexcept nogil:
+    cdef bint has_weights(self, Py_ssize_t row) noexcept nogil:
         cdef Py_ssize_t k
         if self.ftrl.weights(row, &self._weights[0]):
             for k in range(self.ftrl.n_outputs):
@@ -45,19 +45,17 @@ cdef class Budget:
 
     cdef void note(self, Py_ssize_t row) noexcept nogil:
         """Call this after updating a row."""
-        if not self.counts_groups and not self.is_marked[row] and self._has_weights(row):
+        if not self.counts_groups and not self.is_marked[row] and self.has_weights(row):
             self.marked[self.n_marked], self.is_marked[row] = row, True
             self.n_marked += 1
 
     cdef int enforce(self) except -1 nogil:
         """Call this after each sample."""
         self.ftrl.tune(0, max(1, self.level / self.ftrl.total))
-        if self.counts_groups:
-            with gil:
-                if self.ftrl.n_kept() > self.size:
-                    self.ftrl.tune(0, self.ftrl.strength_for(self.size))
+        if self.counts_groups and self._count(self.ftrl.strength) > self.size:
+            self._trim(self.size)
         elif self.n_marked > self.size:
-            self._trim()
+            self._trim(max(1, <int>(TRIMMED * self.size)))
         self.level = self.ftrl.strength * self.ftrl.total
         return 0
 
@@ -71,15 +69,19 @@ cdef class Budget:
             self.enforce()
         return 0
 
-    cdef Py_ssize_t _count(self, double strength) noexcept nogil:
+    cdef Py_ssize_t _count(self, double strength) except -1 nogil:
+        """Set the strength, and count what is then kept."""
         cdef Py_ssize_t i, count = 0
         self.ftrl.tune(0, strength)
+        if self.counts_groups:
+            with gil:
+                return self.ftrl.n_kept()
         for i in range(self.n_marked):
-            count += self._has_weights(self.marked[i])
+            count += self.has_weights(self.marked[i])
         return count
 
-    cdef void _trim(self) noexcept nogil:
-        cdef Py_ssize_t i, row, n = self.n_marked, target = max(1, <int>(TRIMMED * self.size))
+    cdef int _trim(self, Py_ssize_t target) except -1 nogil:
+        cdef Py_ssize_t i, row, n = self.n_marked
         cdef double low = self.ftrl.strength, high = low, step = 1.1
         while high < 1e200 and self._count(high) > target:  # a damaged row may never drop
             low, high, step = high, high * step, min(step * step, 1e3)
@@ -94,6 +96,7 @@ cdef class Budget:
             row = self.marked[i]
             self.is_marked[row] = False
             self.note(row)
+        return 0
 
     cdef dict dump(self):
         return {"level": self.level, "marked": np.array(self.marked[:self.n_marked])}

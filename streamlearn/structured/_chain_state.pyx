@@ -1,16 +1,14 @@
-"""What a tagger has learned: FTRL weights for each feature and label, and for links of labels."""
+"""A tagger's names and weights, and the way in and out for its sentences."""
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 
 from streamlearn._core.index cimport NameIndex
-from streamlearn._core.simd cimport dot
 from streamlearn._core.state cimport RowState
 from streamlearn.inference._chain cimport Chain
 from streamlearn.optim._ftrl cimport FTRL
-from streamlearn.structured._budget cimport Budget
-from streamlearn.structured._losses cimport AFTER, FIRST, LAST, log_loss, margin_loss
+from streamlearn.structured._chain_weights cimport ChainWeights
 from streamlearn.structured._tokens cimport Entry, Span, Tokens, is_all_names
 from streamlearn.structured._vocabulary cimport Vocabulary
 
@@ -19,45 +17,42 @@ import numpy as np
 from streamlearn._core import params
 from streamlearn._core.arrays import capacity_for, grown
 from streamlearn._core.values import to_label
-from streamlearn.optim._coupled import GroupedFTRL, make_ftrl
 from streamlearn.structured._sequences import to_tags
 
 MAX_LABELS = 1024
 
+# A run of sentences holds the lock, and hears no Ctrl-C, for a few milliseconds.
 cdef enum:
-    LOOK_AHEAD = 12  # entries whose weights are on their way to the cache
-    # A run of sentences holds the lock, and hears no Ctrl-C, for a few milliseconds.
     RUN_SENTENCES = 256
     RUN_WORK = 1 << 19
-
-# A token whose gradient has a smaller squared norm is already right, and is not learned from.
-cdef double NEGLIGIBLE = 1e-5
 
 
 @cython.final
 cdef class ChainState(RowState):
+    """A penalty that is strong enough to drop whole groups also shrinks the rest. So under a budget
+    of groups it is borne by a `scout`, and `weights` learns freely from the groups that it keeps.
+    """
+
     cdef NameIndex labels
-    cdef FTRL emissions, links
-    cdef Budget budget
+    cdef ChainWeights weights, scout
     cdef Tokens tokens
     cdef Chain chain
     cdef object penalty
-    cdef bint by_margin
     cdef bint reads_names  # whether the penalty does
     cdef int[::1] truth  # by token of the run
     cdef Py_ssize_t[::1] ends  # of the run's sentences, after a first entry of 0
 
     def __init__(self, bint by_margin, penalty, double rate, budget, Py_ssize_t max_features):
         super().__init__(max_features)
-        self.by_margin, self.penalty = by_margin, penalty
+        self.penalty = penalty
         self.features, self.labels, self.chain = Vocabulary(), NameIndex(), Chain()
         self.tokens = Tokens(self.features)
-        self.emissions = make_ftrl(penalty, rate, self.features, self.labels)
-        self.links = make_ftrl(None, rate)
-        self.reads_names = type(self.emissions) is not FTRL
         self.truth, self.ends = np.zeros(1, np.int32), np.zeros(RUN_SENTENCES + 1, np.intp)
-        if budget is not None:
-            self.budget = Budget(self.emissions, budget, isinstance(self.emissions, GroupedFTRL))
+        shared = self.tokens, self.labels, self.chain, by_margin
+        self.weights = ChainWeights(*shared, penalty, rate, budget)
+        self.reads_names = type(self.weights.emissions) is not FTRL
+        if budget is not None and self.weights.budget.counts_groups:
+            self.scout, self.weights = self.weights, ChainWeights(*shared, None, rate, None)
 
     def check(self, list samples):
         """Raise whatever learning these (x, y) in turn would raise."""
@@ -170,73 +165,29 @@ cdef class ChainState(RowState):
 
         FTRL reads names as it grows, so this cannot run ahead to `width`.
         """
-        self.emissions.reserve(self.features.width, self.labels.width)
-        if self.labels.width:
-            self.links.reserve(AFTER + self.labels.width, self.labels.width)
-        return 0 if self.budget is None else self.budget.reserve()
+        self.weights.reserve()
+        return 0 if self.scout is None else self.scout.reserve()
 
     cdef object usefulness(self):
-        return self.emissions.usefulness()
+        return (self.scout or self.weights).emissions.usefulness()
 
     cdef int forget(self, slots) except -1:
-        return self.emissions.forget(slots)
+        self.weights.emissions.forget(slots)
+        return 0 if self.scout is None else self.scout.emissions.forget(slots)
 
     cdef int _learn(self, Span sentence) except -1 nogil:
         self.tokens.sort(sentence)
-        self._score(sentence, self.labels.width)
-        if self._step(sentence):
-            with gil:
-                self.emissions.refresh()
-        return 0 if self.budget is None else self.budget.enforce()
+        if self.scout is not None:
+            self.scout.learn(sentence, &self.truth[sentence.start])
+            self._hide_dropped(sentence)
+        return self.weights.learn(sentence, &self.truth[sentence.start])
 
-    cdef int _score(self, Span sentence, Py_ssize_t n_labels) except -1 nogil:
-        """Fill the chain. Labels beyond those learned score zero."""
-        cdef const Entry* entries = self.tokens.entries
-        cdef const Py_ssize_t* starts = self.tokens.starts + sentence.start
-        cdef Py_ssize_t i, e, length = sentence.stop - sentence.start, n_entries = starts[length]
-        self.chain.reset(length, n_labels)
-        cdef Py_ssize_t width = self.chain.width
-        cdef double* scores = self.chain.scores
-        for i in range(length):
-            for e in range(starts[i], starts[i + 1]):
-                if e + LOOK_AHEAD < n_entries and entries[e + LOOK_AHEAD].slot >= 0:
-                    self.emissions.prefetch(entries[e + LOOK_AHEAD].slot)
-                if entries[e].slot >= 0:
-                    self.emissions.add_scores(entries[e].slot, entries[e].value, scores + i * width)
-        self.links.add_scores(FIRST, 1, scores)
-        self.links.add_scores(LAST, 1, scores + (length - 1) * width)
-        for i in range(self.labels.width):
-            self.links.add_scores(AFTER + i, 1, self.chain.transitions + i * width)
-        return 0
-
-    cdef bint _step(self, Span sentence) noexcept nogil:
-        """Descend the loss of the scored sentence. True if the penalty is due a refresh."""
-        cdef Py_ssize_t i, e, width = self.chain.width, m = self.labels.width
-        cdef const Py_ssize_t* starts = self.tokens.starts + sentence.start
-        cdef const Entry* entry
-        cdef const double* gradient
-        cdef double size
-        if self.by_margin:
-            margin_loss(self.chain, &self.truth[sentence.start])
-        else:
-            log_loss(self.chain, &self.truth[sentence.start])
-        for i in range(self.chain.length):
-            gradient = self.chain.marginals + i * width
-            size = dot(width, gradient, gradient)
-            if size < NEGLIGIBLE:
-                continue
-            for e in range(starts[i], starts[i + 1]):
-                entry = self.tokens.entries + e
-                if entry.slot >= 0:
-                    self.emissions.descend(entry.slot, entry.value, gradient, size / m)
-                    if self.budget is not None:
-                        self.budget.note(entry.slot)
-        self.links.update(FIRST, 1, self.chain.marginals)
-        self.links.update(LAST, 1, self.chain.marginals + (self.chain.length - 1) * width)
-        for i in range(m):
-            self.links.update(AFTER + i, 1, self.chain.transition_counts + i * width)
-        self.links.advance(1)
-        return self.emissions.advance(1)
+    cdef void _hide_dropped(self, Span sentence) noexcept nogil:
+        cdef Entry* entries = self.tokens.entries
+        cdef Py_ssize_t e
+        for e in range(self.tokens.starts[sentence.start], self.tokens.starts[sentence.stop]):
+            if entries[e].slot >= 0 and not self.scout.budget.has_weights(entries[e].slot):
+                entries[e].slot = -1
 
     cdef tuple _pose(self, x, known, row):
         """Score a sentence, if there is anything to score. Returns the labels, and the pins.
@@ -256,7 +207,9 @@ cdef class ChainState(RowState):
         if self.labels.width and self.tokens.length:
             with nogil:
                 self.tokens.resolve(sentence)
-                self._score(sentence, n_labels)
+                if self.scout is not None:
+                    self._hide_dropped(sentence)
+                self.weights.score(sentence, n_labels)
                 for k in range(self.labels.width, n_labels):
                     for i in range(self.chain.length):
                         self.chain.scores[i * self.chain.width + k] = -INFINITY
@@ -289,7 +242,7 @@ cdef class ChainState(RowState):
             names, pins = self._pose(x, known, None)
             if not self.labels.width or not self.tokens.length:
                 return [] if self.tokens.length else [([], 0.0)]
-            if not self.by_margin:
+            if not self.weights.by_margin:
                 with nogil:
                     log_z = self.chain.forward_backward()
             self._pin(pins)
@@ -321,14 +274,16 @@ cdef class ChainState(RowState):
     def link_weights(self):
         with self.lock:
             self.reserve(0)
-            return self.labels.names(), self.links.matrix()
+            return self.labels.names(), self.weights.links.matrix()
 
     def feature_weights(self):
         """The features, the labels, and the weights of the one by the other."""
         with self.lock:
             self.reserve(0)
-            weights = self.emissions.matrix()[self.features.slots()]
-            return self.features.names(), self.labels.names(), weights
+            weights = self.weights.emissions.matrix()
+            if self.scout is not None:
+                weights[~self.scout.emissions.matrix().any(axis=1)] = 0
+            return self.features.names(), self.labels.names(), weights[self.features.slots()]
 
     cdef tuple _align(self, list features, list labels):
         """Admit what is new among these names, and return their slots: -1 if there is no room."""
@@ -347,47 +302,27 @@ cdef class ChainState(RowState):
         """Set the weights. `slopes` is the summed gradient of the loss in `weights`."""
         with self.lock:
             rows, columns = self._align(features, labels)
-            kept = rows >= 0
-            cells = np.ix_(rows[kept], columns)
-            squares, factors, new, held = self.emissions.parts()
-            new[:] = held[:] = 0
-            new[cells], held[cells] = weights[kept], slopes[kept]
-            self.emissions.assign(squares, factors, new, held, n_samples, exact=True)
-            squares, factors, new, held = self.links.parts()
-            new[:] = held[:] = 0
-            new[np.ix_(_link_rows(columns), columns)] = links
-            self.links.assign(squares, factors, new, held, n_samples)
-            if self.budget is not None:
-                self.budget.recount()
+            if self.scout is not None:
+                self.scout.assign(rows, columns, weights, links, slopes, n_samples)
+                slopes = np.zeros_like(slopes)  # no penalty holds any back
+            self.weights.assign(rows, columns, weights, links, slopes, n_samples)
 
     def merge(self, list others):
         """Take in what these states, which nothing else is using, learned as copies of this one."""
         cdef ChainState other
-        cdef list emissions = [], links = []
         with self.lock:
             self._align(
                 list(dict.fromkeys([name for other in others for name in other.features.names()])),
                 [label for other in others for label in other.labels.names()],
             )
-            for other in others:
-                rows = other.features.slots_in(self.features)
-                columns = other.labels.slots_in(self.labels)
-                if len(columns):
-                    emissions.append((other.emissions, rows, columns))
-                    links.append((other.links, _link_rows(columns), columns))
-            self.emissions.merge(emissions)
-            self.links.merge(links)
-            if self.budget is not None:
-                self.budget.recount()
+            self.weights.merge([other.weights for other in others])
+            if self.scout is not None:
+                self.scout.merge([other.scout for other in others])
 
     cdef dict dump(self):
         self.reserve(0)
-        return RowState.dump(self) | {
-            "labels": self.labels.names(),
-            "emissions": self.emissions.dump(),
-            "links": self.links.dump(),
-            "budget": {} if self.budget is None else self.budget.dump(),
-        }
+        scout = {} if self.scout is None else {"scout": self.scout.dump()}
+        return RowState.dump(self) | {"labels": self.labels.names()} | self.weights.dump() | scout
 
     cdef int load(self, fields) except -1:
         labels = fields.names("labels")
@@ -396,13 +331,8 @@ cdef class ChainState(RowState):
         fields.require(self.features.width <= self.max_features, "features", "exceed their cap")
         for label in labels:
             self.labels.add(label)
-        self.emissions.load(fields.section("emissions"), self.features.width, len(labels))
-        self.links.load(fields.section("links"), (AFTER + len(labels)) * bool(labels), len(labels))
-        return 0 if self.budget is None else self.budget.load(fields.section("budget"))
-
-
-cdef object _link_rows(columns):
-    return np.r_[FIRST, LAST, AFTER + columns]
+        self.weights.load(fields)
+        return 0 if self.scout is None else self.scout.load(fields.section("scout"))
 
 
 cdef list _checked_known(known, Py_ssize_t length):

@@ -50,6 +50,7 @@ class _Tagger(Learner):
                     "a budget needs the penalty to be None, or one MultiTask, unweighted L1 or "
                     f"GroupLasso on disjoint inputs, of strength above zero, not {penalty!r}"
                 )
+            terms = [_weighing_alike(term) if type(term) is GroupLasso else term for term in terms]
         self._penalty = Sum([*terms, *prior])
         self._state = ChainState(
             by_margin, self._penalty, self.learning_rate, self.budget, self.max_features
@@ -130,6 +131,13 @@ def _can_drop_everything(term: Penalty) -> bool:
     return type(term) is MultiTask or (type(term) is L1 and not term.weights)
 
 
+def _weighing_alike(term: GroupLasso) -> Penalty:
+    """A budget counts each group as one, so a large group must not weigh more by default."""
+    alike: Any = copy.copy(term)
+    alike._fixed_weight = lambda group: (term.weights or {}).get(group, 1.0)
+    return alike
+
+
 class CRF(_Tagger):
     """A linear-chain conditional random field [1]_, learned online by FTRL.
 
@@ -145,7 +153,8 @@ class CRF(_Tagger):
         The size of a feature's first steps. They shrink as its gradients add up.
     budget
         The most features that may have weights, or with a `GroupLasso` the most groups. The
-        penalty is strengthened as far as that takes [2]_.
+        penalty is strengthened as far as that takes [2]_. Groups weigh 1 unless they are given
+        weights, and those that are kept are learned without the penalty.
     max_features
         The most features to keep track of. Beyond it the least useful are forgotten.
 

@@ -184,6 +184,18 @@ def test_a_budget_of_templates_keeps_the_useful_one():
     assert set(map(template, model.selected_features)) == {"signal"}
 
 
+@pytest.mark.parametrize("value", [1, 1e6])
+def test_a_budget_of_templates_does_not_shrink_those_that_it_keeps(value):
+    """One template is always the more telling, so the model must equal one that saw no other."""
+    model, alone = CRF(GroupLasso(None, template), budget=1), CRF()
+    for i in range(50):
+        x, y = [{f"strong={k}": 3 * value} for k in (0, 1, i % 2)], [0, 1, i % 2]
+        model.learn_one([token | {f"weak={k}": value} for token, k in zip(x, y, strict=True)], y)
+        alone.learn_one(x, y)
+    assert model.weights == alone.weights
+    assert model.predict_proba_one([{"weak=0": 1}]) == alone.predict_proba_one([{}])
+
+
 def test_memory_stays_under_the_cap_and_useful_features_survive():
     model = M3N(max_features=100)
     for i in range(2000):
