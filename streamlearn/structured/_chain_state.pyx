@@ -299,12 +299,9 @@ cdef class ChainState(RowState):
         )
 
     def assign(self, list features, list labels, weights, links, slopes, double n_samples):
-        """Set the weights. `slopes` is the summed gradient of the loss in `weights`."""
+        """Set the weights of a model with no budget. `slopes` is the summed loss's gradient."""
         with self.lock:
             rows, columns = self._align(features, labels)
-            if self.scout is not None:
-                self.scout.assign(rows, columns, weights, links, slopes, n_samples)
-                slopes = np.zeros_like(slopes)  # no penalty holds any back
             self.weights.assign(rows, columns, weights, links, slopes, n_samples)
 
     def merge(self, list others):

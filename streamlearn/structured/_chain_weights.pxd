@@ -13,6 +13,7 @@ cdef class ChainWeights:
     cdef Tokens tokens
     cdef Chain chain
     cdef bint by_margin
+    cdef Py_ssize_t _n_bound  # the labels that the penalty is known to have taken in
 
     cdef int reserve(self) except -1
     cdef int score(self, Span sentence, Py_ssize_t n_labels) except -1 nogil

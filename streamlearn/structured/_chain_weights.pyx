@@ -38,6 +38,9 @@ cdef class ChainWeights:
         """Grow to fit the names."""
         cdef Py_ssize_t n_labels = self.emissions.outputs.width
         self.emissions.reserve(self.emissions.features.width, n_labels)
+        if self._n_bound < n_labels:  # `reserve` does not bind again if Ctrl-C cut that short
+            self.emissions._bind()
+            self._n_bound = n_labels
         if n_labels:
             self.links.reserve(AFTER + n_labels, n_labels)
         return 0 if self.budget is None else self.budget.reserve()
@@ -110,7 +113,7 @@ cdef class ChainWeights:
         new[:] = held[:] = 0
         new[np.ix_(_link_rows(columns), columns)] = links
         self.links.assign(squares, factors, new, held, n_samples)
-        return 0 if self.budget is None else self.budget.recount()
+        return 0
 
     cdef int merge(self, list others) except -1:
         """Take in what copies have learned, once their names have been admitted."""

@@ -10,7 +10,6 @@ import pytest
 
 from benchmarks.sentences import generated
 from streamlearn import checks
-from streamlearn._core.arrays import grown
 from streamlearn.penalties import L1, GroupLasso, MultiTask, TreeLasso
 from streamlearn.structured import (
     CRF,
@@ -94,6 +93,7 @@ def exact_match(model):
 
 
 KINDS = [CRF(), M3N(budget=80), MaxEnDNet(), DependencyParser(order=2), MultiLabelM3N()]
+KINDS += [CRF(GroupLasso(None, template), budget=8)]
 
 
 @pytest.mark.parametrize("model", KINDS, ids=str)
@@ -127,19 +127,19 @@ def test_threads_can_share_a_model(model):
 
 @pytest.mark.parametrize("model", KINDS, ids=str)
 def test_an_interruption_while_tables_grow_leaves_a_usable_model(model):
-    """Ctrl-C is raised inside Python functions, and growing a table calls one."""
+    """Ctrl-C is raised inside Python functions, and taking a new label calls several."""
     samples = samples_for(model, 6)
-    for n in range(1, 12):
+    for n in range(1, 120, 3):
         survivor, calls = model.clone(), itertools.count(1)
 
         def interrupt(frame, event, _, n=n, calls=calls):
-            if event == "call" and frame.f_code is grown.__code__ and next(calls) == n:
+            if event == "call" and next(calls) == n:
                 raise KeyboardInterrupt
 
-        sys.setprofile(interrupt)
         with contextlib.suppress(KeyboardInterrupt):
+            sys.setprofile(interrupt)  # which is unset when it raises
             learned(survivor, samples)
-        sys.setprofile(None)
+            sys.setprofile(None)
         twin = pickle.loads(pickle.dumps(survivor))
         assert_same_state(learned(survivor, samples), learned(twin, samples))
 
