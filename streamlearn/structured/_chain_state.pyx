@@ -113,6 +113,7 @@ cdef class ChainState(RowState):
         with nogil:
             for i in range(n):
                 tokens.enrol(Span(self.ends[i], self.ends[i + 1]))
+            self.weights.touch()
         self.reserve(0)
         return n
 

@@ -16,6 +16,7 @@ cdef class ChainWeights:
     cdef Py_ssize_t _n_bound  # the labels that the penalty is known to have taken in
 
     cdef int reserve(self) except -1
+    cdef void touch(self) noexcept nogil
     cdef int score(self, Span sentence, Py_ssize_t n_labels) except -1 nogil
     cdef int learn(self, Span sentence, const int* truth) except -1 nogil
     cdef int assign(self, rows, columns, weights, links, slopes, double n_samples) except -1

@@ -45,6 +45,12 @@ cdef class ChainWeights:
             self.links.reserve(AFTER + n_labels, n_labels)
         return 0 if self.budget is None else self.budget.reserve()
 
+    cdef void touch(self) noexcept nogil:
+        """Take the page faults of the rows that `reserve` is about to write, without the GIL."""
+        cdef Py_ssize_t row, width = self.emissions.features.width
+        for row in range(self.emissions.n_rows, min(width, self.emissions.table.shape[0])):
+            self.emissions.set_factor(row, 1)
+
     cdef int score(self, Span sentence, Py_ssize_t n_labels) except -1 nogil:
         """Fill the chain. Labels beyond those learned score zero."""
         cdef const Entry* entries = self.tokens.entries
