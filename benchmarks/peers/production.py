@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+import multiprocessing
 import os
 import pickle
 import tempfile
@@ -96,6 +97,18 @@ def generated(seed: int, n: int = 20_000, width: int = 64) -> Iterator[tuple[Any
     yield X, (X[:, :8] + rng.random((n, 8))).argmax(axis=1)
 
 
+def in_two_processes(call: Callable[..., Any], arguments: Any) -> None:
+    """The most that a second core can give: forked processes share no lock."""
+    fork = multiprocessing.get_context("fork")
+    processes = [fork.Process(target=call, args=arguments) for _ in range(2)]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()
+        if process.exitcode:
+            raise RuntimeError(f"a process ended with status {process.exitcode}")
+
+
 def thread_gains() -> Iterator[Row]:
     for model, batch in (
         (KNNClassifier(seed=0), *generated(0, 40_000)),
@@ -110,7 +123,8 @@ def thread_gains() -> Iterator[Row]:
                 list(pool.map(lambda _: model.clone().learn_many(*batch), range(2)))
 
         one, two = (seconds(functools.partial(both, n)) for n in (1, 2))
-        yield [type(model).__name__, one, two, one / two]
+        apart = seconds(functools.partial(in_two_processes, model.clone().learn_many, batch))
+        yield [type(model).__name__, one, two, one / two, one / apart]
 
 
 @contextlib.contextmanager
@@ -241,7 +255,7 @@ TABLES = {
         merge_costs,
     ),
     "Two models, each learning one batch": (
-        ["Model", "One thread, s", "Two threads, s", "Gain"],
+        ["Model", "One thread, s", "Two threads, s", "Gain", "Gain of two processes"],
         thread_gains,
     ),
     "Dask workers": (["Job", "One worker, s", "Two workers, s", "Gain"], worker_gains),
