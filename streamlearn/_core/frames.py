@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from river.utils import dataframe
 from scipy import sparse
 
-from streamlearn._core import values
+from streamlearn._core import mappings, values
 from streamlearn._core.batch import Batch
 
 Table = tuple[Sequence[Hashable], Any]
@@ -47,7 +47,8 @@ def to_table(X: Any, kind: str = "feature") -> Table:
     if sparse.issparse(X):
         return _from_sparse(X)
     if isinstance(X, list | tuple) and all(isinstance(x, Mapping) for x in X):
-        return _from_mappings(X, kind)
+        names, parts = mappings.compress(X, kind)
+        return names, sparse.csr_array(parts, (len(X), len(names)))
     if isinstance(X, list | tuple):
         X = np.array(X, dtype=object)
     if isinstance(X, np.ndarray):
@@ -69,20 +70,6 @@ def _from_sparse(X: Any) -> Table:
     rows.check_format()
     rows.sum_duplicates()
     return range(X.shape[1]), rows
-
-
-def _from_mappings(rows: Sequence[Mapping[Hashable, Any]], kind: str) -> Table:
-    position: dict[Hashable, int] = {}
-    columns, entries, starts = [], [], [0]
-    for row, x in enumerate(rows):
-        for name, value in x.items():
-            columns.append(position.setdefault(name, len(position)))
-            if type(value) is not float and not (type(value) is int and abs(value) < 2**63):
-                value = values.to_number(value, values.describe(kind, name, row))
-            entries.append(value)
-        starts.append(len(entries))
-    parts = np.array(entries, np.float64), np.array(columns, np.int32), starts
-    return list(position), sparse.csr_array(parts, (len(rows), len(position)))
 
 
 def _from_array(X: NDArray[Any], kind: str) -> Table:

@@ -58,12 +58,6 @@ cdef class NameIndex:
         """The slots of `names()`."""
         return np.array(self.order[:self.count])
 
-    @property
-    def _slots(self):
-        """A new `{name: slot}`, in order of arrival."""
-        cdef Py_ssize_t i
-        return {self._names[self.order[i]]: self.order[i] for i in range(self.count)}
-
     def slots_in(self, NameIndex other):
         """For each slot here, the slot that its name has in the other index, or -1."""
         cdef int[::1] found = np.full(self.width + 1, -1, np.int32)

@@ -257,9 +257,11 @@ cdef class Neighborhood(State):
 
     def predict_proba_one(self, x, Py_ssize_t k):
         cdef double* votes
+        cdef Py_ssize_t i
         with self.metric.lock:
             votes = self._poll(x, k)
-            return {label: votes[<int>slot] for label, slot in self.classes._slots.items()}
+            names = self.classes.names()
+            return {names[i]: votes[self.classes.order[i]] for i in range(self.classes.count)}
 
     def predict_many(self, Batch batch, Py_ssize_t k):
         """Each sample's mean target or shares of the vote, and the classes of the columns."""
@@ -292,7 +294,7 @@ cdef class Neighborhood(State):
         cdef Row row = self.window.row(position)
         cdef double target = self.window.targets[position]
         cdef Py_ssize_t j
-        x = {} if self.search.sparse else dict.fromkeys(self.metric.features._slots, 0.0)
+        x = {} if self.search.sparse else dict.fromkeys(self.metric.features.names(), 0.0)
         for j in range(row.nnz):
             if row.values[j] != 0:
                 x[self.metric.features.name(row.slots[j])] = row.values[j]
