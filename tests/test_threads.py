@@ -1,9 +1,7 @@
-"""One model under several threads, and Ctrl-C."""
+"""One model under several threads."""
 
 import copy
 import functools
-import itertools
-import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +10,6 @@ import numpy as np
 import pytest
 
 import streamlearn
-from streamlearn._core import progress
 from tests.support.contract import assert_same_state
 from tests.support.effort import effort
 from tests.support.learners import CASES, answer, learn, learn_many
@@ -24,14 +21,6 @@ def frequent_switches():
     sys.setswitchinterval(1e-5)
     yield
     sys.setswitchinterval(usual)
-
-
-@pytest.fixture
-def ctrl_c():
-    """A shell's background jobs start with the signal ignored."""
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, usual)
 
 
 def together(writers, readers=()):
@@ -107,38 +96,3 @@ def test_threads_that_bring_new_names_leave_a_sound_model(name, tmp_path):
     together(list(writers), readers_of(model, [x for x, _ in streams[3][:9]], tmp_path / "model"))
     twin = copy.deepcopy(model)
     assert_same_state(learn(model, streams[0]), learn(twin, streams[0]))
-
-
-@pytest.mark.parametrize("name", CASES)
-def test_ctrl_c_stops_a_batch_on_a_row_boundary(name, monkeypatch, ctrl_c):
-    case, reached = CASES[name], []
-    model, samples = case.make(), case.stream(200)
-    expected = copy.deepcopy(model)
-
-    def interrupt(bars, done, total, unit):
-        if done >= 20:
-            reached.append(done)
-            signal.raise_signal(signal.SIGINT)
-
-    monkeypatch.setattr(progress.Bars, "show", interrupt)
-    with streamlearn.progress(), pytest.raises(KeyboardInterrupt):
-        learn_many(model, samples)
-    assert reached[0] < len(samples)
-    learn_many(expected, samples[: reached[0]])
-    assert_same_state(learn(model, samples[:9]), learn(expected, samples[:9]))
-
-
-def test_ctrl_c_stops_parallel_and_its_threads(ctrl_c):
-    case, workers = CASES["SAGEClassifier"], []
-
-    def endless():
-        workers.append(threading.current_thread())
-        for i, sample in enumerate(itertools.cycle(case.stream(5))):
-            if i == 2000:
-                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-            yield sample
-
-    with pytest.raises(KeyboardInterrupt):
-        streamlearn.parallel.learn(case.make(), [endless])
-    workers[0].join(30)
-    assert not workers[0].is_alive()

@@ -9,6 +9,7 @@ from streamlearn._core.rows cimport Row, RowBlock
 import numpy as np
 
 from streamlearn._core.fields import Fields
+from streamlearn._core.interrupts import uninterrupted
 
 
 cdef class State:
@@ -39,7 +40,7 @@ cdef class RowState(State):
     their rows in `self.rows`, valid until the next call. A batch goes:
 
         while batch.advance():
-            with self.lock:
+            with self.lock, uninterrupted:
                 n = self.admit_run(batch)
                 with nogil:
                     for i in range(n):
@@ -88,7 +89,8 @@ cdef class RowState(State):
         self.read(x)
         if self.rows.unknown:
             self._check_room(len(self.rows.unknown))
-            self._enrol(self.rows.unknown, _slots_read(self, len(self.rows.unknown)))
+            with uninterrupted:
+                self._enrol(self.rows.unknown, _slots_read(self, len(self.rows.unknown)))
             self.read(x)
         return self.rows.row(0)
 
@@ -103,7 +105,8 @@ cdef class RowState(State):
         if self.rows.unknown:
             names = list(dict.fromkeys(self.rows.unknown))
             self._check_room(len(names))
-            self._enrol(names, _slots_read(self, len(names)))
+            with uninterrupted:
+                self._enrol(names, _slots_read(self, len(names)))
             self.read_all(samples)
         return 0
 

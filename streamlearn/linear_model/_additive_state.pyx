@@ -11,6 +11,7 @@ from streamlearn.linear_model._splines cimport evaluate
 import numpy as np
 
 from streamlearn._core.arrays import grown
+from streamlearn._core.interrupts import uninterrupted
 
 cdef enum:
     BLOCK = 256
@@ -115,14 +116,14 @@ cdef class AdditiveState(RowState):
         return 0
 
     def learn_one(self, x, double y, double weight):
-        with self.lock:
+        with self.lock, uninterrupted:
             self._step(self.admit(x), y, weight)
 
     def learn_many(self, Batch batch, const double[::1] y, const double[::1] w):
         cdef Py_ssize_t i, n
         self.curves.grouping._check_names("inputs", batch.names)
         while batch.advance():
-            with self.lock:
+            with self.lock, uninterrupted:
                 n = self.admit_run(batch)
                 with nogil:
                     for i in range(n):

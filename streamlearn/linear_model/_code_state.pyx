@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from streamlearn._core.arrays import capacity_for, grown
+from streamlearn._core.interrupts import uninterrupted
 from streamlearn.linear_model import _codebook
 from streamlearn.linear_model._pooling import pool
 
@@ -183,7 +184,7 @@ cdef class CodeState(RowState):
     def learn_one(self, x, label, double weight):
         cdef Row row
         cdef Py_ssize_t k
-        with self.lock:
+        with self.lock, uninterrupted:
             row = self.admit(x)
             k = self._welcome(label, row)
             with nogil:
@@ -193,7 +194,7 @@ cdef class CodeState(RowState):
         cdef Py_ssize_t i, k
         self.settings.penalty._check_names("inputs", batch.names)
         while batch.advance():
-            with self.lock:
+            with self.lock, uninterrupted:
                 for i in range(self.admit_run(batch)):
                     k = self._welcome(labels[batch.start + i], self.rows.row(i))
                     with nogil:

@@ -16,6 +16,7 @@ import bisect
 
 import numpy as np
 
+from streamlearn._core.interrupts import uninterrupted
 from streamlearn.linear_model._pooling import pool
 
 # The features that the covariance form may hold: by default, and when it is asked for. With
@@ -160,10 +161,11 @@ cdef class LinearState(RowState):
     cdef int _add_outputs(self, list names) except -1:
         names = [name for name in names if self.outputs.find(name) < 0]
         if names:
-            if self.covariance is not None:
-                self._make_room(self.features.width, self.covariance.n_cohorts + 1)
-            self.outputs.add_all(names)
-            self._follow()
+            with uninterrupted:
+                if self.covariance is not None:
+                    self._make_room(self.features.width, self.covariance.n_cohorts + 1)
+                self.outputs.add_all(names)
+                self._follow()
         return 0
 
     cdef object usefulness(self):
@@ -185,7 +187,7 @@ cdef class LinearState(RowState):
             return 0
         if self.screen is not None and (verdict := self.screen.judge(y, row)) != LEARN:
             if verdict == START_AGAIN:
-                with gil:
+                with gil, uninterrupted:
                     self._start_again()
             return 0
         if self.of_inputs is not None:
@@ -193,17 +195,17 @@ cdef class LinearState(RowState):
         if self.of_outputs is not None:
             due |= self.of_outputs.add_targets(y, self.exclusive, weight)
         if self.covariance is not None and self.covariance.divides(y):
-            with gil:
+            with gil, uninterrupted:
                 self._make_room(
                     self.form.width, min(2 * self.covariance.n_cohorts, self.form.n_outputs)
                 )
                 if self.covariance is not None:
                     self.covariance.divide(y)
         if self.form.learn(row, y, weight):
-            with gil:
+            with gil, uninterrupted:
                 self.form.refresh()
         if due:
-            with gil:
+            with gil, uninterrupted:
                 self._renew_correlations()
         return 0
 
@@ -266,7 +268,7 @@ cdef class LinearState(RowState):
             slots = np.array([self.outputs.find(name) for name in names], np.intp)
         cuts = [*sorted(arrivals), batch.n_rows]
         while batch.advance():
-            with self.lock:
+            with self.lock, uninterrupted:
                 arriving = batch.start in arrivals
                 cut = batch.start + 1 if arriving else cuts[bisect.bisect(cuts, batch.start)]
                 batch.stop = min(batch.stop, cut)

@@ -14,6 +14,7 @@ from streamlearn.metric_learning._rules cimport Rule
 import numpy as np
 
 from streamlearn._core.arrays import capacity_for, grown
+from streamlearn._core.interrupts import uninterrupted
 from streamlearn._core.values import LARGEST
 
 cdef double FARTHEST = 1e3  # deviations
@@ -150,7 +151,8 @@ cdef class KernelMetric(Metric):
 
     cdef int upkeep(self) except -1:
         if self.samples >= self.next_rebuild:
-            self._rebuild()
+            with uninterrupted:
+                self._rebuild()
             self.next_rebuild = self.samples + min(self.samples // 2 + 1, REBUILD_EVERY)
             self.epoch += 1
         return Metric.upkeep(self)

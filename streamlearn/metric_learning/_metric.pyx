@@ -14,6 +14,7 @@ from streamlearn.metric_learning._spectrum cimport Spectrum
 import numpy as np
 
 from streamlearn._core.arrays import capacity_for, grown
+from streamlearn._core.interrupts import uninterrupted
 from streamlearn._core.values import LARGEST
 from streamlearn.metric_learning._readout import Readout
 
@@ -186,7 +187,7 @@ cdef class Metric(RowState):
     def learn_pairs(self, Batch batch, const double[::1] y):
         cdef Py_ssize_t i, n
         while batch.advance():
-            with self.lock:
+            with self.lock, uninterrupted:
                 n = self.admit_samples(batch)
                 with nogil:
                     for i in range(n):
@@ -251,7 +252,8 @@ cdef class Metric(RowState):
             if self.weighs_features:
                 self._level()
             if self.n_components is not None:
-                self.anchor = self.describe().aligned(self.n_components, self.anchor)[0]
+                with uninterrupted:
+                    self.anchor = self.describe().aligned(self.n_components, self.anchor)[0]
         return 0
 
     cdef int _level(self) except -1:

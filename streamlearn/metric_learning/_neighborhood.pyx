@@ -17,6 +17,7 @@ from streamlearn.metric_learning._window cimport Window
 import numpy as np
 
 from streamlearn._core.fields import Fields
+from streamlearn._core.interrupts import uninterrupted
 
 cdef enum:
     TARGET_CANDIDATES = 12  # neighbours among which a regression target picks its pairs
@@ -109,7 +110,7 @@ cdef class Neighborhood(State):
         cdef Py_ssize_t i, n
         cdef double[::1] targets
         while batch.advance():
-            with self.metric.lock:
+            with self.metric.lock, uninterrupted:
                 if len(self.classes) + batch.stop - batch.start > self.window.size + SPARE_CLASSES:
                     batch.stop = batch.start + 1  # a class may be evicted, as the window stands
                 n = self.metric.admit_samples(batch)

@@ -78,8 +78,8 @@ cdef class FTRL:
         while self.n_rows < n_rows:
             self.set_factor(self.n_rows, 1)
             self.n_rows += 1
-        if n_outputs > self.n_outputs:
-            self.n_outputs = n_outputs
+        self.n_outputs = max(self.n_outputs, n_outputs)
+        if self._operator.n_columns < self.n_outputs:  # also after a Ctrl-C while binding
             self._bind()
         return 0
 
@@ -253,18 +253,6 @@ cdef class FTRL:
                 else:
                     scores[row] = -1 / (evidence + TINY)
         return np.asarray(scores)
-
-    def strength_for(self, Py_ssize_t budget):
-        """The least `strength` for `tune` that leaves at most `budget` rows with weights."""
-        cdef double before = self.strength, low = -30, high = 30
-        for _ in range(24):
-            self.tune(self.automatic, 2 ** ((low + high) / 2))
-            if self.n_kept() > budget:
-                low = (low + high) / 2
-            else:
-                high = (low + high) / 2
-        self.tune(self.automatic, before)
-        return 2 ** high
 
     def n_kept(self):
         """How many rows have a weight that is not zero."""

@@ -56,8 +56,8 @@ cdef class GroupedFTRL(FTRL):
         self.unnamed.extend(range(self.n_rows, n_rows))
         FTRL.reserve(self, n_rows, n_outputs)
         if self.table.shape[0] > self.group_of.shape[0]:
-            self.group_of = grown(self.group_of, self.table.shape[0], fill=UNGROUPED)
             self.shares = grown(self.shares, self.table.shape[0], 2)
+            self.group_of = grown(self.group_of, self.table.shape[0], fill=UNGROUPED)
         # Free slots are given out from the lowest, so the first without a name ends the search.
         done = 0
         for row in self.unnamed:
@@ -78,14 +78,14 @@ cdef class GroupedFTRL(FTRL):
         cdef Py_ssize_t g = self.groups.find(group), room
         if g >= 0:
             return g
-        g = self.groups.add(group)
-        if g >= self.sizes.shape[0]:
-            room = 2 * g + 8
+        weight = self.grouping._fixed_weight(group)
+        if self.groups.width >= self.sizes.shape[0]:
+            room = 2 * self.groups.width + 8
             self.sums = grown(self.sums, room, LEVELS, 2)
             self.fixed_weights = grown(self.fixed_weights, room)
-            self.sizes = grown(self.sizes, room)
             self.mu, self.mu_version = np.zeros(room), np.full(room, -1, np.int64)
-        weight = self.grouping._fixed_weight(group)
+            self.sizes = grown(self.sizes, room)
+        g = self.groups.add(group)  # last, so that an error leaves no group without room
         self.fixed_weights[g] = -1 if weight is None else weight
         return g
 

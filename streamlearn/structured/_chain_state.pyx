@@ -16,6 +16,7 @@ import numpy as np
 
 from streamlearn._core import params
 from streamlearn._core.arrays import capacity_for, grown
+from streamlearn._core.interrupts import uninterrupted
 from streamlearn._core.values import to_label
 from streamlearn.structured._sequences import to_tags
 
@@ -71,8 +72,8 @@ cdef class ChainState(RowState):
 
     def learn(self, list samples, Py_ssize_t start):
         """Learn from a run of the (x, y) that begins at `start`, and return where it stops."""
-        cdef Py_ssize_t s, n
-        with self.lock:
+        cdef Py_ssize_t s, n = 0
+        with self.lock, uninterrupted:
             self.reserve(0)
             n = self._admit_run(samples, start)
             with nogil:

@@ -13,7 +13,6 @@ cdef class ChainWeights:
     cdef Tokens tokens
     cdef Chain chain
     cdef bint by_margin
-    cdef Py_ssize_t _n_bound  # the labels that the penalty is known to have taken in
 
     cdef int reserve(self) except -1
     cdef void touch(self) noexcept nogil

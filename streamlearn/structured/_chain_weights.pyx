@@ -38,9 +38,6 @@ cdef class ChainWeights:
         """Grow to fit the names."""
         cdef Py_ssize_t n_labels = self.emissions.outputs.width
         self.emissions.reserve(self.emissions.features.width, n_labels)
-        if self._n_bound < n_labels:  # `reserve` does not bind again if Ctrl-C cut that short
-            self.emissions._bind()
-            self._n_bound = n_labels
         if n_labels:
             self.links.reserve(AFTER + n_labels, n_labels)
         return 0 if self.budget is None else self.budget.reserve()

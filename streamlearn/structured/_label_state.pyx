@@ -17,6 +17,7 @@ from streamlearn.optim._ftrl cimport FTRL
 
 import numpy as np
 
+from streamlearn._core.interrupts import uninterrupted
 from streamlearn.optim._coupled import make_ftrl
 from streamlearn.penalties import L1
 
@@ -85,7 +86,7 @@ cdef class LabelState(RowState):
 
     def learn(self, x, dict y):
         cdef Row row
-        with self.lock:
+        with self.lock, uninterrupted:
             new = self._checked_new_labels(y)
             row = self.read(x)
             if self.rows.unknown:
@@ -99,7 +100,7 @@ cdef class LabelState(RowState):
             self._checked_new_labels({label: None for y in targets for label in y})
             self.penalty._check_names("inputs", batch.names)
         while batch.advance():
-            with self.lock:
+            with self.lock, uninterrupted:
                 # A penalty that ties features sees their names, so they must come one by one.
                 self.grows_in_step = type(self.weights) is not FTRL
                 for i in range(self.admit_run(batch)):

@@ -11,6 +11,8 @@ from streamlearn.structured._second_order cimport SecondOrder
 
 import numpy as np
 
+from streamlearn._core.interrupts import uninterrupted
+
 cdef int TRAINING_ROUNDS = 20, PREDICTION_ROUNDS = 100
 # A word keeps its best heads, as long as they are within this many margins of the very best.
 cdef int MAX_HEADS = 10
@@ -35,7 +37,7 @@ cdef class ParserState(State):
     def learn(self, tuple pairs, const int[::1] truth):
         """`truth[word]` is its head, after a first entry that stands for the root."""
         cdef int word
-        with self.lock:
+        with self.lock, uninterrupted:
             self._read(pairs)
             with nogil:
                 self.weights.begin()

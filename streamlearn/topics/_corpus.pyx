@@ -10,6 +10,8 @@ from streamlearn.topics._document cimport Document
 
 import numpy as np
 
+from streamlearn._core.interrupts import uninterrupted
+
 
 cdef class CorpusState(RowState):
     """A state that learns from documents. A label, which the caller has checked, may be None."""
@@ -54,7 +56,7 @@ cdef class CorpusState(RowState):
     def learn_one(self, x, y):
         cdef Row row
         cdef double target
-        with self.lock:
+        with self.lock, uninterrupted:
             row = self.admit(x)
             self.prepare()
             target = NAN if y is None else self.encode(y)
@@ -65,7 +67,7 @@ cdef class CorpusState(RowState):
         cdef Py_ssize_t i, n
         cdef double[::1] targets = np.full(len(batch), NAN)
         while batch.advance():
-            with self.lock:
+            with self.lock, uninterrupted:
                 n = self.admit_run(batch)
                 self.prepare()
                 if labels is not None:

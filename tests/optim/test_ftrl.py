@@ -92,7 +92,7 @@ def test_merged_shards_agree_with_one_stream(name):
     assert np.sum(merged.matrix() == 0) >= 0.7 * np.sum(whole.matrix() == 0) > 0
 
 
-def test_groups_follow_names_through_eviction_and_meet_a_budget():
+def test_groups_follow_names_through_eviction_and_the_strongest_stays():
     features = NameIndex()
     ftrl = make_ftrl(GroupLasso(0.01, lambda name: name[0]), 0.1, features)
     assert isinstance(ftrl, GroupedFTRL)
@@ -105,6 +105,6 @@ def test_groups_follow_names_through_eviction_and_meet_a_budget():
     ftrl.reserve(4, 1)
     ftrl.learn([0], [9.0], np.ones(1))
     assert set(ftrl.kept_groups()) == {"b", "c"}
-    ftrl.set_strengths(0, ftrl.strength_for(1))
+    ftrl.set_strengths(0, 400)
     assert ftrl.kept_groups() == ["c"]
     assert np.flatnonzero(ftrl.matrix()).tolist() == [0]

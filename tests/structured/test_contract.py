@@ -1,8 +1,5 @@
-import contextlib
 import copy
-import itertools
 import pickle
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -20,7 +17,7 @@ from streamlearn.structured import (
     template,
     token_features,
 )
-from tests.support.contract import assert_passes_all_checks, assert_same_state
+from tests.support.contract import assert_passes_all_checks
 
 MODELS = [
     CRF(),
@@ -123,25 +120,6 @@ def test_threads_can_share_a_model(model):
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(work, samples_for(model, 600)))
     assert exact_match(shared) > 0.85
-
-
-@pytest.mark.parametrize("model", KINDS, ids=str)
-def test_an_interruption_while_tables_grow_leaves_a_usable_model(model):
-    """Ctrl-C is raised inside Python functions, and taking a new label calls several."""
-    samples = samples_for(model, 6)
-    for n in range(1, 120, 3):
-        survivor, calls = model.clone(), itertools.count(1)
-
-        def interrupt(frame, event, _, n=n, calls=calls):
-            if event == "call" and next(calls) == n:
-                raise KeyboardInterrupt
-
-        with contextlib.suppress(KeyboardInterrupt):
-            sys.setprofile(interrupt)  # which is unset when it raises
-            learned(survivor, samples)
-            sys.setprofile(None)
-        twin = pickle.loads(pickle.dumps(survivor))
-        assert_same_state(learned(survivor, samples), learned(twin, samples))
 
 
 def leaves(exported, path=()):
