@@ -200,7 +200,8 @@ cdef class HashedWeights:
             table.merge([(other._tables()[stage], places, [0]) for other, places in alignments])
         self.n_steps += sum([max(other.n_steps - self.n_steps, 0) for other in others])
         weights = self._tables().pop().matrix()
-        np.asarray(self.lags)[:len(weights)] = self._mass() * (weights - means)[:, 0]
+        # Averaging over shards does the work of averaging over steps, and is not out of date.
+        np.asarray(self.lags)[:len(weights)] = self._mass() * (weights - means)[:, 0] / len(others)
         return self._rebuild()
 
     cdef object _mean_parts(self):
@@ -210,7 +211,6 @@ cdef class HashedWeights:
         return parts._replace(weights=parts.weights - lags / max(self._mass(), 1))
 
     cdef dict dump(self):
-        self._reserve(self.first.n_rows)  # in case Ctrl-C came between the two tables
         models = {str(stage): table.dump() for stage, table in enumerate(self._tables())}
         return models | {
             "keys": np.array(self.keys[:self.first.n_rows]),
