@@ -7,7 +7,7 @@ import multiprocessing
 import os
 import pickle
 import tempfile
-import time
+import timeit
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
@@ -81,14 +81,10 @@ def merge_costs() -> Iterator[Row]:
             yield [type(model).__name__, name, *(f"{score:.2f}" for score in scores)]
 
 
-def seconds(call: Callable[[], Any]) -> float:
-    """By the clock on the wall, the better of two."""
-    times = []
-    for _ in range(2):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def seconds(*calls: Callable[[], Any]) -> list[float]:
+    """By the clock on the wall, each one's best of five. They take turns, to share the noise."""
+    rounds = [[timeit.timeit(call, "gc.enable()", number=1) for call in calls] for _ in range(5)]
+    return np.min(rounds, axis=0).tolist()
 
 
 def generated(seed: int, n: int = 20_000, width: int = 64) -> Iterator[tuple[Any, Any]]:
@@ -122,8 +118,8 @@ def thread_gains() -> Iterator[Row]:
             with ThreadPoolExecutor(n_threads) as pool:
                 list(pool.map(lambda _: model.clone().learn_many(*batch), range(2)))
 
-        one, two = (seconds(functools.partial(both, n)) for n in (1, 2))
-        apart = seconds(functools.partial(in_two_processes, model.clone().learn_many, batch))
+        forked = functools.partial(in_two_processes, model.clone().learn_many, batch)
+        one, two, apart = seconds(functools.partial(both, 1), functools.partial(both, 2), forked)
         yield [type(model).__name__, one, two, one / two, one / apart]
 
 
@@ -155,7 +151,7 @@ def worker_gains() -> Iterator[Row]:
         ):
             shards = [functools.partial(generated, seed, n) for seed in range(2)]
             executors = [client.get_executor(workers=workers[:count]) for count in (1, 2)]
-            one, two = (seconds(functools.partial(fit, model, shards, e)) for e in executors)
+            one, two = seconds(*(functools.partial(fit, model, shards, e) for e in executors))
             verb = "learn" if fit is parallel.learn else "minimize"
             yield [f"{verb}, {type(model).__name__}, 2 shards of {n:,}", one, two, one / two]
 
@@ -245,7 +241,7 @@ def files() -> Iterator[Row]:
                 (streamlearn.load, path),
                 (copy.deepcopy, model),
             )
-            times = [1e3 * seconds(functools.partial(*call)) for call in calls]
+            times = [1e3 * t for t in seconds(*(functools.partial(*call) for call in calls))]
             yield [type(model).__name__, os.path.getsize(path) / 1e6, *times]
 
 
