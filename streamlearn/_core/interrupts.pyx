@@ -63,7 +63,7 @@ cdef class Uninterrupted:
     cdef unsigned long main_thread
     cdef int depth
 
-    def __init__(self):
+    def __cinit__(self):
         self.main_thread = threading.main_thread().ident
 
     def __enter__(self):
