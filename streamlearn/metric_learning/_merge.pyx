@@ -61,7 +61,7 @@ cdef int _pool_windows(Neighborhood target, list parts) except -1:
     cdef Neighborhood part
     cdef Py_ssize_t age, theirs, ours, shared = target.window.arrivals
     cdef Row row
-    target._reserve(0, 0)
+    target._reserve(0, 0, 0)
     target._catch_up()
     for part in parts:
         for label in part.classes.names():
@@ -76,7 +76,7 @@ cdef int _pool_windows(Neighborhood target, list parts) except -1:
                 target.vote.reserve(0)
                 ours = target.window.push(row, target._target(y))
                 target.vote.records[ours, :] = part.vote.records[theirs, :]
-    target._reserve(0, 0)
+    target._reserve(0, 0, 0)
     target.scanned_nnz = -1
     target.search.refresh()
     return 0

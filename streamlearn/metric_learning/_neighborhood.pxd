@@ -31,7 +31,7 @@ cdef class Neighborhood(State):
     cdef double[::1] found_distances
     cdef double[::1] votes
 
-    cdef int _reserve(self, Py_ssize_t n_rows, Py_ssize_t n_entries) except -1
+    cdef int _reserve(self, Py_ssize_t n_rows, Py_ssize_t n_entries, Py_ssize_t k) except -1
     cdef int _upkeep(self) except -1
     cdef int _split_by_target(self, double target, int* found) noexcept nogil
     cdef double _target(self, y) except? -1
@@ -43,4 +43,3 @@ cdef class Neighborhood(State):
     cdef void _tally(self, Row row, Py_ssize_t k, double* out) noexcept nogil
     cdef tuple _stored(self, Py_ssize_t position)
     cdef double* _poll(self, x, Py_ssize_t k) except NULL
-    cdef int _prepare(self, Py_ssize_t k) except -1

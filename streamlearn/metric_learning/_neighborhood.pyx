@@ -51,11 +51,16 @@ cdef class Neighborhood(State):
             self.epoch = metric.epoch
         self.vote = Vote(self.window, self.search, regression, host is not None)
 
-    cdef int _reserve(self, Py_ssize_t n_rows, Py_ssize_t n_entries) except -1:
+    cdef int _reserve(self, Py_ssize_t n_rows, Py_ssize_t n_entries, Py_ssize_t k) except -1:
+        """Make room to store these rows, and to find k neighbours."""
         cdef Py_ssize_t width = self.metric.reborn.shape[0]
         self.window.reserve(n_rows, n_entries)
         self.search.reserve()
-        self.vote.reserve(0)
+        k = min(k, self.window.targets.shape[0]) + SPARE_CANDIDATES
+        self.vote.reserve(k)
+        if k > self.found.shape[0]:
+            self.found_distances = np.zeros(k)
+            self.found = np.zeros(k, np.int32)
         if width > self.scanned_slots.shape[0]:
             self.scanned_nnz = -1
             self.scanned_values = np.zeros(width)
@@ -99,8 +104,7 @@ cdef class Neighborhood(State):
         cdef double target
         with self.metric.lock:
             row = self.metric.admit(x)
-            self._reserve(1, row.nnz)
-            self._prepare(k)
+            self._reserve(1, row.nnz, k)
             target = self._target(y)
             with nogil:
                 self._learn(row, target, k)
@@ -114,8 +118,7 @@ cdef class Neighborhood(State):
                 if len(self.classes) + batch.stop - batch.start > self.window.size + SPARE_CLASSES:
                     batch.stop = batch.start + 1  # a class may be evicted, as the window stands
                 n = self.metric.admit_samples(batch)
-                self._reserve(n, self.metric.rows.starts[n])
-                self._prepare(k)
+                self._reserve(n, self.metric.rows.starts[n], k)
                 targets = np.array([self._target(given) for given in y[batch.start:batch.stop]])
                 with nogil:
                     for i in range(n):
@@ -189,14 +192,6 @@ cdef class Neighborhood(State):
 
     # Predicting
 
-    cdef int _prepare(self, Py_ssize_t k) except -1:
-        k = min(k, self.window.targets.shape[0]) + SPARE_CANDIDATES
-        if k > self.found.shape[0]:
-            self.vote.reserve(k)
-            self.found_distances = np.zeros(k)
-            self.found = np.zeros(k, np.int32)
-        return self._reserve(0, 0)
-
     cdef Py_ssize_t _find(self, Row row, Py_ssize_t k) noexcept nogil:
         """Fill `found` with up to k neighbours, by their exact distance under today's metric."""
         cdef Row placed = self._scan(self.metric.fill(row, 0))
@@ -234,7 +229,7 @@ cdef class Neighborhood(State):
     cdef double* _poll(self, x, Py_ssize_t k) except NULL:
         cdef Row row = self.metric.read(x)
         cdef double* votes
-        self._prepare(k)
+        self._reserve(0, 0, k)
         if self.classes.width >= self.votes.shape[0]:
             self.votes = np.zeros(2 * self.classes.width + 1)
         votes = &self.votes[0]
@@ -269,7 +264,7 @@ cdef class Neighborhood(State):
         cdef Py_ssize_t i, n
         cdef double[:, ::1] out
         with self.metric.lock:
-            self._prepare(k)
+            self._reserve(0, 0, k)
             out = np.zeros((batch.n_rows, max(self.classes.width, 1)))
             while batch.advance():
                 n = self.metric.read_run(batch)
@@ -286,7 +281,7 @@ cdef class Neighborhood(State):
         with self.metric.lock:
             row = self.metric.read(x)
             n = 2 * min(k, self.window.count) + SPARE_LISTED
-            self._prepare(n)
+            self._reserve(0, 0, n)
             n = min(self._find(row, n), k)
             return [(*self._stored(self.found[i]), self.found_distances[i]) for i in range(n)]
 

@@ -23,6 +23,10 @@ import numpy as np
 
 from streamlearn._core.arrays import grown
 
+
+cdef extern from "streamlearn/metric_learning/gaps.h" nogil:
+    double sl_clip(double value, double bound) noexcept
+
 cdef double[N_CUES] FIRST_TRUST = [2, 0, 1, 1]
 cdef double[N_CUES] MOST_TRUST = [10, 3, 10, 10]
 cdef double RECENT = 10  # rows; any longer, and rows sorted by class would all favour the last
@@ -31,10 +35,6 @@ cdef double MEMORY = 5000  # steps; the rate stops falling, so the trust follows
 cdef double ERROR_MEMORY = 200
 cdef double WILD = 20  # typical errors
 cdef double NO_ERROR = 1e-150
-
-
-cdef inline double _clipped(double value, double bound) noexcept nogil:
-    return max(-bound, min(value, bound))
 
 
 @cython.final
@@ -161,8 +161,8 @@ cdef class Vote:
         unit = self.typical_error = unit + (error - unit) / min(self.n_errors, ERROR_MEMORY)
         for i in range(n):
             self.pulls[i] = (
-                _clipped(miss / unit, WILD)
-                * _clipped((targets[voters[i]] - target + miss) / unit, WILD)
+                sl_clip(miss / unit, WILD)
+                * sl_clip((targets[voters[i]] - target + miss) / unit, WILD)
             )
         return fabs(miss) / unit
 
