@@ -5,25 +5,62 @@ import pickle
 import pytest
 
 import streamlearn
-from streamlearn._core.learner import FORMAT_VERSION
-from streamlearn.persist._classes import FAMILIES
-from tests.persist.make_fixtures import FIXTURES, stored_answers
-from tests.support.learners import CASES, answer, learn
+from streamlearn._core.learner import Learner
+from tests.persist.make_fixtures import FIXTURES, STORED, stored_answers
+from tests.support.learners import answer, learn
+from tests.support.release import released_names
+
+PATHS = sorted([*FIXTURES.glob("*/*.model"), *FIXTURES.glob("*/*.pickle")])
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_each_format_has_a_model_of_each_family(version):
-    models = map(streamlearn.load, FIXTURES.glob(f"format{version}/*.model"))
-    assert {type(model).__module__.split(".")[1] for model in models} == set(FAMILIES)
+def opened(path):
+    return streamlearn.load(path) if path.suffix == ".model" else pickle.loads(path.read_bytes())
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/*.model")), ids=lambda path: path.stem)
-def test_a_stored_model_still_works(path):
-    model, pairs = streamlearn.load(path), stored_answers(path)
-    for x, expected in pairs:
-        given = answer(model, x)
-        by_token = zip(given, expected, strict=True) if type(given) is list else [(given, expected)]
-        for ours, theirs in by_token:
-            assert ours == pytest.approx(theirs, rel=1e-6, abs=1e-9)
+def short(path):
+    return f"{path.parent.name}/{path.name}"
+
+
+def leaves(value, place=()):
+    """Each number or label of a nested answer, with its place."""
+    if not isinstance(value, dict | list):
+        yield place, value
+        return
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        yield from leaves(item, (*place, key))
+
+
+@pytest.mark.parametrize("suffix", ["model", "pickle"])
+def test_every_released_learner_is_stored(suffix):
+    stored = {type(opened(path)).__name__ for path in FIXTURES.glob(f"format1/*.{suffix}")}
+    learners = [name for name in Learner._registry if name in released_names()]
+    assert len(learners) == 26
+    assert stored >= {name.partition(".")[2] for name in learners}
+
+
+@pytest.mark.parametrize("path", PATHS, ids=short)
+def test_a_stored_model_answers_as_it_did(path):
+    model = opened(path)
+    for x, expected in stored_answers(path):
+        given = dict(leaves(answer(model, x)))
+        assert given == {
+            place: pytest.approx(leaf, rel=1e-6, abs=1e-9) if isinstance(leaf, float) else leaf
+            for place, leaf in leaves(expected)
+        }
+
+
+@pytest.mark.parametrize("path", PATHS, ids=short)
+def test_a_stored_model_learns_on_and_is_saved_again(path, tmp_path):
+    case, model = STORED[path.stem], opened(path)
     before = pickle.dumps(model)
-    assert pickle.dumps(learn(model, CASES[path.stem].stream(20, start=60))) != before
+    learn(model, case.stream(40, seed=2, start=120))
+    again = tmp_path / path.name
+    if path.suffix == ".model":
+        streamlearn.save(model, again)
+    else:
+        again.write_bytes(pickle.dumps(model))
+    assert pickle.dumps(model) != before
+    twin, later = opened(again), case.stream(20, seed=3, start=160)
+    for copy in (model, twin):
+        learn(copy, later[:15])
+    assert [answer(twin, x) for x, _ in later] == [answer(model, x) for x, _ in later]
