@@ -10,6 +10,10 @@ cdef class Batch:
     cdef const int64_t[::1] starts
     cdef const int[::1] columns
 
+    # What is to be learned: the targets, in the form that the learner takes, and a weight a sample.
+    cdef readonly object targets
+    cdef const double[::1] weights
+
     # The current run is rows start to stop.
     cdef readonly Py_ssize_t start
     cdef readonly Py_ssize_t stop

@@ -44,6 +44,12 @@ cdef class Batch:
     def __len__(self):
         return self.n_rows // self.group
 
+    def labelled(self, targets, weights=None):
+        """This batch, carrying checked targets and weights. The weights default to 1."""
+        self.targets = targets
+        self.weights = np.ones(len(self)) if weights is None else weights
+        return self
+
     def check(self, double largest, bint counts):
         """Refuse the batch if a value is beyond `largest`, or is a negative count."""
         cdef Py_ssize_t row

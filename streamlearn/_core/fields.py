@@ -7,15 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+# Raised once between two releases, if any export changes. Each family converts its older states.
+FORMAT_VERSION = 2
+
 
 class Fields:
-    """An exported state. Each getter checks its field, and raises ValueError naming it."""
+    """An exported state. Each getter checks its field, and raises ValueError naming it.
 
-    def __init__(self, exported: Any, path: str = "state") -> None:
+    `version` is the format that it was written in.
+    """
+
+    def __init__(self, exported: Any, path: str = "state", version: int = FORMAT_VERSION) -> None:
         if not isinstance(exported, dict):
             raise ValueError(f"damaged model: {path} is not a table of fields")
         self._exported = exported
         self._path = path
+        self.version = version
 
     def require(self, condition: Any, name: str, fault: str) -> None:
         if not condition:
@@ -26,7 +33,7 @@ class Fields:
         return self._exported[name]
 
     def section(self, name: str) -> "Fields":
-        return Fields(self.raw(name), f"{self._path}.{name}")
+        return Fields(self.raw(name), f"{self._path}.{name}", self.version)
 
     def flag(self, name: str) -> bool:
         value = self.raw(name)

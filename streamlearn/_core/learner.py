@@ -8,10 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from river import base
 
-from streamlearn._core.fields import Fields
-
-# Raise this when an export changes, and migrate the older ones in `Learner.__setstate__`.
-FORMAT_VERSION = 1
+from streamlearn._core.fields import FORMAT_VERSION, Fields
 
 
 class Learner(base.Estimator):
@@ -41,6 +38,14 @@ class Learner(base.Estimator):
         Features are aligned by name. This learner may be new, and the others are left as they are.
         """
         raise NotImplementedError(f"{type(self).__name__} models cannot be merged")
+
+    @classmethod
+    def _migrated_parameters(cls, parameters: dict[str, Any], version: int) -> dict[str, Any]:
+        """The arguments that build, today, the learner that an older format stored.
+
+        Its state is converted by the state's own `load`, which sees `fields.version`.
+        """
+        return parameters
 
     def _parameters(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _parameter_names(type(self))}
@@ -81,21 +86,22 @@ class Learner(base.Estimator):
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         fields = Fields(stored, "model")
-        check_format(fields)
-        type(self).__init__(self, **fields.raw("parameters"))
-        self._state.restore(fields.raw("state"))
+        version = check_format(fields)
+        type(self).__init__(self, **self._migrated_parameters(fields.raw("parameters"), version))
+        self._state.restore(fields.raw("state"), version)
 
     @property
     def _raw_memory_usage(self) -> int:
         return _size(self._state.export())
 
 
-def check_format(stored: Fields) -> None:
+def check_format(stored: Fields) -> int:
     if (version := stored.integer("format", 1)) > FORMAT_VERSION:
         raise ValueError(
             f"this model has format version {version}, from a newer streamlearn; this one reads "
             f"formats up to {FORMAT_VERSION}"
         )
+    return version
 
 
 @functools.cache

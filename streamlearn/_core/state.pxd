@@ -1,12 +1,10 @@
-cimport cython
-
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row, RowBlock
 
 
 cdef class State:
-    cdef cython.pymutex lock
+    cdef object lock
 
     cdef dict dump(self)
     cdef int load(self, fields) except -1
@@ -25,6 +23,12 @@ cdef class RowState(State):
     cdef int admit_all(self, tuple samples) except -1
     cdef Py_ssize_t read_run(self, Batch batch) except -1
     cdef Py_ssize_t admit_run(self, Batch batch) except -1
+
+    cdef int learn_runs(self, Batch batch) except -1
+    cdef Py_ssize_t longest_run(self, Batch batch) except -1
+    cdef int learn_run(self, Batch batch) except -1
+    cdef list answer_runs(self, Batch batch, question)
+    cdef object answer_run(self, Batch batch, question)
 
     cdef int reserve(self, Py_ssize_t width) except -1
     cdef object usefulness(self)

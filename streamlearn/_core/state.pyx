@@ -8,22 +8,26 @@ from streamlearn._core.rows cimport Row, RowBlock
 
 import numpy as np
 
-from streamlearn._core.fields import Fields
+from streamlearn._core.fields import FORMAT_VERSION, Fields
 from streamlearn._core.interrupts import uninterrupted
+from streamlearn._core.lock import Lock
 
 
 cdef class State:
     """All that a learner has learned. `def` methods take the lock, and `cdef` ones expect it."""
+
+    def __cinit__(self):
+        self.lock = Lock()
 
     def export(self):
         """A copy, as nested dicts of arrays, plain values and lists of names."""
         with self.lock:
             return self.dump()
 
-    def restore(self, exported):
+    def restore(self, exported, int version=FORMAT_VERSION):
         """Fill a new state from an export. If this raises, the state must be thrown away."""
         with self.lock:
-            self.load(Fields(exported))
+            self.load(Fields(exported, version=version))
 
     cdef dict dump(self):
         raise NotImplementedError
@@ -37,14 +41,8 @@ cdef class RowState(State):
 
     `read` and its kin change nothing and leave out unknown features. `admit` and its kin check
     the sample and then give new features their slots, so check the target first. Both leave
-    their rows in `self.rows`, valid until the next call. A batch goes:
-
-        while batch.advance():
-            with self.lock, uninterrupted:
-                n = self.admit_run(batch)
-                with nogil:
-                    for i in range(n):
-                        self.step(self.rows.row(i), y[batch.start + i])
+    their rows in `self.rows`, valid until the next call. A batch goes through `learn_runs` or
+    `answer_runs`, which hand each run to the subclass and free the lock between two runs.
 
     Past `max_features`, the least useful features make way for new ones. If `refusal` is given,
     the sample is refused with that advice instead. Other keywords are those of `RowBlock`.
@@ -109,6 +107,36 @@ cdef class RowState(State):
                 self._enrol(names, _slots_read(self, len(names)))
             self.read_all(samples)
         return 0
+
+    cdef int learn_runs(self, Batch batch) except -1:
+        """The loop behind every `learn_many`. The batch carries its targets and weights."""
+        while batch.advance():
+            with self.lock, uninterrupted:
+                batch.stop = min(batch.stop, batch.start + self.longest_run(batch) * batch.group)
+                self.admit_run(batch)
+                self.learn_run(batch)
+        return 0
+
+    cdef Py_ssize_t longest_run(self, Batch batch) except -1:
+        """How many samples, from `batch.start` on, may be admitted together."""
+        return batch.n_rows
+
+    cdef int learn_run(self, Batch batch) except -1:
+        """Learn `self.rows`, which are the batch's rows from `batch.start` on."""
+        raise NotImplementedError
+
+    cdef list answer_runs(self, Batch batch, question):
+        """The loop behind every other batch verb. Another thread may learn between two runs."""
+        cdef list answers = []
+        while batch.advance():
+            with self.lock:
+                self.read_run(batch)
+                answers.append(self.answer_run(batch, question))
+        return answers
+
+    cdef object answer_run(self, Batch batch, question):
+        """Answer for `self.rows`. `question` is whatever the verb passed to `answer_runs`."""
+        raise NotImplementedError
 
     cdef Py_ssize_t read_run(self, Batch batch) except -1:
         cdef Py_ssize_t row

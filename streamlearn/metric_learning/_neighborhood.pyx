@@ -16,7 +16,7 @@ from streamlearn.metric_learning._window cimport Window
 
 import numpy as np
 
-from streamlearn._core.fields import Fields
+from streamlearn._core.fields import FORMAT_VERSION, Fields
 from streamlearn._core.interrupts import uninterrupted
 
 cdef enum:
@@ -302,9 +302,9 @@ cdef class Neighborhood(State):
         with self.metric.lock:
             return self.dump()
 
-    def restore(self, exported):
+    def restore(self, exported, int version=FORMAT_VERSION):
         with self.metric.lock:
-            self.load(Fields(exported))
+            self.load(Fields(exported, version=version))
 
     cdef dict dump(self):
         owner = {"metric": self.metric.dump()} if self.host is None else {"host": self.host.dump()}

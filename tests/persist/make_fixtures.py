@@ -9,7 +9,7 @@ from pathlib import Path
 
 import streamlearn
 from streamlearn import linear_model, metric_learning, topics
-from streamlearn._core.learner import FORMAT_VERSION
+from streamlearn._core.fields import FORMAT_VERSION
 from tests.support.learners import CASES, Case, answer, classes, documents
 
 FIXTURES = Path(__file__).parent / "fixtures"
