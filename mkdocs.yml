@@ -29,7 +29,14 @@ nav:
   - persistence.md
   - parallel.md
   - coming-from.md
-  - benchmarks.md
+  - Benchmarks:
+      - benchmarks.md
+      - benchmarks/neighbours.md
+      - benchmarks/metrics.md
+      - benchmarks/sparse-models.md
+      - benchmarks/topics.md
+      - benchmarks/structured.md
+      - benchmarks/production.md
   - reference.md
   - architecture.md
   - development.md

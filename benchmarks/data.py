@@ -32,3 +32,9 @@ def records(name: str, seed: int | None = None) -> list[dict[str, Any]]:
     if seed is not None:
         rows = [rows[i] for i in np.random.default_rng(seed).permutation(len(rows))]
     return rows
+
+
+def stream(name: str) -> tuple[pd.DataFrame, pd.Series]:
+    """A set of the folder `streams`, in its own order: the features as saved, and the target."""
+    frame = pd.read_csv(path(f"streams/{name}.csv.gz"), keep_default_na=False, na_values=[""])
+    return frame.iloc[:, :-1], frame.iloc[:, -1]

@@ -1,4 +1,4 @@
-"""Draws docs/neighbours.svg from the table in docs/benchmarks.md: python -m benchmarks.draw"""
+"""Draws docs/neighbours.svg from the benchmark's table: python -m benchmarks.draw"""
 
 from pathlib import Path
 
@@ -9,7 +9,9 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 
 def main() -> None:
-    section = (DOCS / "benchmarks.md").read_text("utf-8").split("### Nearest neighbours\n")[1]
+    section = (
+        (DOCS / "benchmarks/neighbours.md").read_text("utf-8").split("### Nearest neighbours\n")[1]
+    )
     lines = section.split("| mean")[0].splitlines()
     rows = [line.strip("| ").split(" | ") for line in lines if line.startswith("| ")][1:]
     rows.sort(key=lambda row: float(row[4]))

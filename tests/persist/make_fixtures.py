@@ -10,7 +10,8 @@ from pathlib import Path
 import streamlearn
 from streamlearn import linear_model, metric_learning, topics
 from streamlearn._core.fields import FORMAT_VERSION
-from tests.support.learners import CASES, Case, answer, classes, documents
+from tests.support.learners import CASES, Case, answer
+from tests.support.streams import classes, documents
 
 FIXTURES = Path(__file__).parent / "fixtures"
 

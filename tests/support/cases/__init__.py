@@ -1,0 +1,1 @@
+"""The configurations of each family's learners that the shared tests go through."""
