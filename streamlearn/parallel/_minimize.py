@@ -1,20 +1,49 @@
 """The batch optimum, by map-reduce of gradients."""
 
+import dataclasses
 import functools
 import warnings
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Protocol, runtime_checkable
 
 from streamlearn._core import params
 from streamlearn._core.progress import counter
+from streamlearn._core.workers import Task, Workers
 from streamlearn.linear_model._base import _SparseLinear
-from streamlearn.optim._batch import Array
-from streamlearn.parallel._chain import minimize_chain
-from streamlearn.parallel._engines import Task, engine_for
+from streamlearn.optim import Report
+from streamlearn.parallel._engines import Engine, engine_for
 from streamlearn.parallel._learn import learn_shard
 from streamlearn.parallel._linear import minimize_linear
 from streamlearn.parallel._merge import L, merged
 from streamlearn.parallel._shards import to_shards
-from streamlearn.structured import CRF
+
+
+@runtime_checkable
+class Minimizable(Protocol):
+    """A learner that brings its own batch solver."""
+
+    def _check_has_optimum(self) -> None:
+        """Raise ValueError if these parameters leave no smooth batch loss."""
+
+    def _minimize(self, workers: Workers, tol: float, max_iter: int) -> Report | None:
+        """Move this learner, which has learned the workers' shards once, to their optimum."""
+
+
+@dataclasses.dataclass(frozen=True)
+class _CountedWorkers:
+    engine: Engine
+    count: Callable[[], object]
+
+    def refine(self, step: Task) -> None:
+        self.engine.refine(step)
+
+    def ask(self, task: Task) -> list[Any]:
+        return self.engine.ask(task)
+
+    def total(self, task: Task) -> Any:
+        sums = sum(self.ask(task))
+        self.count()
+        return sums
 
 
 def minimize(
@@ -62,17 +91,14 @@ def minimize(
     if not shards:
         return model
     with engine_for(executor, shards) as engine, counter(None, "round", progress) as count:
-
-        def total(task: Task) -> Array:
-            sums: Any = sum(engine.ask(task))
-            count()
-            return sums
-
         engine.hold(shards)
         model = merged(model, engine.ask(functools.partial(learn_shard, model)))
         count()
-        solver: Any = minimize_chain if isinstance(model, CRF) else minimize_linear
-        report = solver(model, engine, total, tol, max_iter)
+        workers = _CountedWorkers(engine, count)
+        if isinstance(model, Minimizable):
+            report = model._minimize(workers, tol, max_iter)
+        else:
+            report = minimize_linear(model, engine, workers.total, tol, max_iter)
     if report is not None and not report.converged:
         warnings.warn(
             f"minimize stopped after {report.iterations} steps, with a residual of "
@@ -84,7 +110,10 @@ def minimize(
 
 
 def _check_has_optimum(model: Any) -> None:
-    if not issubclass(type(model), _SparseLinear | CRF):
+    if isinstance(model, Minimizable):
+        model._check_has_optimum()
+        return
+    if not issubclass(type(model), _SparseLinear):
         raise TypeError(
             f"minimize takes a CRF or a sparse linear model, not a {type(model).__name__}: "
             "try parallel.learn"

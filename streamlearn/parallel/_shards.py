@@ -6,8 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-import numpy as np
-from scipy import sparse
+from streamlearn._core.workers import is_batch
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,10 +71,3 @@ def pairs(samples: Iterable[Any], supervised: bool) -> Iterator[tuple[Any, Any]]
             yield sample, None
         else:
             raise TypeError(f"a shard must yield (x, y) pairs, not {repr(sample)[:80]}")
-
-
-def is_batch(x: Any) -> bool:
-    """Whether a shard has yielded many rows at once."""
-    if type(x) is dict:
-        return False
-    return isinstance(x, np.ndarray) or sparse.issparse(x) or hasattr(x, "columns")

@@ -10,9 +10,9 @@ from streamlearn._core.rows cimport Row
 from streamlearn._core.simd cimport dot
 from streamlearn._core.standardizer cimport Standardizer
 from streamlearn._core.state cimport RowState
-from streamlearn.inference._ad3 cimport INTEGRAL, Graph
-from streamlearn.inference._factors cimport PAIR, Factor, best_in_pair
-from streamlearn.inference._search cimport Search
+from streamlearn.inference._graphs.ad3 cimport INTEGRAL, Graph
+from streamlearn.inference._graphs.factors cimport PAIR, Factor, best_in_pair
+from streamlearn.inference._graphs.search cimport Search
 from streamlearn.optim._ftrl cimport FTRL
 
 import numpy as np
@@ -49,6 +49,8 @@ cdef class LabelState(RowState):
         super().__init__(max_features, keeps_missing=True)
         self.penalty, self.labels, self.standardizer = penalty, NameIndex(), Standardizer()
         self.weights = make_ftrl(penalty, rate, self.features, self.labels, joint=False)
+        # A penalty that ties features sees their names, so they must come one by one.
+        self.grows_in_step = type(self.weights) is not FTRL
         self.biases = make_ftrl(None, rate)
         self.pairs = make_ftrl(L1(pair_alpha), rate)
         self.graph = Graph()
@@ -94,18 +96,18 @@ cdef class LabelState(RowState):
                 row = self.admit(x)
             self._learn(row, y, new)
 
-    def learn_batch(self, Batch batch, list targets):
-        cdef Py_ssize_t i
+    def learn_batch(self, Batch batch):
         with self.lock:
-            self._checked_new_labels({label: None for y in targets for label in y})
+            self._checked_new_labels({label: None for y in batch.targets for label in y})
             self.penalty._check_names("inputs", batch.names)
-        while batch.advance():
-            with self.lock, uninterrupted:
-                # A penalty that ties features sees their names, so they must come one by one.
-                self.grows_in_step = type(self.weights) is not FTRL
-                for i in range(self.admit_run(batch)):
-                    y = targets[batch.start + i]
-                    self._learn(self.rows.row(i), y, self._checked_new_labels(y))
+        self.learn_runs(batch)
+
+    cdef int learn_run(self, Batch batch) except -1:
+        cdef Py_ssize_t i
+        for i in range(self.rows.n_rows):
+            y = batch.targets[batch.start + i]
+            self._learn(self.rows.row(i), y, self._checked_new_labels(y))
+        return 0
 
     cdef int _learn(self, Row row, dict y, list new) except -1:
         cdef bint is_due
@@ -205,20 +207,21 @@ cdef class LabelState(RowState):
 
     def predict_batch(self, Batch batch):
         """The labels that were known when the call began, and a column for each."""
-        cdef Py_ssize_t i, k, n
         with self.lock:
             names, slots = self.labels.names(), self.labels.slots()
-        cdef unsigned char[:, ::1] answers = np.zeros((batch.n_rows, len(names)), np.uint8)
-        while batch.advance():
-            with self.lock:
-                self._follow()
-                n = self.read_run(batch)
-                with nogil:
-                    for i in range(n if answers.shape[1] else 0):
-                        self._decode(self.rows.row(i))
-                        for k in range(answers.shape[1]):
-                            answers[batch.start + i, k] = self.graph.coordinates[k].incumbent
-        return names, np.asarray(answers, bool)[:, slots]
+        runs = self.answer_runs(batch, len(names))
+        return names, np.concatenate([np.zeros((0, len(names)), bool), *runs])[:, slots]
+
+    cdef object answer_run(self, Batch batch, n_labels):
+        cdef Py_ssize_t i, k
+        cdef unsigned char[:, ::1] answers = np.zeros((self.rows.n_rows, n_labels), np.uint8)
+        self._follow()
+        with nogil:
+            for i in range(answers.shape[0] if answers.shape[1] else 0):
+                self._decode(self.rows.row(i))
+                for k in range(answers.shape[1]):
+                    answers[i, k] = self.graph.coordinates[k].incumbent
+        return np.asarray(answers, bool)
 
     def pair_scores(self):
         with self.lock:

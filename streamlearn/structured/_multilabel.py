@@ -83,7 +83,8 @@ class MultiLabelM3N(Learner, base.MultiLabelClassifier):
             rows = table if isinstance(table, np.ndarray) else table.toarray()
             y = [dict(zip(labels, row, strict=True)) for row in rows.tolist()]
         frames.check_length(len(y), batch.n_rows)
-        self._state.learn_batch(batch, [_to_flags(flags, row) for row, flags in enumerate(y)])
+        targets = [_to_flags(flags, row) for row, flags in enumerate(y)]
+        self._state.learn_batch(batch.labelled(targets))
 
     def predict_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, bool]:
         """The best set of labels, as `{label: bool}`."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from streamlearn._core import params, values
 from streamlearn._core.learner import Learner
 from streamlearn._core.progress import tracked
-from streamlearn.structured._parser_state import ParserState
+from streamlearn.structured._parsing.state import ParserState
 from streamlearn.structured._sequences import numbered, to_samples, to_sequence, to_targets
 
 MAX_WORDS = 500

@@ -9,12 +9,15 @@ import numpy as np
 from streamlearn._core import params
 from streamlearn._core.learner import Learner
 from streamlearn._core.progress import current as current_bars
+from streamlearn._core.workers import Workers
+from streamlearn.optim import Report
 from streamlearn.penalties import L1, L2, GroupLasso, MultiTask, Penalty
 from streamlearn.penalties._base import Layout, Sum
-from streamlearn.structured._chain_state import ChainState
-from streamlearn.structured._laplace import LaplaceTerm
 from streamlearn.structured._penalty import resolved
 from streamlearn.structured._sequences import numbered, to_samples
+from streamlearn.structured._tagging.laplace import LaplaceTerm
+from streamlearn.structured._tagging.optimum import minimize_chain
+from streamlearn.structured._tagging.state import ChainState
 
 Sentence = Sequence[Any]
 Known = Mapping[int, Any] | None
@@ -193,6 +196,16 @@ class CRF(_Tagger):
     def predict_proba_many(self, X: Sequence[Sentence]) -> list[list[dict[Any, float]]]:
         """`predict_proba_one` for each sentence."""
         return [self._state.probabilities(x, None, row) for row, x in numbered(X)]
+
+    def _check_has_optimum(self) -> None:
+        if self.budget is not None:
+            raise ValueError(
+                f"with budget={self.budget!r} there is no smooth batch loss to minimise: use "
+                "budget=None, or parallel.learn"
+            )
+
+    def _minimize(self, workers: Workers, tol: float, max_iter: int) -> Report | None:
+        return minimize_chain(self._state, self._penalty, self.max_features, workers, tol, max_iter)
 
 
 class M3N(_Tagger):

@@ -19,8 +19,8 @@ from streamlearn.structured import (
     template,
     token_features,
 )
-from streamlearn.structured._corpus import Corpus
 from streamlearn.structured._taggers import _Laplace
+from streamlearn.structured._tagging.corpus import Corpus
 from tests.support.contract import assert_same_state
 
 N_FEATURES, N_LABELS = 4, 3

@@ -6,7 +6,7 @@ from libc.math cimport log1p, sqrt
 from streamlearn.penalties._term cimport SMOOTH, Block, Term
 
 
-cdef extern from "streamlearn/structured/laplace.h" nogil:
+cdef extern from "streamlearn/structured/_tagging/laplace.h" nogil:
     void sl_laplace_prox(Py_ssize_t n, double lam, double step, double* values) noexcept
 
 

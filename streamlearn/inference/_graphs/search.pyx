@@ -5,8 +5,8 @@ from libc.math cimport INFINITY, fabs
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-from streamlearn.inference._ad3 cimport INFEASIBLE, INTEGRAL, UNFINISHED, Coordinate, Graph
-from streamlearn.inference._factors cimport LINEAR, Factor
+from streamlearn.inference._graphs.ad3 cimport INFEASIBLE, INTEGRAL, UNFINISHED, Coordinate, Graph
+from streamlearn.inference._graphs.factors cimport LINEAR, Factor
 from streamlearn.inference._memory cimport ensure
 
 cdef double NEARLY_WHOLE = 1e-3

@@ -18,7 +18,7 @@ from libc.string cimport memcpy
 from streamlearn._core.simd cimport sl_prefetch
 from streamlearn.inference._memory cimport ensure
 from streamlearn.structured._hashing cimport hash_bytes
-from streamlearn.structured._vocabulary cimport Spelling, Vocabulary
+from streamlearn.structured._tagging.vocabulary cimport Spelling, Vocabulary
 
 from collections.abc import Mapping
 

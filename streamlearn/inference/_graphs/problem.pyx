@@ -3,11 +3,11 @@
 cimport cython
 from libc.math cimport INFINITY, fabs
 
-from streamlearn.inference._ad3 cimport FRACTIONAL, INFEASIBLE, INTEGRAL, UNFINISHED, Graph
-from streamlearn.inference._factors cimport (
+from streamlearn.inference._graphs.ad3 cimport FRACTIONAL, INFEASIBLE, INTEGRAL, UNFINISHED, Graph
+from streamlearn.inference._graphs.factors cimport (
     GENERIC, LINEAR, PAIR, Factor, best_in_pair, best_in_range, best_in_table,
 )
-from streamlearn.inference._search cimport Search
+from streamlearn.inference._graphs.search cimport Search
 
 import numpy as np
 

@@ -1,6 +1,6 @@
 from typing import final
 
-from streamlearn.inference._ad3 import Graph
+from streamlearn.inference._graphs.ad3 import Graph
 
 @final
 class Search:

@@ -14,8 +14,8 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-from streamlearn.inference._active_set cimport admit, level_of, release, reweigh
-from streamlearn.inference._factors cimport (
+from streamlearn.inference._graphs.active_set cimport admit, level_of, release, reweigh
+from streamlearn.inference._graphs.factors cimport (
     LINEAR, PAIR, Factor, Kind, Oracle, clip, project_on_pair, project_on_range,
 )
 from streamlearn.inference._memory cimport ensure, hear_signals

@@ -9,12 +9,12 @@ from libc.math cimport INFINITY, fabs
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-from streamlearn.inference._ad3 cimport INTEGRAL, Graph
-from streamlearn.inference._factors cimport GENERIC, Factor
+from streamlearn.inference._graphs.ad3 cimport INTEGRAL, Graph
+from streamlearn.inference._graphs.factors cimport GENERIC, Factor
 from streamlearn.inference._memory cimport ensure
 from streamlearn.inference._tree cimport SpanningTree
-from streamlearn.structured._hashed cimport HashedWeights
-from streamlearn.structured._parts cimport Parts
+from streamlearn.structured._parsing.weights cimport HashedWeights
+from streamlearn.structured._parsing.parts cimport Parts
 
 cdef double TOLERANCE = 1e-3
 cdef double SLIGHT = 0.01  # a smaller slope is the noise of an unfinished relaxation

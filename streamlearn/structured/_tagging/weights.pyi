@@ -3,7 +3,7 @@ from typing import final
 from streamlearn._core.index import NameIndex
 from streamlearn.inference._chain import Chain
 from streamlearn.penalties import Penalty
-from streamlearn.structured._tokens import Tokens
+from streamlearn.structured._tagging.tokens import Tokens
 
 @final
 class ChainWeights:

@@ -8,9 +8,9 @@ from streamlearn._core.index cimport NameIndex
 from streamlearn._core.state cimport RowState
 from streamlearn.inference._chain cimport Chain
 from streamlearn.optim._ftrl cimport FTRL
-from streamlearn.structured._chain_weights cimport ChainWeights
-from streamlearn.structured._tokens cimport Entry, Span, Tokens, is_all_names
-from streamlearn.structured._vocabulary cimport Vocabulary
+from streamlearn.structured._tagging.weights cimport ChainWeights
+from streamlearn.structured._tagging.tokens cimport Entry, Span, Tokens, is_all_names
+from streamlearn.structured._tagging.vocabulary cimport Vocabulary
 
 import numpy as np
 

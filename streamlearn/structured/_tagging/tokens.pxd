@@ -1,6 +1,6 @@
 cimport cython
 
-from streamlearn.structured._vocabulary cimport Spelling, Vocabulary
+from streamlearn.structured._tagging.vocabulary cimport Spelling, Vocabulary
 
 
 cdef struct Entry:

@@ -5,9 +5,9 @@ cimport cython
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.simd cimport dot
 from streamlearn.inference._chain cimport Chain
-from streamlearn.structured._budget cimport Budget
-from streamlearn.structured._losses cimport AFTER, FIRST, LAST, log_loss, margin_loss
-from streamlearn.structured._tokens cimport Entry, Span, Tokens
+from streamlearn.structured._tagging.budget cimport Budget
+from streamlearn.structured._tagging.losses cimport AFTER, FIRST, LAST, log_loss, margin_loss
+from streamlearn.structured._tagging.tokens cimport Entry, Span, Tokens
 
 import numpy as np
 

@@ -1,8 +1,8 @@
 from typing import final
 
 from streamlearn.inference._tree import SpanningTree
-from streamlearn.structured._hashed import HashedWeights
-from streamlearn.structured._parts import Parts
+from streamlearn.structured._parsing.parts import Parts
+from streamlearn.structured._parsing.weights import HashedWeights
 
 @final
 class SecondOrder:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from streamlearn.structured._losses import summed_log_loss
 from streamlearn.structured._sequences import to_tags
-from streamlearn.structured._tokens import flatten
+from streamlearn.structured._tagging.losses import summed_log_loss
+from streamlearn.structured._tagging.tokens import flatten
 
 Array = NDArray[np.float64]
 

@@ -1,7 +1,7 @@
 from collections.abc import Hashable
 from typing import Any, final
 
-from streamlearn.structured._vocabulary import Vocabulary
+from streamlearn.structured._tagging.vocabulary import Vocabulary
 
 @final
 class Tokens:

@@ -1,6 +1,6 @@
 cimport cython
 
-from streamlearn.inference._factors cimport Factor, Kind, Oracle
+from streamlearn.inference._graphs.factors cimport Factor, Kind, Oracle
 
 cdef enum Status:
     INTEGRAL    # `incumbent` meets the bound

@@ -5,9 +5,9 @@ from libc.math cimport INFINITY
 
 from streamlearn._core.state cimport State
 from streamlearn.inference._tree cimport SpanningTree
-from streamlearn.structured._hashed cimport HashedWeights
-from streamlearn.structured._parts cimport Parts
-from streamlearn.structured._second_order cimport SecondOrder
+from streamlearn.structured._parsing.weights cimport HashedWeights
+from streamlearn.structured._parsing.parts cimport Parts
+from streamlearn.structured._parsing.second_order cimport SecondOrder
 
 import numpy as np
 

@@ -2,19 +2,18 @@
 
 import functools
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import optimize
 
+from streamlearn._core.workers import Workers
 from streamlearn.optim import Report
 from streamlearn.optim._batch import Array, Loss, apg, pooled
-from streamlearn.parallel._engines import Engine, Task
 from streamlearn.penalties import L1, L2, Penalty
 from streamlearn.penalties._base import Layout
-from streamlearn.structured import CRF
-from streamlearn.structured._corpus import Corpus
+from streamlearn.structured._tagging.corpus import Corpus
+from streamlearn.structured._tagging.state import ChainState
 
 # A weight's curvature at the optimum is about DOUBT times the sum of its squared values under the
 # true labels, plus FLOOR. The scaling changes the number of rounds, and not the result.
@@ -22,31 +21,36 @@ DOUBT, FLOOR = 0.1, 1e-4
 
 
 def minimize_chain(
-    model: CRF, engine: Engine, total: Callable[[Task], Array], tol: float, max_iter: int
+    state: ChainState,
+    penalty: Penalty,
+    max_features: int,
+    workers: Workers,
+    tol: float,
+    max_iter: int,
 ) -> Report | None:
-    """Move a model that has learned the engine's shards to their optimum."""
-    known, labels, weights = model._state.feature_weights()
+    """Move a state that has learned the workers' shards to their optimum."""
+    known, labels, weights = state.feature_weights()
     if not labels:
         return None
-    engine.refine(Corpus.of)
-    named = engine.ask(operator.attrgetter("features"))
+    workers.refine(Corpus.of)
+    named = workers.ask(operator.attrgetter("features"))
     features = list(dict.fromkeys(name for names in (known, *named) for name in names))
-    if len(features) > model.max_features:
+    if len(features) > max_features:
         raise ValueError(
             f"the shards have {len(features)} features, and the optimum needs them all: raise "
-            f"max_features from {model.max_features}"
+            f"max_features from {max_features}"
         )
-    engine.refine(operator.methodcaller("aligned", features, labels))
-    evidence = total(_evidence)
+    workers.refine(operator.methodcaller("aligned", features, labels))
+    evidence = workers.total(_evidence)
     n, squares = evidence[len(features)].sum(), evidence.sum(axis=1)  # a sentence has one start
     unseen = np.zeros((len(features) - len(known), len(labels)))
-    start = np.vstack([weights, unseen, model._state.link_weights()[1]])
+    start = np.vstack([weights, unseen, state.link_weights()[1]])
 
     def loss(point: Array) -> tuple[float, Array]:
-        means = total(functools.partial(_sums, point)) / n
+        means = workers.total(functools.partial(_sums, point)) / n
         return float(means[-1]), means[:-1].reshape(point.shape)
 
-    penalty, split = model._penalty, len(features)
+    split = len(features)
     if all(type(t) in (L1, L2) and not getattr(t, "weights", None) for t in penalty._parts):
         curvatures = (DOUBT * evidence + FLOOR) / n
         best, report = _quasi_newton(loss, penalty, start, split, curvatures, tol, max_iter)
@@ -55,7 +59,7 @@ def minimize_chain(
         curvatures = np.append(pooled(squares[:split] / n, bound.partition(0)), squares[split:] / n)
         best, report = apg(loss, bound, start, curvatures, tol, max_iter)
     slopes = n * loss(best)[1][:split]
-    model._state.assign(features, labels, best[:split], best[split:], slopes, float(n))
+    state.assign(features, labels, best[:split], best[split:], slopes, float(n))
     return report
 
 

@@ -2,8 +2,8 @@ cimport cython
 
 from streamlearn.inference._chain cimport Chain
 from streamlearn.optim._ftrl cimport FTRL
-from streamlearn.structured._budget cimport Budget
-from streamlearn.structured._tokens cimport Span, Tokens
+from streamlearn.structured._tagging.budget cimport Budget
+from streamlearn.structured._tagging.tokens cimport Span, Tokens
 
 
 @cython.final

@@ -1,4 +1,4 @@
-from streamlearn.inference._active_set cimport ActiveSet
+from streamlearn.inference._graphs.active_set cimport ActiveSet
 
 # Writes the 0/1 coordinates of the configuration that maximises its own score plus `scores`, and
 # returns that own score: -inf if the factor forbids everything.
@@ -28,7 +28,7 @@ cdef double best_in_range(Factor* factor, const double* scores, double* best) ex
 cdef void project_on_range(const Factor* factor, const double* a, double* u) noexcept nogil
 
 
-cdef extern from "streamlearn/inference/pair.h" nogil:
+cdef extern from "streamlearn/inference/_graphs/pair.h" nogil:
     double clip "sl_clip" (double x, double low, double high) noexcept
     void project_on_pair "sl_project_on_pair" (
         const double* table, double step, double a, double b, double* u

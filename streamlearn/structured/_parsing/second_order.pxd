@@ -1,10 +1,10 @@
 cimport cython
 
-from streamlearn.inference._ad3 cimport Graph
-from streamlearn.inference._factors cimport Factor
+from streamlearn.inference._graphs.ad3 cimport Graph
+from streamlearn.inference._graphs.factors cimport Factor
 from streamlearn.inference._tree cimport SpanningTree
-from streamlearn.structured._hashed cimport HashedWeights
-from streamlearn.structured._parts cimport Parts
+from streamlearn.structured._parsing.weights cimport HashedWeights
+from streamlearn.structured._parsing.parts cimport Parts
 
 
 cdef struct Arc:

@@ -1,6 +1,6 @@
 cimport cython
 
-from streamlearn.inference._ad3 cimport Graph
+from streamlearn.inference._graphs.ad3 cimport Graph
 
 
 cdef struct Branch:
