@@ -19,7 +19,7 @@ from sklearn.svm import LinearSVC
 from benchmarks.corpora import Corpus, movie_ratings, newsgroups, queries
 from benchmarks.peers._measure import show, timed
 from streamlearn import parallel, topics
-from streamlearn.topics._coherence import coherence
+from streamlearn.topics._describe.coherence import coherence
 
 K = 50
 SEEDS = (0, 1, 2)

@@ -11,12 +11,13 @@ from river import base
 from streamlearn._core import frames, params
 from streamlearn._core.batch import Batch
 from streamlearn._core.learner import Learner
-from streamlearn.topics import _merging, _words
-from streamlearn.topics._coder import Coder
-from streamlearn.topics._coherence import coherence
-from streamlearn.topics._dictionary import Dictionary
+from streamlearn.topics import _merging
+from streamlearn.topics._coders.coder import Coder
+from streamlearn.topics._describe import ranking
+from streamlearn.topics._describe.coherence import coherence
 from streamlearn.topics._heads import Head
-from streamlearn.topics._model import TopicState
+from streamlearn.topics._state import TopicState
+from streamlearn.topics._tables.dictionary import Dictionary
 
 Counts = Mapping[Any, Any]
 
@@ -116,7 +117,7 @@ class _TopicModel(_DocumentModel):
     def top_word_probabilities(self, n: int = 10) -> list[dict[Hashable, float]]:
         """`top_words`, with each word's probability under its topic."""
         words, table = self._state.topic_table()
-        seeded = _words.highest(words, table, n)
+        seeded = ranking.highest(words, table, n)
         return seeded + [{} for _ in range(len(seeded), self.n_topics)]
 
     def coherence(self, documents: Any, n: int = 10) -> NDArray[np.float64]:

@@ -109,7 +109,7 @@ cdef class ClassHead(Head):
     cdef int load(self, fields, Py_ssize_t n_labels) except -1:
         self.n_outputs = n_labels
         Head.load(self, fields, n_labels)
-        self.sharpness = fields.real("sharpness", 1 / LARGEST_SHARPNESS, LARGEST_SHARPNESS)
+        self.sharpness = fields.real("sharpness", 0, 1e30)
         return self.reserve(n_labels)
 
     cdef void meet(self, double y) noexcept nogil:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from streamlearn.topics._additive import balance
-from streamlearn.topics._dictionary import decay
+from streamlearn.topics._tables.additive import balance
+from streamlearn.topics._tables.dictionary import decay
 
 Export = dict[str, Any]
 Array = NDArray[Any]

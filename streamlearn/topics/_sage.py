@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn._core import frames, params, values
-from streamlearn.topics import _words
-from streamlearn.topics._additive import AdditiveDictionary
 from streamlearn.topics._base import Counts, _Unsupervised
+from streamlearn.topics._describe import ranking
 from streamlearn.topics._lda import _DirichletTopics
+from streamlearn.topics._tables.additive import AdditiveDictionary
 
 _MAX_SWEEPS = 200
 
@@ -25,8 +25,8 @@ class _Fit(NamedTuple):
     facet_eta: NDArray[np.float64]
 
     def distinctive(self, eta: NDArray[np.float64], n: int) -> list[list[Hashable]]:
-        scores = _words.divergences(self.background[:, None] * np.exp(eta), eta)
-        return [list(words) for words in _words.highest(self.words, scores, n)]
+        scores = ranking.divergences(self.background[:, None] * np.exp(eta), eta)
+        return [list(words) for words in ranking.highest(self.words, scores, n)]
 
 
 class SAGE(_DirichletTopics, _Unsupervised):
@@ -114,13 +114,13 @@ class SAGE(_DirichletTopics, _Unsupervised):
     def deviations(self) -> list[dict[Hashable, float]]:
         """Each topic's non-zero log deviations from the background."""
         fit = self._fit()
-        return _words.nonzeros(fit.words, fit.topic_eta)
+        return ranking.nonzeros(fit.words, fit.topic_eta)
 
     @property
     def facet_deviations(self) -> dict[Hashable, dict[Hashable, float]]:
         """Each facet's non-zero log deviations from the background."""
         fit = self._fit()
-        return dict(zip(fit.facets, _words.nonzeros(fit.words, fit.facet_eta), strict=True))
+        return dict(zip(fit.facets, ranking.nonzeros(fit.words, fit.facet_eta), strict=True))
 
     def distinctive_words(self, n: int = 10) -> list[list[Hashable]]:
         """For each topic, up to `n` words that most set it apart from the background."""

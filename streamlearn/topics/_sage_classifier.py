@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn._core import frames, params, values
-from streamlearn.topics import _merging, _words
+from streamlearn.topics import _merging
 from streamlearn.topics._base import SATURATION, Counts
-from streamlearn.topics._class_counts import ClassCounts
+from streamlearn.topics._describe import ranking
 from streamlearn.topics._supervised import _DocumentClassifier
+from streamlearn.topics._tables.class_counts import ClassCounts
 
 
 class SAGEClassifier(_DocumentClassifier):
@@ -80,12 +81,12 @@ class SAGEClassifier(_DocumentClassifier):
     def deviations(self) -> dict[Hashable, dict[Hashable, float]]:
         """Each class's non-zero log deviations from the background."""
         words, classes, _, eta = self._fit()
-        return dict(zip(classes, _words.nonzeros(words, eta), strict=True))
+        return dict(zip(classes, ranking.nonzeros(words, eta), strict=True))
 
     def top_words(self, n: int = 10) -> dict[Hashable, list[Hashable]]:
         """For each class, up to `n` words that most set it apart from the background."""
         words, classes, fitted, eta = self._fit()
-        best = _words.highest(words, _words.divergences(fitted, eta), n)
+        best = ranking.highest(words, ranking.divergences(fitted, eta), n)
         return dict(zip(classes, map(list, best), strict=True))
 
     def _fit(self) -> tuple[list[Hashable], list[Hashable], NDArray[Any], NDArray[Any]]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from streamlearn._core import params
 from streamlearn.topics._base import Counts, _TopicModel, _Unsupervised
-from streamlearn.topics._coder import Coder
-from streamlearn.topics._sparse_coder import SparseCoder
+from streamlearn.topics._coders.coder import Coder
+from streamlearn.topics._coders.sparse import SparseCoder
 
 
 class Coding(NamedTuple):

@@ -1,7 +1,7 @@
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row
 from streamlearn._core.state cimport RowState
-from streamlearn.topics._document cimport Document
+from streamlearn.topics._documents.document cimport Document
 
 
 cdef class CorpusState(RowState):
@@ -11,3 +11,4 @@ cdef class CorpusState(RowState):
     cdef double encode(self, y) except? -1
     cdef int prepare(self) except -1
     cdef void step(self, Row row, double y) noexcept nogil
+    cdef tuple by_class(self, list runs)

@@ -1,7 +1,7 @@
 from libc.stdint cimport uint64_t
 
 from streamlearn._core.rows cimport Row
-from streamlearn.topics._document cimport Document
+from streamlearn.topics._documents.document cimport Document
 
 cdef double LARGEST_COUNT
 

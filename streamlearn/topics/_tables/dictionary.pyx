@@ -10,14 +10,14 @@ from libc.stdint cimport uint64_t
 from streamlearn._core.random cimport uniform
 from streamlearn._core.rows cimport Row
 from streamlearn._core.simd cimport scale
-from streamlearn.topics._document cimport Document, padded
+from streamlearn.topics._documents.document cimport Document, padded
 
 import numpy as np
 
 from streamlearn._core.arrays import grown
 
 
-cdef extern from "streamlearn/topics/tables.h" nogil:
+cdef extern from "streamlearn/topics/_tables/tables.h" nogil:
     void sl_gather(
         Py_ssize_t n, const int* slots, const double* A, Py_ssize_t stride, const double* scale,
         const double* offset, float* B, Py_ssize_t width,
@@ -34,7 +34,9 @@ cdef double LEAST_RARITY = 0.1
 # In documents for each topic.
 cdef long long FIRST_REVIVAL = 20
 cdef long long YOUTH = 150
+# Past this weight, all counts are scaled back to a weight of 1.
 cdef double LARGEST_WEIGHT = 1e6
+# No stream reaches this, and nothing below it overflows a kernel.
 cdef double LARGEST_COUNT = 1e30
 
 
@@ -105,7 +107,7 @@ cdef class Dictionary:
         self.presence = fields.real("presence", 0, LARGEST_COUNT)
         presences = fields.array("presences", (n_words,), low=0, high=self.presence)
         self.presences = grown(presences, max(n_words, 1))
-        self.weight = fields.real("weight", 1, LARGEST_WEIGHT)
+        self.weight = fields.real("weight", 1, LARGEST_COUNT)
         self.n_documents = fields.integer("n_documents")
         self.n_seeded = fields.integer("n_seeded", min(n_words, 1), self.n_topics if n_words else 0)
         self.next_review = fields.integer("next_review")

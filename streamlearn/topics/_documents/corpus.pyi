@@ -5,7 +5,7 @@ from typing_extensions import disjoint_base
 
 from streamlearn._core.batch import Batch
 from streamlearn._core.state import RowState
-from streamlearn.topics._document import Document
+from streamlearn.topics._documents.document import Document
 
 @disjoint_base
 class CorpusState(RowState):

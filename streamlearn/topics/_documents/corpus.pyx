@@ -6,10 +6,11 @@ from streamlearn._core.batch cimport Batch
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row
 from streamlearn._core.state cimport RowState
-from streamlearn.topics._document cimport Document
+from streamlearn.topics._documents.document cimport Document
 
 import numpy as np
 
+from streamlearn._core.arrays import grown
 from streamlearn._core.interrupts import uninterrupted
 
 
@@ -64,16 +65,23 @@ cdef class CorpusState(RowState):
                 self.step(row, target)
 
     def learn_many(self, Batch batch, list labels):
-        cdef Py_ssize_t i, n
-        cdef double[::1] targets = np.full(len(batch), NAN)
-        while batch.advance():
-            with self.lock, uninterrupted:
-                n = self.admit_run(batch)
-                self.prepare()
-                if labels is not None:
-                    for i in range(batch.start, batch.stop):
-                        if labels[i] is not None:
-                            targets[i] = self.encode(labels[i])
-                with nogil:
-                    for i in range(n):
-                        self.step(self.rows.row(i), targets[batch.start + i])
+        self.learn_runs(batch.labelled(labels))
+
+    cdef int learn_run(self, Batch batch) except -1:
+        cdef Py_ssize_t i, n = self.rows.n_rows
+        cdef double[::1] targets = np.full(n, NAN)
+        self.prepare()
+        for i in range(0 if batch.targets is None else n):
+            if (label := batch.targets[batch.start + i]) is not None:
+                targets[i] = self.encode(label)
+        with nogil:
+            for i in range(n):
+                self.step(self.rows.row(i), targets[i])
+        return 0
+
+    cdef tuple by_class(self, list runs):
+        """The runs' probabilities as one table, and its classes: some may have come since a run."""
+        with self.lock:
+            classes = self.labels.names()
+        runs = [grown(run, len(run), len(classes)) for run in runs]
+        return np.vstack([np.zeros((0, len(classes))), *runs]), classes

@@ -2,72 +2,24 @@
 
 cimport cython
 from libc.math cimport isnan, sqrt
-from libc.string cimport memcpy, memset
 
 from streamlearn._core.batch cimport Batch
-from streamlearn._core.rows cimport Row, RowBlock
-from streamlearn.topics._coder cimport Coder
-from streamlearn.topics._corpus cimport CorpusState
-from streamlearn.topics._dictionary cimport Dictionary
-from streamlearn.topics._document cimport Document
+from streamlearn._core.rows cimport Row
+from streamlearn.topics._coders.coder cimport Coder
+from streamlearn.topics._coders.reader cimport Reader
+from streamlearn.topics._documents.corpus cimport CorpusState
+from streamlearn.topics._tables.dictionary cimport Dictionary
+from streamlearn.topics._documents.document cimport Document
 from streamlearn.topics._heads cimport Head
-from streamlearn.topics._repair cimport review
-
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from streamlearn.topics._tables.repair cimport review
 
 import numpy as np
 
 from streamlearn._core.arrays import capacity_for
+from streamlearn.topics._coders.reader import Readers
 
-# Fewer rows than this are not worth waking a thread for.
-cdef Py_ssize_t ROWS_A_THREAD = 16
 # A long document has only one label, so it counts as the geometric mean of its length and this.
 cdef double USUAL_LENGTH = 100
-
-
-@cython.final
-cdef class _Reader:
-    """Codes documents against a dictionary, which it never changes."""
-
-    cdef Dictionary dictionary
-    cdef Document document
-    cdef Coder coder
-
-    def __init__(self, Dictionary dictionary, Document document, Coder coder):
-        self.dictionary = dictionary
-        self.document = document
-        self.coder = coder
-
-    cdef _Reader twin(self):
-        document = Document(self.dictionary.n_topics, self.document.saturation)
-        return _Reader(self.dictionary, document, self.coder.twin())
-
-    cdef const double* shares(self, Row row, Py_ssize_t facet) noexcept nogil:
-        if row.nnz:
-            self.dictionary.weigh(self.document, row)
-            self.dictionary.gather(self.document, facet)
-            self.coder.code(self.document, NULL)
-        else:
-            memset(&self.coder.shares[0], 0, self.document.width * sizeof(double))
-        return &self.coder.shares[0]
-
-    def fill(
-        self, RowBlock rows, const Py_ssize_t[::1] facets, Py_ssize_t first, Py_ssize_t step,
-        double[:, ::1] out,
-    ):
-        """Write the shares of every `step`-th row."""
-        cdef Py_ssize_t i
-        for i in range(first, rows.n_rows, step):
-            self.document.reserve(rows.row(i).nnz)
-        self.coder.reserve(self.document)
-        with nogil:
-            while first < rows.n_rows:
-                memcpy(
-                    &out[first, 0], self.shares(rows.row(first), facets[first]),
-                    out.shape[1] * sizeof(double),
-                )
-                first += step
 
 
 @cython.final
@@ -78,7 +30,7 @@ cdef class TopicState(CorpusState):
     cdef Coder coder
     cdef Head head
     cdef bint numeric
-    cdef _Reader reader
+    cdef Reader reader
     cdef list topics
 
     def __init__(
@@ -90,7 +42,7 @@ cdef class TopicState(CorpusState):
         self.coder = coder
         self.head = head
         self.numeric = numeric
-        self.reader = _Reader(dictionary, self.document, coder)
+        self.reader = Reader(dictionary, self.document, coder)
         self.topics = list(range(dictionary.n_topics))
 
     cdef int reserve(self, Py_ssize_t width) except -1:
@@ -186,24 +138,9 @@ cdef class TopicState(CorpusState):
             return {self.topics[k]: shares[k] for k in range(self.dictionary.n_topics)}
 
     def transform_many(self, Batch batch, Py_ssize_t n_threads=1, list facets=None):
-        cdef Py_ssize_t i, n, n_parts
-        cdef Py_ssize_t[::1] numbers = np.zeros(len(batch), np.intp)
-        shares = np.zeros((len(batch), self.dictionary.n_topics))
-        readers = [self.reader]
-        with ThreadPoolExecutor(n_threads - 1) if n_threads > 1 else nullcontext() as pool:
-            while batch.advance():
-                with self.lock:
-                    n = self.read_run(batch)
-                    if facets is not None:
-                        for i in range(batch.start, batch.stop):
-                            numbers[i] = self.facet_number(facets[i])
-                    n_parts = max(min(n_threads, n // ROWS_A_THREAD), 1)
-                    readers += [self.reader.twin() for _ in range(len(readers), n_parts)]
-                    _share_out(
-                        pool, readers[:n_parts], self.rows, numbers[batch.start:],
-                        shares[batch.start:],
-                    )
-        return shares
+        with Readers(self.reader, n_threads) as readers:
+            runs = self.answer_runs(batch, (readers, facets, False))
+        return np.vstack([np.zeros((0, self.dictionary.n_topics)), *runs])
 
     def predict_one(self, x):
         """The head's outputs, and the classes if it has them."""
@@ -217,15 +154,29 @@ cdef class TopicState(CorpusState):
             return outputs.tolist(), self.labels.names()
 
     def predict_many(self, Batch batch):
-        cdef const double[:, ::1] shares = self.transform_many(batch)
-        cdef double[:, ::1] out
+        runs = self.answer_runs(batch, (Readers(self.reader, 1), None, True))
+        if self.numeric:
+            return np.vstack([np.zeros((0, 1)), *runs]), []
+        return self.by_class(runs)
+
+    cdef object answer_run(self, Batch batch, question):
+        """The shares, or if `predicting` the head's outputs."""
         cdef Py_ssize_t i
-        with self.lock:
-            out = outputs = np.zeros((len(batch), self.head.n_outputs))
-            with nogil:
-                for i in range(out.shape[0] if out.shape[1] else 0):
-                    self.head.predict(&shares[i, 0], &out[i, 0])
-            return outputs, self.labels.names()
+        cdef Py_ssize_t[::1] numbers = np.zeros(self.rows.n_rows, np.intp)
+        readers, facets, predicting = question
+        for i in range(0 if facets is None else self.rows.n_rows):
+            numbers[i] = self.facet_number(facets[batch.start + i])
+        shares = readers.shares(self.rows, numbers)
+        return self.outputs(shares) if predicting else shares
+
+    cdef object outputs(self, const double[:, ::1] shares):
+        cdef Py_ssize_t i
+        cdef double[:, ::1] out
+        out = outputs = np.zeros((shares.shape[0], self.head.n_outputs))
+        with nogil:
+            for i in range(out.shape[0] if out.shape[1] else 0):
+                self.head.predict(&shares[i, 0], &out[i, 0])
+        return outputs
 
     def explain(self, x, bint exact=False):
         """A document's known words, their weights and probabilities, and its codes; or None."""
@@ -268,20 +219,3 @@ cdef class TopicState(CorpusState):
 cdef object _probabilities(Document document):
     table = np.asarray(document.probabilities[:document.n * document.width])
     return table.reshape(document.n, document.width)[:, :document.n_topics].astype(np.float64)
-
-
-cdef int _share_out(pool, list readers, rows, facets, out) except -1:
-    """Code the rows with a thread for each reader, this thread included."""
-    cdef Py_ssize_t i, n = len(readers)
-    jobs = []
-    try:
-        for i in range(1, n):
-            jobs.append(pool.submit(readers[i].fill, rows, facets, i, n, out))
-        readers[0].fill(rows, facets, 0, n, out)
-        for job in jobs:
-            job.result()
-    except BaseException:
-        if pool is not None:
-            pool.shutdown()  # no thread may still be reading once the lock is released
-        raise
-    return 0

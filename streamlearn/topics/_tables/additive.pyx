@@ -12,8 +12,8 @@ from libc.math cimport fabs
 from libc.stdint cimport uint64_t
 
 from streamlearn._core.simd cimport add_rows, axpy, dot, matvec, scale
-from streamlearn.topics._dictionary cimport LARGEST_COUNT, Dictionary, smoothing
-from streamlearn.topics._document cimport Document
+from streamlearn.topics._tables.dictionary cimport LARGEST_COUNT, Dictionary, smoothing
+from streamlearn.topics._documents.document cimport Document
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from streamlearn._core.arrays import grown
 from streamlearn._core.fields import Fields
 
 
-cdef extern from "streamlearn/topics/tables.h" nogil:
+cdef extern from "streamlearn/topics/_tables/tables.h" nogil:
     void sl_deviate(
         Py_ssize_t n, const double* expected, const double* counts, double penalty,
         double* factors,
@@ -106,9 +106,9 @@ cdef class AdditiveDictionary(Dictionary):
         self.n_facets = n_facets + 1
         by_word, by_pair = (n_words, self.n_facets), (self.n_facets, self.n_topics)
         self.facet_counts = fields.array("facet_counts", by_word, low=0, high=LARGEST_COUNT)
-        self.facet_factors = fields.array("facet_factors", by_word, low=1e-9, high=1e12)
+        self.facet_factors = fields.array("facet_factors", by_word, low=1e-30, high=1e30)
         self.pair_totals = fields.array("pair_totals", by_pair, low=0, high=LARGEST_COUNT)
-        self.normalisers = fields.array("normalisers", by_pair, low=LEAST_NORMALISER, high=1e30)
+        self.normalisers = fields.array("normalisers", by_pair, low=1e-100, high=1e30)
         self.next_sweep = fields.integer("next_sweep")
         return self.resize(self.counts.shape[0], self.n_facets)
 

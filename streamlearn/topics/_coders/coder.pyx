@@ -5,12 +5,12 @@ A tilt a makes topic k more attractive by the factor exp(a_k). Supervision acts 
 
 from libc.math cimport exp
 
-from streamlearn.topics._document cimport Document
+from streamlearn.topics._documents.document cimport Document
 
 import numpy as np
 
 
-cdef extern from "streamlearn/topics/coding.h" nogil:
+cdef extern from "streamlearn/topics/_coders/coding.h" nogil:
     void sl_mixture_step(
         Py_ssize_t n, Py_ssize_t width, const float* B, const float* w, float alpha,
         const float* gain, float* c, float* mix, float* r,

@@ -2,7 +2,7 @@ from typing import Any, final
 
 from numpy.typing import NDArray
 
-from streamlearn.topics._dictionary import Dictionary
+from streamlearn.topics._tables.dictionary import Dictionary
 
 @final
 class AdditiveDictionary(Dictionary):

@@ -6,16 +6,16 @@ from libc.math cimport INFINITY, exp, fabs, log
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.rows cimport Row
 from streamlearn._core.simd cimport add_rows, matvec
-from streamlearn.topics._corpus cimport CorpusState
-from streamlearn.topics._dictionary cimport LARGEST_COUNT
-from streamlearn.topics._document cimport Document, padded
+from streamlearn.topics._documents.corpus cimport CorpusState
+from streamlearn.topics._tables.dictionary cimport LARGEST_COUNT
+from streamlearn.topics._documents.document cimport Document, padded
 
 import numpy as np
 
 from streamlearn._core.arrays import capacity_for, grown
 
 
-cdef extern from "streamlearn/topics/tables.h" nogil:
+cdef extern from "streamlearn/topics/_tables/tables.h" nogil:
     void sl_clipped_sums(
         Py_ssize_t n, const double* C, Py_ssize_t stride, const double* b, const double* tau,
         double penalty, double* fixed, double* slope,
@@ -188,17 +188,10 @@ cdef class ClassCounts(CorpusState):
             return self.posteriors()[0].tolist(), self.labels.names()
 
     def predict_many(self, Batch batch):
-        runs = []
-        with self.lock:
-            classes = self.labels.names()
-        while batch.advance():
-            with self.lock:
-                self.read_run(batch)
-                runs.append(self.posteriors())
-                classes = self.labels.names()
-        # Another thread may have added a class between two runs.
-        runs = [grown(run, len(run), len(classes)) for run in runs]
-        return np.vstack([np.zeros((0, len(classes))), *runs]), classes
+        return self.by_class(self.answer_runs(batch, None))
+
+    cdef object answer_run(self, Batch batch, question):
+        return self.posteriors()
 
     def fitted(self):
         """The words, the classes, the counts, and the counts that the background would give."""

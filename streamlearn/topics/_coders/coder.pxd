@@ -1,4 +1,4 @@
-from streamlearn.topics._document cimport Document
+from streamlearn.topics._documents.document cimport Document
 
 
 cdef class Coder:

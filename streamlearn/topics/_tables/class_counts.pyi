@@ -4,7 +4,7 @@ from typing import Any, final
 from numpy.typing import NDArray
 
 from streamlearn._core.batch import Batch
-from streamlearn.topics._corpus import CorpusState
+from streamlearn.topics._documents.corpus import CorpusState
 
 @final
 class ClassCounts(CorpusState):

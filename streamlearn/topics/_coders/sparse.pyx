@@ -4,13 +4,13 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs
 
-from streamlearn.topics._coder cimport Coder
-from streamlearn.topics._document cimport BLOCK, Document, padded
+from streamlearn.topics._coders.coder cimport Coder
+from streamlearn.topics._documents.document cimport BLOCK, Document, padded
 
 import numpy as np
 
 
-cdef extern from "streamlearn/topics/coding.h" nogil:
+cdef extern from "streamlearn/topics/_coders/coding.h" nogil:
     void sl_temper(Py_ssize_t size, float* B) noexcept
     bint sl_word_ratios(
         Py_ssize_t n, Py_ssize_t width, const float* B, const float* w, const float* t, float rho,

@@ -1,6 +1,6 @@
 from typing import final
 
-from streamlearn.topics._coder import Coder
+from streamlearn.topics._coders.coder import Coder
 
 @final
 class SparseCoder(Coder):

@@ -4,10 +4,10 @@ from typing import Any, final
 from numpy.typing import NDArray
 
 from streamlearn._core.batch import Batch
-from streamlearn.topics._coder import Coder
-from streamlearn.topics._corpus import CorpusState
-from streamlearn.topics._dictionary import Dictionary
+from streamlearn.topics._coders.coder import Coder
+from streamlearn.topics._documents.corpus import CorpusState
 from streamlearn.topics._heads import Head
+from streamlearn.topics._tables.dictionary import Dictionary
 
 @final
 class TopicState(CorpusState):

@@ -4,8 +4,8 @@ from libc.math cimport exp, sqrt
 from libc.string cimport memset
 
 from streamlearn._core.simd cimport axpy
-from streamlearn.topics._dictionary cimport Dictionary
-from streamlearn.topics._document cimport Document
+from streamlearn.topics._tables.dictionary cimport Dictionary
+from streamlearn.topics._documents.document cimport Document
 
 cdef enum:
     # In documents for each topic.

@@ -1,0 +1,1 @@
+"""Coders, which split one document among the topics and learn nothing."""

@@ -1,0 +1,1 @@
+"""Words and scores that describe a topic to its reader."""

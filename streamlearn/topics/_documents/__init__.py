@@ -1,0 +1,1 @@
+"""The way in: documents, their labels, and the weights of their words."""

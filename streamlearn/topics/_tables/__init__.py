@@ -1,0 +1,1 @@
+"""What is learned of words: their counts by topic, facet or class."""
