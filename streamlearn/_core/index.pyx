@@ -1,5 +1,6 @@
 """The map between the user's names (features, classes, words) and array positions."""
 
+cimport cython
 from cpython.list cimport PyList_GET_ITEM
 from cpython.object cimport Py_EQ, PyObject, PyObject_RichCompareBool
 from libc.stdint cimport uint32_t, uint64_t
@@ -31,6 +32,15 @@ cdef list _ranked(list names):
         if type(name) is not type(names[0]) or type(name) is not str and type(name) is not int:
             return sorted(names, key=_rank)
     return sorted(names)
+
+
+@cython.final
+cdef class Plan:
+    """New names that an index is ready to take."""
+
+    cdef list names
+    cdef list turns  # their positions, in the order in which they get slots
+    cdef list tags
 
 
 cdef class NameIndex:
@@ -96,6 +106,8 @@ cdef class NameIndex:
         cdef int slot = _probe(self, name, tag)
         if slot < 0:
             _make_room(self, self.count + 1)
+            if len(self._names) == self.width:
+                self._names.append(None)
             slot = self.order[self.count] = _claim(self, name)
             _insert(self, Entry(<PyObject*>name, tag, slot))
             self.count += 1
@@ -103,16 +115,16 @@ cdef class NameIndex:
 
     cpdef int add_all(self, list names) except -1:
         """Add new, distinct names. Their slots, and so all rounding, ignore the list's order."""
-        cdef Py_ssize_t at = self.count
-        _make_room(self, at + len(names))
-        for name in _ranked(names):
-            self.add(name)
-        if self.count - at != len(names):
-            raise ValueError("the names must be new and distinct")
-        for slot in [self.find(name) for name in names]:
-            self.order[at] = slot
-            at += 1
+        _enrol(self, _plan(self, names))
         return 0
+
+    def plan(self, list names):
+        """The half of `add_all` that may raise. It changes nothing."""
+        return _plan(self, names)
+
+    def enrol(self, Plan plan not None):
+        """The half that runs no Python. No other name may have been added since the plan."""
+        _enrol(self, plan)
 
     def fitting(self, list names, Py_ssize_t room):
         """The `room` names to keep when not all fit, whatever the list's order."""
@@ -209,11 +221,32 @@ cdef int _rehash(NameIndex index, int shift, const unsigned char* leaving) excep
     return 0
 
 
-cdef Py_ssize_t _claim(NameIndex index, name) except -1:
-    if index._free:
-        slot = index._free.pop()
-        index._names[slot] = name
-        return slot
-    index._names.append(name)
-    index.width += 1
-    return index.width - 1
+cdef Plan _plan(NameIndex index, list names):
+    cdef Plan plan = Plan.__new__(Plan)
+    cdef dict positions = {name: i for i, name in enumerate(names)}
+    plan.names, plan.tags = names, [_tag(name) for name in names]
+    for name, tag in zip(names, plan.tags):
+        if len(positions) < len(names) or _probe(index, name, tag) >= 0:
+            raise ValueError("the names must be new and distinct")
+    plan.turns = [positions[name] for name in _ranked(names)]
+    _make_room(index, index.count + len(names))
+    index._names.extend([None] * (index.count + len(names) - len(index._names)))
+    return plan
+
+
+cdef void _enrol(NameIndex index, Plan plan) noexcept:
+    cdef Py_ssize_t i
+    cdef int slot
+    for i in plan.turns:
+        name = plan.names[i]
+        slot = index.order[index.count + i] = _claim(index, name)
+        _insert(index, Entry(<PyObject*>name, plan.tags[i], slot))
+    index.count += len(plan.turns)
+
+
+cdef int _claim(NameIndex index, name) noexcept:
+    """A slot for the name. `_names` must have room for it."""
+    cdef int slot = index._free.pop() if index._free else index.width
+    index._names[slot] = name
+    index.width = max(index.width, slot + 1)
+    return slot

@@ -1,6 +1,10 @@
 """The lock of a model: one writer or many readers, served in order of arrival.
 
-Its own fields are guarded by the GIL, so taking a free lock makes no system call.
+Its own fields are guarded by the GIL, so taking a free lock makes no system call. All of it is
+compiled, so no signal handler runs between taking a lock and entering its block.
+
+A fork copies memory but only one thread. So every call passes through one `gate` as a reader, and
+a fork takes the gate as its writer: the child then finds every model between two steps.
 """
 
 cimport cython
@@ -15,6 +19,8 @@ from cpython.pythread cimport (
 )
 from libc.stdlib cimport free, realloc
 
+import os
+
 
 cdef struct Waiter:
     long thread
@@ -23,55 +29,75 @@ cdef struct Waiter:
     Waiter* next
 
 
+cdef Py_ssize_t n_forks = 0  # between the first process and this one
+cdef long forker = 0  # the one thread that came through the last of them
+
+
 @cython.final
 cdef class Queue:
-    """Who holds the lock, and who waits for it."""
+    """Who holds the lock, and who waits for it. A thread is listed once each time it enters."""
 
     cdef long* holders
-    cdef Py_ssize_t n_holders, n_waiters, room
-    cdef bint writing
+    cdef Py_ssize_t n_holders, n_waiters, room, n_forks
+    cdef bint writing, torn
     cdef Waiter* first
     cdef Waiter* last
 
     def __dealloc__(self):
         free(self.holders)
 
-    cdef int enter(self, bint writes) except -1:
-        cdef Waiter waiter = Waiter(PyThread_get_thread_ident(), writes, NULL, NULL)
-        cdef Py_ssize_t i
-        cdef long* holders
-        for i in range(self.n_holders):
-            if self.holders[i] == waiter.thread:
+    cdef int enter(self, long thread, bint writes, bint reenters) except -1:
+        cdef Waiter waiter = Waiter(thread, writes, NULL, NULL)
+        self._drop_lost_threads()
+        if self.torn:
+            raise RuntimeError(
+                "this process was forked from inside a model's call, as by a signal handler, while "
+                "another thread was changing this model: fork between calls, or load it again"
+            )
+        self._make_room()
+        if self._place_of(thread) >= 0:
+            if not reenters:
                 raise RuntimeError(
                     "this model was called from inside one of its own calls, as by a signal "
                     "handler or a callback: set a flag there, and call the model afterwards"
                 )
-        if self.n_holders + self.n_waiters == self.room:
-            holders = <long*>realloc(self.holders, (2 * self.room + 2) * sizeof(long))
-            if holders == NULL:
-                raise MemoryError
-            self.holders, self.room = holders, 2 * self.room + 2
-        if self.first == NULL and self._has_room_for(&waiter):
-            self._let_in(&waiter)
-            return 0
-        return self._wait(&waiter)
+            waiter.writes = self.writing
+        elif self.first != NULL or not self._admits(&waiter):
+            return self._wait(&waiter)
+        self._let_in(&waiter)
+        return 0
 
-    cdef void leave(self) noexcept:
-        cdef Py_ssize_t i
-        cdef long thread = PyThread_get_thread_ident()
+    cdef void leave(self, long thread) noexcept:
         cdef Waiter* waiter
-        for i in range(self.n_holders):
-            if self.holders[i] == thread:
-                self.n_holders -= 1
-                self.holders[i] = self.holders[self.n_holders]
-                break
-        while self.first != NULL and self._has_room_for(self.first):
+        self._drop_lost_threads()
+        cdef Py_ssize_t place = self._place_of(thread)
+        if place >= 0:
+            self.n_holders -= 1
+            self.holders[place] = self.holders[self.n_holders]
+        while self.first != NULL and self._admits(self.first):
             waiter, self.first = self.first, self.first.next
             self.n_waiters -= 1
             self._let_in(waiter)
             PyThread_release_lock(waiter.turn)
 
-    cdef bint _has_room_for(self, const Waiter* waiter) noexcept:
+    cdef Py_ssize_t _place_of(self, long thread) noexcept:
+        cdef Py_ssize_t i
+        for i in range(self.n_holders):
+            if self.holders[i] == thread:
+                return i
+        return -1
+
+    cdef int _make_room(self) except -1:
+        """For one more, ahead of time: `leave` lets waiters in, and must not fail."""
+        if self.n_holders + self.n_waiters < self.room:
+            return 0
+        cdef long* holders = <long*>realloc(self.holders, (2 * self.room + 2) * sizeof(long))
+        if holders == NULL:
+            raise MemoryError
+        self.holders, self.room = holders, 2 * self.room + 2
+        return 0
+
+    cdef bint _admits(self, const Waiter* waiter) noexcept:
         return self.n_holders == 0 or not (self.writing or waiter.writes)
 
     cdef void _let_in(self, const Waiter* waiter) noexcept:
@@ -95,22 +121,78 @@ cdef class Queue:
         PyThread_free_lock(waiter.turn)
         return 0
 
+    cdef inline void _drop_lost_threads(self) noexcept:
+        """On first use after a fork, forget the threads that stayed in the parent."""
+        if self.n_forks == n_forks:
+            return
+        cdef Py_ssize_t i, n_kept = 0
+        for i in range(self.n_holders):
+            if self.holders[i] == forker:
+                self.holders[n_kept] = forker
+                n_kept += 1
+        self.torn |= self.writing and n_kept < self.n_holders
+        self.n_holders, self.n_waiters, self.first, self.n_forks = n_kept, 0, NULL, n_forks
+
+
+cdef Queue gate = Queue()
+
 
 @cython.final
 cdef class Lock:
-    """`with lock:` keeps all other threads out, and `with lock.shared:` only those that write."""
+    """`with lock:` keeps all other threads out, and `with lock.shared:` only those that write.
+
+    A thread that holds the lock and asks again, as a signal handler may, gets a RuntimeError.
+    `with lock.reentrant:` lets it in. That is for code that changes nothing, not even scratch.
+    """
 
     cdef Queue queue
-    cdef bint writes
-    cdef readonly Lock shared
+    cdef bint writes, reenters
+    cdef readonly Lock shared, reentrant
 
     def __init__(self):
-        self.shared = Lock.__new__(Lock)
-        self.queue = self.shared.queue = Queue()
-        self.writes = True
+        self.queue, self.writes = Queue(), True
+        self.shared = _way_in(self.queue, writes=False, reenters=False)
+        self.reentrant = _way_in(self.queue, writes=False, reenters=True)
 
     def __enter__(self):
-        self.queue.enter(self.writes)
+        cdef long thread = PyThread_get_thread_ident()
+        gate.enter(thread, writes=False, reenters=True)
+        try:
+            self.queue.enter(thread, self.writes, self.reenters)
+        except BaseException:
+            gate.leave(thread)
+            raise
 
     def __exit__(self, kind, error, traceback, /):
-        self.queue.leave()
+        cdef long thread = PyThread_get_thread_ident()
+        self.queue.leave(thread)
+        gate.leave(thread)
+
+
+cdef Lock _way_in(Queue queue, bint writes, bint reenters):
+    cdef Lock lock = Lock.__new__(Lock)
+    lock.queue, lock.writes, lock.reenters = queue, writes, reenters
+    return lock
+
+
+def _before_fork():
+    # A fork from inside a call cannot wait for the others, which may be waiting for that call.
+    gate.enter(PyThread_get_thread_ident(), writes=True, reenters=True)
+
+
+def _after_fork_in_parent():
+    gate.leave(PyThread_get_thread_ident())
+
+
+def _after_fork_in_child():
+    global n_forks, forker
+    n_forks, forker = n_forks + 1, PyThread_get_thread_ident()
+    gate.leave(forker)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=_after_fork_in_parent,
+        after_in_child=_after_fork_in_child,
+    )

@@ -14,14 +14,19 @@ from streamlearn._core.lock import Lock
 
 
 cdef class State:
-    """All that a learner has learned. `def` methods take the lock, and `cdef` ones expect it."""
+    """All that a learner has learned. `def` methods take the lock, and `cdef` ones expect it.
+
+    An exception can land wherever Python code runs or memory is allocated, and a signal handler
+    may export the state there. So a change is first prepared, in locals and spare capacity, and
+    then committed by plain assignments and `nogil` kernels. `dump` changes nothing.
+    """
 
     def __cinit__(self):
         self.lock = Lock()
 
     def export(self):
         """A copy, as nested dicts of arrays, plain values and lists of names."""
-        with self.lock:
+        with self.lock.reentrant:
             return self.dump()
 
     def restore(self, exported, int version=FORMAT_VERSION):
@@ -233,8 +238,12 @@ cdef class RowState(State):
                 self.features.evict(evicted)
             if len(evicted) < excess:
                 names = self.features.fitting(names, self.max_features - len(self.features))
+        if type(self.features) is not NameIndex:  # a subclass has no plans of its own yet
+            self.reserve(max(self.features.width, len(self.features) + len(names)))
+            return self.features.add_all(names)
+        plan = self.features.plan(names)
         self.reserve(max(self.features.width, len(self.features) + len(names)))
-        self.features.add_all(names)
+        self.features.enrol(plan)
         return 0
 
 

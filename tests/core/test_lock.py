@@ -43,3 +43,20 @@ def test_a_thread_that_would_wait_for_itself_is_told_so():
         pass
     with lock:
         pass
+
+
+def test_a_reentrant_visit_leaves_the_lock_held():
+    lock, order = Lock(), []
+
+    def read():
+        with lock.shared:
+            order.append("reader")
+
+    with lock:
+        with lock.reentrant:
+            pass
+        (thread := threading.Thread(target=read)).start()
+        thread.join(0.05)
+        order.append("writer")
+    thread.join()
+    assert order == ["writer", "reader"]
