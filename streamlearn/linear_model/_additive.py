@@ -9,9 +9,9 @@ from river import base
 
 from streamlearn._core import frames, params, values
 from streamlearn._core.learner import Learner
-from streamlearn.linear_model._additive_state import AdditiveState
 from streamlearn.linear_model._base import Sample, to_weight
-from streamlearn.linear_model._curves import Curves
+from streamlearn.linear_model._curves.fit import Curves
+from streamlearn.linear_model._curves.state import AdditiveState
 from streamlearn.optim import Report
 from streamlearn.optim._problem import MOST_ITERATIONS, TOLERANCE, Effort
 from streamlearn.penalties import GroupLasso

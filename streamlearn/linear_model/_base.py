@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from streamlearn._core import frames, params, values
 from streamlearn._core.batch import Batch
 from streamlearn._core.learner import Learner
-from streamlearn.linear_model._form import Form
-from streamlearn.linear_model._objective import Objective, Optimum
-from streamlearn.linear_model._settings import Settings
-from streamlearn.linear_model._state import LinearState
+from streamlearn.linear_model._sparse.form import Form
+from streamlearn.linear_model._sparse.objective import Objective, Optimum
+from streamlearn.linear_model._sparse.settings import Settings
+from streamlearn.linear_model._sparse.state import LinearState
 from streamlearn.penalties import L1, Penalty
 from streamlearn.penalties._base import checked
 

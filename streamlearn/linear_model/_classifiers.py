@@ -10,9 +10,9 @@ from river import base
 from scipy import special
 
 from streamlearn._core import frames, params, values
-from streamlearn.linear_model import _targets
 from streamlearn.linear_model._base import Sample, Weights, _SparseLinear, to_weight
-from streamlearn.linear_model._state import LinearState
+from streamlearn.linear_model._sparse import targets
+from streamlearn.linear_model._sparse.state import LinearState
 from streamlearn.penalties import Penalty
 
 
@@ -71,7 +71,7 @@ class SparseClassifier(_Classification, base.MiniBatchClassifier):
         self._state.learn_one(x, values.to_label(y), 1.0, to_weight(w))
 
     def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], NDArray[np.float64]]:
-        return _targets.to_class_column(y, n_rows)
+        return targets.to_class_column(y, n_rows)
 
     def predict_one(self, x: Sample, **kwargs: Any) -> Any:
         """The most probable class."""
@@ -141,10 +141,10 @@ class SparseMultiLabelClassifier(_Classification, base.MultiLabelClassifier):
 
     def learn_one(self, x: Sample, y: Mapping[Any, Any], w: float = 1.0) -> None:
         """Learn a row and its `{label: True or False}`, with sample weight `w`."""
-        self._state.learn_targets(x, _targets.to_targets(y, True), to_weight(w))
+        self._state.learn_targets(x, targets.to_targets(y, True), to_weight(w))
 
     def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], NDArray[np.float64]]:
-        return _targets.to_target_table(y, n_rows, True)
+        return targets.to_target_table(y, n_rows, True)
 
     def predict_one(self, x: Sample, **kwargs: Any) -> dict[Any, bool]:
         """`{label: True or False}`."""

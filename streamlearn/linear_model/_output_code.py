@@ -10,10 +10,11 @@ from scipy import special
 from streamlearn._core import frames, params, values
 from streamlearn._core.learner import Learner
 from streamlearn.linear_model._base import Sample, to_weight
-from streamlearn.linear_model._code_state import CodeState
-from streamlearn.linear_model._codebook import checked_taxonomy
-from streamlearn.linear_model._settings import Settings
+from streamlearn.linear_model._codes.codebook import checked_taxonomy
+from streamlearn.linear_model._codes.state import CodeState
+from streamlearn.linear_model._sparse.settings import Settings
 from streamlearn.penalties import L1, Penalty
+from streamlearn.penalties import _protocol as protocol
 from streamlearn.penalties._base import checked
 
 
@@ -68,7 +69,7 @@ class OutputCodeClassifier(Learner, base.MiniBatchClassifier):
         self.max_features = params.integer("max_features", max_features)
         if self.n_bits and self.taxonomy and 3**self.n_bits <= len(self.taxonomy):
             raise ValueError(f"n_bits={n_bits} cannot tell {len(self.taxonomy)} classes apart")
-        if penalty is not None and penalty._learned_axes:
+        if penalty is not None and protocol.learned_axes(penalty):
             raise ValueError("penalty must have its tree or its edges given, since bits have none")
         settings = Settings(penalty or L1(), "logistic", joint=True, max_features=self.max_features)
         self._state = CodeState(settings, self.n_bits, self.taxonomy, params.random_state(seed))

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from river import base
 
 from streamlearn._core import frames, params, values
-from streamlearn.linear_model import _pairs, _targets
 from streamlearn.linear_model._base import Sample, Weights, _SparseLinear, named, to_weight
-from streamlearn.linear_model._covariance_form import CovarianceForm
-from streamlearn.linear_model._form import Form
-from streamlearn.linear_model._state import LinearState
+from streamlearn.linear_model._sparse import pairs as products
+from streamlearn.linear_model._sparse import targets
+from streamlearn.linear_model._sparse.covariance_form import CovarianceForm
+from streamlearn.linear_model._sparse.form import Form
+from streamlearn.linear_model._sparse.state import LinearState
 from streamlearn.optim import Report
 from streamlearn.optim._problem import METHODS, MOST_ITERATIONS, TOLERANCE, Effort
 from streamlearn.penalties import Penalty
@@ -35,19 +36,19 @@ class _LeastSquares(_SparseLinear):
     ) -> None:
         settings = self._settings(penalty, standardize, forgetting, max_features, learning_rate)
         self.solver = params.choice("solver", solver, ("auto", "covariance", "ftrl"))
-        self.pairs = None if pairs is None else _pairs.checked_pairs(pairs)
+        self.pairs = None if pairs is None else products.checked_pairs(pairs)
         self.pair_alpha = None if pair_alpha is None else params.real("pair_alpha", pair_alpha)
         if self.pair_alpha is not None:
             if not self.pairs:
                 raise ValueError("pair_alpha needs pairs, a list of (feature, feature)")
-            whole = _pairs.with_own_strength(settings.penalty, self.pairs, self.pair_alpha)
+            whole = products.with_own_strength(settings.penalty, self.pairs, self.pair_alpha)
             settings = settings._replace(penalty=whole)
         joint = not isinstance(self, base.MultiTargetRegressor)
         self._state = LinearState(settings._replace(solver=self.solver, joint=joint))
 
     def _table(self, X: Any) -> frames.Table:
         table = frames.to_table(X)
-        return _pairs.extended_table(*table, self.pairs) if self.pairs else table
+        return products.extended_table(*table, self.pairs) if self.pairs else table
 
     def _on_covariances(
         self, what: str, function: Callable[[CovarianceForm], Any], renew: bool = False
@@ -158,7 +159,7 @@ class SparseRegressor(_LeastSquares, base.MiniBatchRegressor):
 
     def learn_one(self, x: Sample, y: float, w: float = 1.0) -> None:
         """Learn a row and its target, with sample weight `w`."""
-        x = _pairs.extended_row(x, self.pairs) if self.pairs else x
+        x = products.extended_row(x, self.pairs) if self.pairs else x
         self._state.learn_one(x, TARGET, values.to_target(y), to_weight(w))
 
     def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], NDArray[np.float64]]:
@@ -166,7 +167,7 @@ class SparseRegressor(_LeastSquares, base.MiniBatchRegressor):
 
     def predict_one(self, x: Sample) -> float:
         """The intercept plus the weighted features."""
-        return self._state.score_one(_pairs.extended_row(x, self.pairs) if self.pairs else x)
+        return self._state.score_one(products.extended_row(x, self.pairs) if self.pairs else x)
 
     def predict_many(self, X: Any) -> Any:
         """`predict_one` for each row."""
@@ -210,15 +211,15 @@ class SparseMultiTargetRegressor(_LeastSquares, base.MultiTargetRegressor):
 
     def learn_one(self, x: Sample, y: Mapping[Any, Any], w: float = 1.0, **kwargs: Any) -> None:
         """Learn a row and its `{target: value}`, with sample weight `w`."""
-        x = _pairs.extended_row(x, self.pairs) if self.pairs else x
-        self._state.learn_targets(x, _targets.to_targets(y, False), to_weight(w))
+        x = products.extended_row(x, self.pairs) if self.pairs else x
+        self._state.learn_targets(x, targets.to_targets(y, False), to_weight(w))
 
     def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], NDArray[np.float64]]:
-        return _targets.to_target_table(y, n_rows, False)
+        return targets.to_target_table(y, n_rows, False)
 
     def predict_one(self, x: Sample) -> dict[Any, Any]:
         """`{target: value}`."""
-        return self._state.scores_one(_pairs.extended_row(x, self.pairs) if self.pairs else x)
+        return self._state.scores_one(products.extended_row(x, self.pairs) if self.pairs else x)
 
     def predict_many(self, X: Any) -> Any:
         """`predict_one` for each row, with the targets in order of arrival."""

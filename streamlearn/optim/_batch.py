@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from streamlearn._core import params
 from streamlearn.optim._descent import Descent, Quadratic
 from streamlearn.penalties import Penalty
+from streamlearn.penalties import _protocol as protocol
 from streamlearn.penalties._base import Names
 from streamlearn.penalties._operator import Operator
 from streamlearn.penalties._term import Stage
@@ -79,7 +80,7 @@ def minimize(
     """
     solver = SOLVERS[params.choice("method", method, SOLVERS)]
     tol, max_iter = params.real("tol", tol), params.integer("max_iter", max_iter)
-    matrix, operator = penalty._prepare(start, inputs, outputs)
+    matrix, operator = protocol.prepare(penalty, start, inputs, outputs)
     shape = np.shape(start)
 
     def checked(weights: Array) -> tuple[float, Array]:

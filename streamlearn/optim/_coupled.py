@@ -5,6 +5,7 @@ from streamlearn.optim._ftrl import FTRL
 from streamlearn.optim._grouped import GroupedFTRL
 from streamlearn.optim._periodic import PeriodicFTRL
 from streamlearn.penalties import GroupLasso, Penalty, Sum
+from streamlearn.penalties import _protocol as protocol
 from streamlearn.penalties._base import Layout
 
 
@@ -22,7 +23,7 @@ def make_ftrl(
     Without an index, rows or outputs are named by their positions.
     """
     penalty = Sum() if penalty is None else penalty
-    terms = [(part, part._term(Layout((), (), joint))) for part in penalty._parts]
+    terms = [(part, protocol.term(part, Layout((), (), joint))) for part in protocol.parts(penalty)]
     lazy = [part for part, term in terms if term.by_row]
     rest = [part for part, term in terms if not term.by_row]
     if not rest:
@@ -31,7 +32,7 @@ def make_ftrl(
         joint
         and len(rest) == 1
         and type(rest[0]) is GroupLasso
-        and rest[0]._disjoint
+        and protocol.is_disjoint(rest[0])
         and all(term.homogeneous for _, term in terms)
     ):
         return GroupedFTRL(Sum(lazy), rest[0], rate, features, outputs, forgetting)

@@ -12,6 +12,7 @@ import numpy as np
 
 from streamlearn._core.arrays import capacity_for, grown
 from streamlearn.optim._merging import Parts, merged
+from streamlearn.penalties import _protocol as protocol
 from streamlearn.penalties._base import Layout
 
 
@@ -94,7 +95,7 @@ cdef class FTRL:
         return Layout([None], self._layout(()).outputs, True, self.correlations)
 
     cdef int _bind(self) except -1:
-        self._operator = self.penalty._bind(self._row_layout())
+        self._operator = protocol.bind(self.penalty, self._row_layout())
         kinds = {type(term) for term in self._operator.terms}
         self._closed = kinds <= {Lasso, RowNorm, Ridge}
         self._lasso = kinds <= {Lasso} and type(self) is FTRL
@@ -116,7 +117,7 @@ cdef class FTRL:
 
     def fixed_penalty(self):
         """The whole penalty, with the strengths now in force."""
-        return self.penalty._fixed(self._row_layout(), self.automatic, self.strength)
+        return protocol.fixed(self.penalty, self._row_layout(), self.automatic, self.strength)
 
     def set_strengths(self, double automatic, double strength):
         """`tune`, from Python."""

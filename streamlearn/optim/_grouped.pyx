@@ -11,6 +11,7 @@ from streamlearn.optim._ftrl cimport FTRL, SQUARES
 import numpy as np
 
 from streamlearn._core.arrays import grown
+from streamlearn.penalties import _protocol as protocol
 
 cdef enum:
     LEVELS = 16  # of curvature, each twice the last, by which a group sorts its rows
@@ -68,7 +69,7 @@ cdef class GroupedFTRL(FTRL):
                 name = self.features.name(row)
                 if self.features.find(name) != row:
                     break
-            for group in self.grouping._groups_of(name):
+            for group in protocol.groups_of(self.grouping, name):
                 self.group_of[row] = self._enrol(group)
             done += 1
         del self.unnamed[:done]
@@ -78,7 +79,7 @@ cdef class GroupedFTRL(FTRL):
         cdef Py_ssize_t g = self.groups.find(group), room
         if g >= 0:
             return g
-        weight = self.grouping._fixed_weight(group)
+        weight = protocol.group_weight(self.grouping, group)
         if self.groups.width >= self.sizes.shape[0]:
             room = 2 * self.groups.width + 8
             self.sums = grown(self.sums, room, LEVELS, 2)
@@ -96,7 +97,7 @@ cdef class GroupedFTRL(FTRL):
         self.version += 1
 
     def fixed_penalty(self):
-        return super().fixed_penalty() + self.grouping._at(self.alpha)
+        return super().fixed_penalty() + protocol.at(self.grouping, self.alpha)
 
     cdef double _mu(self, Py_ssize_t g) noexcept nogil:
         """Fixed for the length of a sample. Newton's method on 1 / mu rises monotonically."""

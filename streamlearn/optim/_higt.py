@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from streamlearn.optim._batch import Array, Report, descend, gradient_unit, step_cost
 from streamlearn.optim._descent import Descent, Quadratic
 from streamlearn.penalties import Penalty
+from streamlearn.penalties import _protocol as protocol
 from streamlearn.penalties._base import Layout
 from streamlearn.penalties._operator import Operator
 
@@ -38,7 +39,7 @@ def higt(
     set, strongest first, where proximal steps zero columns, rows and entries. It ends when every
     block left out passes. Groups that overlap count as one.
     """
-    operator = penalty._bind(layout)
+    operator = protocol.bind(penalty, layout)
     input_group, output_group = operator.partition(0), operator.partition(1)
     shape = input_group.max() + 1, output_group.max() + 1
     block_of = (input_group[:, None] * shape[1] + output_group).ravel()
@@ -64,7 +65,7 @@ def higt(
             rows = np.flatnonzero(working[input_group, h])
             columns = np.flatnonzero(output_group == h)
             cells = np.ix_(rows, columns)
-            part = penalty._bind(_narrowed(layout, rows, columns))
+            part = protocol.bind(penalty, _narrowed(layout, rows, columns))
             descent = Descent(part, weights[cells], curvatures[rows])
             # While other blocks wait, a rough answer is enough to rank them.
             tolerance = unit * (tol if failed <= len(strongest) else max(tol, 1e-3))

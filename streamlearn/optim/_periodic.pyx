@@ -8,6 +8,7 @@ import dataclasses
 import numpy as np
 
 from streamlearn._core.arrays import grown
+from streamlearn.penalties import _protocol as protocol
 from streamlearn.penalties._base import Sum
 
 cdef enum:
@@ -61,7 +62,8 @@ cdef class PeriodicFTRL(FTRL):
         return dataclasses.replace(self._layout(rows.tolist()), joint=self.joint)
 
     def fixed_penalty(self):
-        return self.whole._fixed(self._whole_layout(self.touched()), self.automatic, self.strength)
+        layout = self._whole_layout(self.touched())
+        return protocol.fixed(self.whole, layout, self.automatic, self.strength)
 
     cpdef int refresh(self) except -1:
         FTRL.refresh(self)
@@ -69,7 +71,7 @@ cdef class PeriodicFTRL(FTRL):
         if not len(rows) or self.total == 0:
             return 0
         if self.bound_to is None or not np.array_equal(rows, self.bound_to):
-            self.operator = self.whole._bind(self._whole_layout(rows))
+            self.operator = protocol.bind(self.whole, self._whole_layout(rows))
             self.components, self.bound_to = self.operator.partition(0), rows
         self.operator.tune(self.automatic, self.strength)
         self.operator.reset()

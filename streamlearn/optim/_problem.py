@@ -10,6 +10,7 @@ from streamlearn.optim import _higt
 from streamlearn.optim._batch import SOLVERS, Array, Report, gradient_unit, pooled
 from streamlearn.optim._descent import Quadratic
 from streamlearn.penalties import Penalty, Sum
+from streamlearn.penalties import _protocol as protocol
 from streamlearn.penalties._base import Layout
 
 METHODS = ("auto", "apg", "spg", "higt")
@@ -22,11 +23,11 @@ class Binding:
     def __init__(self, penalty: Penalty, layout: Layout) -> None:
         self.penalty = penalty
         self.layout = layout
-        self.operator = penalty._bind(layout)
+        self.operator = protocol.bind(penalty, layout)
         self.labels = self.operator.partition(0)
 
     def fixed(self, automatic: float, scale: float = 1.0) -> Penalty:
-        return self.penalty._fixed(self.layout, automatic, scale)
+        return protocol.fixed(self.penalty, self.layout, automatic, scale)
 
 
 class Effort(NamedTuple):
@@ -54,13 +55,13 @@ class Problem:
             method = "higt" if _higt.pays(self.binding.operator) else "apg"
         if method == "higt":
             return _higt.higt(loss, penalty, self.binding.layout, start, *limits)
-        return SOLVERS[method](loss, penalty._bind(self.binding.layout), start, *limits)
+        return SOLVERS[method](loss, protocol.bind(penalty, self.binding.layout), start, *limits)
 
     def _at(self, alpha: float, automatic: float) -> Penalty:
         """The penalty with `alpha` on its first term, and the others in proportion."""
-        parts = self.binding.fixed(automatic or 1.0)._parts
+        parts = protocol.parts(self.binding.fixed(automatic or 1.0))
         if not parts or not parts[0].alpha:
-            return Sum([part._at(alpha) for part in parts[:1]] + parts[1:])
+            return Sum([protocol.at(part, alpha) for part in parts[:1]] + parts[1:])
         return self.binding.fixed(automatic or 1.0, alpha / parts[0].alpha)
 
     def path(self, alphas: list[float], automatic: float) -> list[Array]:
@@ -74,14 +75,14 @@ class Problem:
     def alpha_max(self, automatic: float) -> float:
         """The least strength beyond which the solution stays as it is, found by bisection."""
         layout, cross = self.binding.layout, self.loss.cross
-        parts = self._at(1.0, automatic)._parts
+        parts = protocol.parts(self._at(1.0, automatic))
         # A smooth term has no slope at zero, so it moves no threshold.
-        parts = [p for p in parts if p._term(layout).stage.name != "SMOOTH"]
+        parts = [p for p in parts if protocol.term(p, layout).stage.name != "SMOOTH"]
         if not (largest := float(np.abs(cross).max())):
             return 0.0
         if not parts:
             return math.inf
-        operator = Sum(parts)._bind(layout)
+        operator = protocol.bind(Sum(parts), layout)
 
         def pushed(gradient: Array, alpha: float) -> Array:
             moved = gradient.copy()
@@ -91,7 +92,7 @@ class Problem:
 
         high = 1e6 * largest * cross.size
         if pushed(cross, high).any():  # some weights go unpenalised: fit those first
-            strong = Sum([part._at(high * (part.alpha or 0)) for part in parts])
+            strong = Sum([protocol.at(part, high * (part.alpha or 0)) for part in parts])
             weights, _ = self.solve(self.loss, strong, np.zeros_like(cross), Effort())
             cross = -self.loss.gradient(weights)
         limit, low = pushed(cross, high), 1e-12 * largest

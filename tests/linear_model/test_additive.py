@@ -6,8 +6,9 @@ import pytest
 from scipy.interpolate import BSpline
 
 from benchmarks import sparse_data
-from streamlearn.linear_model import AdditiveRegressor, SparseRegressor, _curves
-from streamlearn.linear_model._splines import expand
+from streamlearn.linear_model import AdditiveRegressor, SparseRegressor
+from streamlearn.linear_model._curves import fit as _curves
+from streamlearn.linear_model._curves.splines import expand
 from streamlearn.penalties import GroupLasso
 from tests.linear_model.test_shards import merged
 from tests.linear_model.test_streams import learned

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from benchmarks import sparse_data
-from streamlearn.linear_model import OutputCodeClassifier, _codebook
-from streamlearn.linear_model._codes import Decoder, learn_code
+from streamlearn.linear_model import OutputCodeClassifier
+from streamlearn.linear_model._codes import codebook
+from streamlearn.linear_model._codes.decoder import Decoder, learn_code
 from tests.linear_model.test_shards import merged
 from tests.linear_model.test_streams import learned
 from tests.support.contract import assert_same_state
@@ -32,7 +33,7 @@ def test_siblings_get_similar_but_distinct_codewords(taxonomy):
 
 
 def test_each_column_is_a_local_optimum_by_enumeration():
-    profiles = _codebook.taxonomy_profiles({k: ("ab"[k // 3], k) for k in range(6)})
+    profiles = codebook.taxonomy_profiles({k: ("ab"[k // 3], k) for k in range(6)})
     code = learn_code(profiles, 12, np.random.default_rng(0)).astype(int)
     S = (profiles @ profiles.T).toarray()
     for column, b in enumerate(code.T):
@@ -44,7 +45,7 @@ def test_each_column_is_a_local_optimum_by_enumeration():
 
 def test_the_decoder_is_a_softmax_over_codewords():
     rng = np.random.default_rng(1)
-    code, counts = _codebook.random_entries((7, 11), rng), rng.integers(9, size=7)
+    code, counts = codebook.random_entries((7, 11), rng), rng.integers(9, size=7)
     bits = rng.normal(size=(1, 11))
     odds = (1 + counts) * np.exp(code @ bits[0])
     value, gradient = Decoder(code, counts)(bits, np.array([[3.0]]))

@@ -18,8 +18,8 @@ from streamlearn.linear_model import (
     SparseMultiLabelClassifier,
     SparseMultiTargetRegressor,
     SparseRegressor,
-    _state,
 )
+from streamlearn.linear_model._sparse import state as _state
 from streamlearn.penalties import L1, GraphFusedLasso, GroupLasso, MultiTask, TreeLasso
 from tests.penalties import oracles
 from tests.support.contract import assert_same_state

@@ -5,6 +5,7 @@ import numpy as np
 
 from streamlearn import penalties
 from streamlearn.penalties import L1, L2, GraphFusedLasso, GroupLasso, MultiTask, TreeLasso
+from streamlearn.penalties import _protocol as protocol
 
 INPUT_GROUPS = {"a": [0, 1, 2], "b": [3, 4], "c": [5, 6, 7]}
 OVERLAPPING = {"a": [0, 1, 2], "b": [2, 3, 4], "c": [4, 5, 6, 0]}
@@ -105,14 +106,14 @@ def unit_expression(part, B, joint):
 
 
 def expression(penalty, B, joint=False):
-    return sum(part.alpha * unit_expression(part, B, joint) for part in penalty._parts)
+    return sum(part.alpha * unit_expression(part, B, joint) for part in protocol.parts(penalty))
 
 
 def minimize(loss, penalty, shape, joint=False):
     """The best weights, and the objective as a function of weights."""
     B = cp.Variable(shape)
     objective = loss(B) + expression(penalty, B, joint)
-    positive = [B >= 0] if any(isinstance(part, Positive) for part in penalty._parts) else []
+    positive = [B >= 0] if any(isinstance(part, Positive) for part in protocol.parts(penalty)) else []
     cp.Problem(cp.Minimize(objective), positive).solve(solver=cp.CLARABEL)
 
     def evaluate(weights):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamlearn.linear_model._splines import expand
+from streamlearn.linear_model._curves.splines import expand
 from streamlearn.optim._batch import Array
 
 SKETCH_SIZE = 48

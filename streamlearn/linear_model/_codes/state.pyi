@@ -8,8 +8,8 @@ from typing_extensions import disjoint_base
 from streamlearn._core.batch import Batch
 from streamlearn._core.index import NameIndex
 from streamlearn._core.state import RowState
-from streamlearn.linear_model._codebook import Taxonomy
-from streamlearn.linear_model._settings import Settings
+from streamlearn.linear_model._codes.codebook import Taxonomy
+from streamlearn.linear_model._sparse.settings import Settings
 
 _Array = NDArray[np.float64]
 

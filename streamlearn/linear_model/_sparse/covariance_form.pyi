@@ -5,12 +5,12 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from streamlearn.linear_model._form import Form
-from streamlearn.linear_model._gradient_form import GradientForm
+from streamlearn.linear_model._sparse.form import Form
+from streamlearn.linear_model._sparse.gradient_form import GradientForm
+from streamlearn.linear_model._sparse.tracker import Tracker
 from streamlearn.optim import Report
 from streamlearn.optim._moments import Moments
 from streamlearn.optim._problem import Effort, Problem
-from streamlearn.optim._tracker import Tracker
 
 @disjoint_base
 class CovarianceForm(Form):

@@ -11,6 +11,7 @@ import numpy as np
 from streamlearn._core.arrays import grown
 from streamlearn.optim._batch import step_cost
 from streamlearn.penalties import L2, GraphFusedLasso
+from streamlearn.penalties import _protocol as protocol
 
 cdef enum:
     RELAXED = 0
@@ -38,8 +39,8 @@ cdef class Tracker:
     """
 
     def __init__(self, penalty):
-        parts = penalty._parts
-        self.automatic = penalty._automatic
+        parts = protocol.parts(penalty)
+        self.automatic = protocol.is_automatic(penalty)
         self.relaxes = all([part.alpha is None and not isinstance(part, L2) for part in parts])
         # Each target is measured in its own noise, unless that would change a term's meaning.
         self.rescales = self.relaxes and not any([isinstance(p, GraphFusedLasso) for p in parts])

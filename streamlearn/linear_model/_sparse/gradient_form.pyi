@@ -3,8 +3,8 @@ from numpy.typing import ArrayLike, NDArray
 from typing_extensions import disjoint_base
 
 from streamlearn._core.standardizer import Standardizer
-from streamlearn.linear_model._form import Form
-from streamlearn.linear_model._pooling import Summary
+from streamlearn.linear_model._sparse.form import Form
+from streamlearn.linear_model._sparse.pooling import Summary
 from streamlearn.optim._ftrl import FTRL
 from streamlearn.optim._losses import Loss
 from streamlearn.optim._merging import Parts

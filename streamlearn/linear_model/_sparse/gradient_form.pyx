@@ -6,16 +6,17 @@ from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row
 from streamlearn._core.simd cimport dot
 from streamlearn._core.standardizer cimport Standardizer
-from streamlearn.linear_model._form cimport Form
+from streamlearn.linear_model._sparse.form cimport Form
 from streamlearn.optim._ftrl cimport Z
 
 import numpy as np
 
 from streamlearn._core.arrays import grown
-from streamlearn.linear_model._pooling import Summary
+from streamlearn.linear_model._sparse.pooling import Summary
 from streamlearn.optim import _losses
 from streamlearn.optim._coupled import make_ftrl
 from streamlearn.optim._merging import Parts
+from streamlearn.penalties import _protocol as protocol
 
 cdef enum:
     WEIGHT, MEAN, SQUARES  # of each regression target
@@ -51,8 +52,8 @@ cdef class GradientForm(Form):
         self.regression = settings.loss == "squared"
         self.exclusive = self.binary = settings.exclusive
         self.standardize = settings.standardize
-        self.automatic = settings.penalty._automatic
-        self.adaptive = all([part.alpha is None for part in settings.penalty._parts])
+        self.automatic = protocol.is_automatic(settings.penalty)
+        self.adaptive = all([part.alpha is None for part in protocol.parts(settings.penalty)])
         self.pace, self.curvature, self.level = REGRESSION if self.regression else CLASSIFICATION
         self.haste = 0 if self.regression else HASTE
         self.caution = 1

@@ -6,16 +6,17 @@ from streamlearn._core.batch cimport Batch
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row
 from streamlearn._core.state cimport RowState
-from streamlearn.linear_model._codes cimport Decoder
-from streamlearn.linear_model._gradient_form cimport GradientForm
+from streamlearn.linear_model._codes.decoder cimport Decoder
+from streamlearn.linear_model._sparse.gradient_form cimport GradientForm
 
 import numpy as np
 from scipy import sparse
 
 from streamlearn._core.arrays import capacity_for, grown
 from streamlearn._core.interrupts import uninterrupted
-from streamlearn.linear_model import _codebook
-from streamlearn.linear_model._pooling import pool
+from streamlearn.linear_model._codes import codebook
+from streamlearn.linear_model._sparse.pooling import pool
+from streamlearn.penalties import _protocol as protocol
 
 # Without a taxonomy, the code is learned afresh each time the rows grow fourfold, from the first
 # count to the last, or until this many values are held.
@@ -61,7 +62,7 @@ cdef class CodeState(RowState):
         return np.random.default_rng([self.seed, self.count, len(self.classes)])
 
     cdef Py_ssize_t _bits_for(self, Py_ssize_t n_classes) except -1:
-        return self.n_bits or _codebook.default_bits(n_classes)
+        return self.n_bits or codebook.default_bits(n_classes)
 
     cdef int _use(self, code, counts, bint afresh) except -1:
         if afresh:
@@ -77,7 +78,7 @@ cdef class CodeState(RowState):
         return 0  # the form reads the names, so it grows once they are in
 
     cdef int _enrol(self, list names, in_use) except -1:
-        self.settings.penalty._check_names("inputs", names)
+        protocol.check_names(self.settings.penalty, "inputs", names)
         if self.form is None:
             self._begin()
         RowState._enrol(self, names, in_use)
@@ -94,8 +95,8 @@ cdef class CodeState(RowState):
     cdef int _begin(self) except -1:
         n_bits = self._bits_for(len(self.listed))
         if self.taxonomy:
-            profiles = _codebook.taxonomy_profiles(self.taxonomy)
-            self.book = _codebook.distinct_code(profiles, n_bits, self._rng())
+            profiles = codebook.taxonomy_profiles(self.taxonomy)
+            self.book = codebook.distinct_code(profiles, n_bits, self._rng())
         return self._use(np.zeros((0, n_bits), np.int8), (), True)
 
     cdef Py_ssize_t _welcome(self, label, Row row) except -1:
@@ -116,12 +117,12 @@ cdef class CodeState(RowState):
         rng, more = self._rng(), self._bits_for(len(self.classes) + 1) - self.bits.shape[0]
         if more >= MORE_BITS and not self.taxonomy:
             code, counts = self.decoder.parts()
-            code = np.hstack([code, _codebook.random_entries((len(code), more), rng)])
+            code = np.hstack([code, codebook.random_entries((len(code), more), rng)])
             self._use(code, counts, False)
         word = np.zeros(self.bits.shape[0], np.int8)
         if self.classes.width:
             word = np.asarray(self.decoder.code)[np.argmax(self._scores(row))]
-        self.decoder.append(_codebook.codeword_near(word, self.decoder, rng))
+        self.decoder.append(codebook.codeword_near(word, self.decoder, rng))
         return 0
 
     cdef int _teach(self, Row row, double k, double weight) except -1 nogil:
@@ -170,8 +171,8 @@ cdef class CodeState(RowState):
         rows = sparse.csr_array(
             (np.array(values), np.array(slots), starts), (self.count, max(width, 1))
         )
-        profiles = _codebook.sample_profiles(rows, heads[:, 1], n)
-        code = _codebook.distinct_code(profiles, self._bits_for(n), self._rng())
+        profiles = codebook.sample_profiles(rows, heads[:, 1], n)
+        code = codebook.distinct_code(profiles, self._bits_for(n), self._rng())
         self._use(code, np.zeros(n), True)
         with nogil:
             for i in range(self.count):
@@ -192,7 +193,7 @@ cdef class CodeState(RowState):
 
     def learn_many(self, Batch batch, list labels, const double[::1] w):
         cdef Py_ssize_t i, k
-        self.settings.penalty._check_names("inputs", batch.names)
+        protocol.check_names(self.settings.penalty, "inputs", batch.names)
         while batch.advance():
             with self.lock, uninterrupted:
                 for i in range(self.admit_run(batch)):

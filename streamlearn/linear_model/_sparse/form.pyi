@@ -6,7 +6,7 @@ from typing_extensions import disjoint_base
 
 from streamlearn._core.fields import Fields
 from streamlearn._core.index import NameIndex
-from streamlearn.linear_model._settings import Settings
+from streamlearn.linear_model._sparse.settings import Settings
 from streamlearn.penalties import Penalty
 
 _Array = NDArray[np.float64]

@@ -5,23 +5,23 @@ from libc.math cimport NAN, isnan, sqrt
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row
 from streamlearn._core.simd cimport dot
-from streamlearn.linear_model._form cimport Form
+from streamlearn.linear_model._sparse.form cimport Form
 from streamlearn.optim._moments cimport Moments
-from streamlearn.optim._tracker cimport Tracker
+from streamlearn.linear_model._sparse.tracker cimport Tracker
 
 import numpy as np
 
 from streamlearn._core.arrays import grown
 from streamlearn._core.fields import Fields
-from streamlearn.linear_model._pooling import Summary
-from streamlearn.optim import _tracker
+from streamlearn.linear_model._sparse.pooling import Summary
+from streamlearn.linear_model._sparse.tracker import LARGEST_LOSS as _LARGEST_LOSS
 from streamlearn.optim._batch import Report
 from streamlearn.optim._descent import Quadratic
 from streamlearn.optim._merging import Parts
 from streamlearn.optim._problem import Binding, Problem
 from streamlearn.penalties._base import Layout
 
-cdef double LARGEST_LOSS = _tracker.LARGEST_LOSS
+cdef double LARGEST_LOSS = _LARGEST_LOSS
 
 
 cdef class CovarianceForm(Form):

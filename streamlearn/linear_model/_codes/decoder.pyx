@@ -12,7 +12,7 @@ from streamlearn._core.arrays import capacity_for, grown
 from streamlearn.optim._losses import Softmax
 
 
-cdef extern from "streamlearn/linear_model/codes.h" nogil:
+cdef extern from "streamlearn/linear_model/_codes/codes.h" nogil:
     void sl_add_code_row(Py_ssize_t n, double a, const signed char* row, double* out) noexcept
     void sl_add_code_rows(
         Py_ssize_t m, Py_ssize_t n, const signed char* rows, Py_ssize_t stride,

@@ -7,9 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from streamlearn._core.frames import Table
-from streamlearn.linear_model._form import Form
+from streamlearn.linear_model._sparse.form import Form
 from streamlearn.optim import _losses
 from streamlearn.optim._batch import Array, Report, apg, pooled
+from streamlearn.penalties import _protocol as protocol
 from streamlearn.penalties._base import Layout, Names
 
 
@@ -106,7 +107,7 @@ class Objective:
             means = sums[:-1] / np.where(sums[-1] > 0, sums[-1], 1)
             return float(means[-1].sum()), means[rows]
 
-        operator = self.penalty._bind(self.layout)
+        operator = protocol.bind(self.penalty, self.layout)
         spread = (self.deviations / self.scales)[self.used] ** 2
         curvatures = np.append(pooled(spread, operator.partition(0)), 1)
         best, report = apg(loss, operator, self.start[rows], curvatures, tol, max_iter)

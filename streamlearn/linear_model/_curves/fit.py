@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 
 from streamlearn._core.arrays import grown
 from streamlearn._core.fields import Fields
-from streamlearn.linear_model import _knots
-from streamlearn.linear_model._splines import expand
+from streamlearn.linear_model._curves import knots as _knots
+from streamlearn.linear_model._curves.splines import expand
+from streamlearn.linear_model._sparse.tracker import Tracker
 from streamlearn.optim._batch import Array, Report
 from streamlearn.optim._descent import Quadratic
 from streamlearn.optim._moments import Moments
 from streamlearn.optim._problem import Binding, Effort, Problem
-from streamlearn.optim._tracker import Tracker
 from streamlearn.penalties import GroupLasso
+from streamlearn.penalties import _protocol as protocol
 from streamlearn.penalties._base import Layout, Names
 
 # Each curve's bends are penalised as if by this many rows, which steadies it where data is thin.
@@ -102,10 +103,12 @@ class Curves:
             members: dict[Hashable, list[int]] = collections.defaultdict(list)
             weights = {}
             for j, name in enumerate(self.names):
-                given: list[Hashable] = [(g,) for g in self.grouping._groups_of(name)]
+                given: list[Hashable] = [(g,) for g in protocol.groups_of(self.grouping, name)]
                 for group in given or [j]:
                     members[group] += range(j * m, (j + 1) * m)
-                    listed = isinstance(group, tuple) and self.grouping._fixed_weight(group[0])
+                    listed = isinstance(group, tuple) and protocol.group_weight(
+                        self.grouping, group[0]
+                    )
                     weights[group] = listed or math.sqrt(len(members[group]) / m)
             penalty = GroupLasso(self.grouping.alpha, members, weights)
             self.binding = Binding(penalty, Layout(range(len(self.names) * m), [0]))

@@ -6,18 +6,19 @@ from streamlearn._core.batch cimport Batch
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row
 from streamlearn._core.state cimport RowState
-from streamlearn.linear_model._correlations cimport Correlations
-from streamlearn.linear_model._covariance_form cimport CovarianceForm
-from streamlearn.linear_model._form cimport Form
-from streamlearn.linear_model._gradient_form cimport GradientForm
-from streamlearn.linear_model._screen cimport LEARN, START_AGAIN, Screen, Verdict
+from streamlearn.linear_model._sparse.correlations cimport Correlations
+from streamlearn.linear_model._sparse.covariance_form cimport CovarianceForm
+from streamlearn.linear_model._sparse.form cimport Form
+from streamlearn.linear_model._sparse.gradient_form cimport GradientForm
+from streamlearn.linear_model._sparse.screen cimport LEARN, START_AGAIN, Screen, Verdict
 
 import bisect
 
 import numpy as np
 
 from streamlearn._core.interrupts import uninterrupted
-from streamlearn.linear_model._pooling import pool
+from streamlearn.linear_model._sparse.pooling import pool
+from streamlearn.penalties import _protocol as protocol
 
 # The features that the covariance form may hold: by default, and when it is asked for. With
 # several cohorts of targets, their covariances together may be COHORT_ROOM times that large.
@@ -49,16 +50,17 @@ cdef class LinearState(RowState):
         self.outputs = NameIndex()
         self._new_correlations()
         if settings.loss == "squared" and (
-            settings.solver == "ftrl" or settings.solver == "auto" and settings.penalty._automatic
+            settings.solver == "ftrl"
+            or settings.solver == "auto" and protocol.is_automatic(settings.penalty)
         ):
             self.screen = Screen()
         self.y, self.scores = np.zeros((2, 1))
         self._use(self._new_form(settings.solver != "ftrl"))
 
     cdef int _new_correlations(self) except -1:
-        if "inputs" in self.settings.penalty._learned_axes:
+        if "inputs" in protocol.learned_axes(self.settings.penalty):
             self.of_inputs = Correlations(self.features, self.settings.forgetting)
-        if "outputs" in self.settings.penalty._learned_axes:
+        if "outputs" in protocol.learned_axes(self.settings.penalty):
             self.of_outputs = Correlations(self.outputs, self.settings.forgetting)
         return 0
 
@@ -111,7 +113,7 @@ cdef class LinearState(RowState):
         return 0
 
     cdef int _enrol(self, list names, in_use) except -1:
-        self.settings.penalty._check_names("inputs", names)
+        protocol.check_names(self.settings.penalty, "inputs", names)
         if self.covariance is not None:
             self._make_room(len(self.features) + len(names), self.covariance.n_cohorts)
         RowState._enrol(self, names, in_use)
@@ -141,7 +143,7 @@ cdef class LinearState(RowState):
     cdef int _check_targets(self, list names, present, Py_ssize_t width) except -1:
         """Refuse now what these targets, `present` in the rows marked, would bring about."""
         new = [name for name in names if self.outputs.find(name) < 0]
-        self.settings.penalty._check_names("outputs", new)
+        protocol.check_names(self.settings.penalty, "outputs", new)
         width = max(width, self.features.width)
         if not self.refusal or self._fits(width, self.outputs.width + len(new)):
             return 0
@@ -221,7 +223,7 @@ cdef class LinearState(RowState):
         with self.lock:
             k = self.outputs.find(name)
             if k < 0:
-                self.settings.penalty._check_names("outputs", [name])
+                protocol.check_names(self.settings.penalty, "outputs", [name])
             row = self.admit(x)
             if k < 0:
                 self._add_outputs([name])
@@ -261,7 +263,7 @@ cdef class LinearState(RowState):
         arrivals = {}
         with self.lock:
             self._check_targets(names, present, len(batch.names) if batch.is_dense else 0)
-            self.settings.penalty._check_names("inputs", batch.names)
+            protocol.check_names(self.settings.penalty, "inputs", batch.names)
             for name, first in zip(names, firsts.tolist()):
                 if self.outputs.find(name) < 0:
                     arrivals.setdefault(first, []).append(name)

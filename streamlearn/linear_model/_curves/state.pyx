@@ -5,13 +5,14 @@ from libc.math cimport isnan
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.rows cimport Row
 from streamlearn._core.state cimport RowState
-from streamlearn.linear_model._screen cimport LEARN, START_AGAIN, Screen, Verdict
-from streamlearn.linear_model._splines cimport evaluate
+from streamlearn.linear_model._sparse.screen cimport LEARN, START_AGAIN, Screen, Verdict
+from streamlearn.linear_model._curves.splines cimport evaluate
 
 import numpy as np
 
 from streamlearn._core.arrays import grown
 from streamlearn._core.interrupts import uninterrupted
+from streamlearn.penalties import _protocol as protocol
 
 cdef enum:
     BLOCK = 256
@@ -45,7 +46,7 @@ cdef class AdditiveState(RowState):
         return 0
 
     cdef int _enrol(self, list names, in_use) except -1:
-        self.curves.grouping._check_names("inputs", names)
+        protocol.check_names(self.curves.grouping, "inputs", names)
         return RowState._enrol(self, names, in_use)
 
     cdef list _names(self):
@@ -121,7 +122,7 @@ cdef class AdditiveState(RowState):
 
     def learn_many(self, Batch batch, const double[::1] y, const double[::1] w):
         cdef Py_ssize_t i, n
-        self.curves.grouping._check_names("inputs", batch.names)
+        protocol.check_names(self.curves.grouping, "inputs", batch.names)
         while batch.advance():
             with self.lock, uninterrupted:
                 n = self.admit_run(batch)

@@ -7,7 +7,7 @@ from typing_extensions import disjoint_base
 
 from streamlearn._core.batch import Batch
 from streamlearn._core.state import RowState
-from streamlearn.linear_model._curves import Curves
+from streamlearn.linear_model._curves.fit import Curves
 from streamlearn.optim import Report
 from streamlearn.optim._problem import Effort
 

@@ -10,8 +10,8 @@ from scipy import sparse
 
 from streamlearn._core.frames import Table
 from streamlearn._core.standardizer import pooled_sums
-from streamlearn.linear_model._covariance_form import CovarianceForm
-from streamlearn.linear_model._objective import Objective
+from streamlearn.linear_model._sparse.covariance_form import CovarianceForm
+from streamlearn.linear_model._sparse.objective import Objective
 from streamlearn.optim import Report
 from streamlearn.optim._batch import Array
 from streamlearn.parallel._engines import Engine, Task

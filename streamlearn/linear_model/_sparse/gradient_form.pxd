@@ -1,6 +1,6 @@
 from streamlearn._core.rows cimport Row
 from streamlearn._core.standardizer cimport Standardizer
-from streamlearn.linear_model._form cimport Form
+from streamlearn.linear_model._sparse.form cimport Form
 from streamlearn.optim._ftrl cimport FTRL
 from streamlearn.optim._losses cimport Loss
 

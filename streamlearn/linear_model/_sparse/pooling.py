@@ -11,7 +11,7 @@ from streamlearn.optim._batch import Array
 from streamlearn.optim._merging import merged
 
 if TYPE_CHECKING:
-    from streamlearn.linear_model._gradient_form import GradientForm
+    from streamlearn.linear_model._sparse.gradient_form import GradientForm
 
 # A copy, and the position in the original of each of its slots (or -1) and of each of its outputs.
 Copy = tuple["GradientForm", NDArray[np.intp], NDArray[np.intp]]

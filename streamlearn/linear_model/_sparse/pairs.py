@@ -8,6 +8,7 @@ from scipy import sparse
 
 from streamlearn._core import frames, values
 from streamlearn.penalties import L1, Penalty, Sum
+from streamlearn.penalties import _protocol as protocol
 from streamlearn.penalties._base import Layout, Names, is_name
 from streamlearn.penalties._simple import row_weighted_lasso
 from streamlearn.penalties._term import Term
@@ -48,7 +49,7 @@ def with_own_strength(penalty: Penalty, pairs: list[Pair], alpha: float) -> Pena
     exempt = dict.fromkeys(map(product_name, pairs), 0.0)
     parts = [
         L1(part.alpha, {**(part.weights or {}), **exempt}) if isinstance(part, L1) else part
-        for part in penalty._parts
+        for part in protocol.parts(penalty)
     ]
     return Sum([*parts, _OnProducts(alpha, frozenset(exempt))])
 

@@ -1,8 +1,8 @@
 from libc.stdint cimport int64_t
 
 from streamlearn._core.rows cimport Row
-from streamlearn.linear_model._form cimport Form
-from streamlearn.optim._tracker cimport Tracker
+from streamlearn.linear_model._sparse.form cimport Form
+from streamlearn.linear_model._sparse.tracker cimport Tracker
 
 
 cdef class CovarianceForm(Form):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from streamlearn.linear_model._codes import Decoder, learn_code
+from streamlearn.linear_model._codes.decoder import Decoder, learn_code
 from streamlearn.penalties._base import is_name
 
 Code = NDArray[np.int8]

@@ -1,0 +1,1 @@
+"""The state and the solvers behind the sparse regressors and classifiers."""
