@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 from streamlearn._core import frames, params, values
 from streamlearn._core.batch import Batch
 from streamlearn._core.learner import Learner
+from streamlearn._core.workers import Workers
+from streamlearn.linear_model._sparse import sharded
 from streamlearn.linear_model._sparse.form import Form
 from streamlearn.linear_model._sparse.objective import Objective, Optimum
 from streamlearn.linear_model._sparse.settings import Settings
 from streamlearn.linear_model._sparse.state import LinearState
+from streamlearn.optim import Report
 from streamlearn.penalties import L1, Penalty
 from streamlearn.penalties._base import checked
 
@@ -79,6 +82,17 @@ class _SparseLinear(Learner):
     def _adopt(self, optimum: Optimum) -> None:
         """Move to what `_objective().minimize` found. The model must not have learned since."""
         self._state.visit(lambda form: form.set_coefficients(*optimum))
+
+    def _check_has_optimum(self) -> None:
+        for name, needed in ("loss", "logistic"), ("forgetting", 1):
+            if (value := getattr(self, name, needed)) != needed:
+                raise ValueError(
+                    f"with {name}={value!r} there is no smooth batch loss to minimise: use "
+                    f"{name}={needed!r}, or parallel.learn"
+                )
+
+    def _minimize(self, workers: Workers, tol: float, max_iter: int) -> Report | None:
+        return sharded.minimize(self, workers, tol, max_iter)
 
     def _merge(self, models: list[Self]) -> None:
         if models:

@@ -9,11 +9,9 @@ from typing import Any, Protocol, runtime_checkable
 from streamlearn._core import params
 from streamlearn._core.progress import counter
 from streamlearn._core.workers import Task, Workers
-from streamlearn.linear_model._base import _SparseLinear
 from streamlearn.optim import Report
 from streamlearn.parallel._engines import Engine, engine_for
 from streamlearn.parallel._learn import learn_shard
-from streamlearn.parallel._linear import minimize_linear
 from streamlearn.parallel._merge import L, merged
 from streamlearn.parallel._shards import to_shards
 
@@ -94,11 +92,7 @@ def minimize(
         engine.hold(shards)
         model = merged(model, engine.ask(functools.partial(learn_shard, model)))
         count()
-        workers = _CountedWorkers(engine, count)
-        if isinstance(model, Minimizable):
-            report = model._minimize(workers, tol, max_iter)
-        else:
-            report = minimize_linear(model, engine, workers.total, tol, max_iter)
+        report = model._minimize(_CountedWorkers(engine, count), tol, max_iter)
     if report is not None and not report.converged:
         warnings.warn(
             f"minimize stopped after {report.iterations} steps, with a residual of "
@@ -110,17 +104,9 @@ def minimize(
 
 
 def _check_has_optimum(model: Any) -> None:
-    if isinstance(model, Minimizable):
-        model._check_has_optimum()
-        return
-    if not issubclass(type(model), _SparseLinear):
+    if not isinstance(model, Minimizable):
         raise TypeError(
             f"minimize takes a CRF or a sparse linear model, not a {type(model).__name__}: "
             "try parallel.learn"
         )
-    for name, needed in ("loss", "logistic"), ("forgetting", 1), ("budget", None):
-        if (value := getattr(model, name, needed)) != needed:
-            raise ValueError(
-                f"with {name}={value!r} there is no smooth batch loss to minimise: use "
-                f"{name}={needed!r}, or parallel.learn"
-            )
+    model._check_has_optimum()

@@ -113,7 +113,9 @@ def minimize(loss, penalty, shape, joint=False):
     """The best weights, and the objective as a function of weights."""
     B = cp.Variable(shape)
     objective = loss(B) + expression(penalty, B, joint)
-    positive = [B >= 0] if any(isinstance(part, Positive) for part in protocol.parts(penalty)) else []
+    positive = (
+        [B >= 0] if any(isinstance(part, Positive) for part in protocol.parts(penalty)) else []
+    )
     cp.Problem(cp.Minimize(objective), positive).solve(solver=cp.CLARABEL)
 
     def evaluate(weights):

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -10,35 +10,32 @@ from scipy import sparse
 
 from streamlearn._core.frames import Table
 from streamlearn._core.standardizer import pooled_sums
+from streamlearn._core.workers import Task, Workers, is_batch
 from streamlearn.linear_model._sparse.covariance_form import CovarianceForm
 from streamlearn.linear_model._sparse.objective import Objective
 from streamlearn.optim import Report
 from streamlearn.optim._batch import Array
-from streamlearn.parallel._engines import Engine, Task
-from streamlearn.parallel._shards import is_batch, pairs
 
 Tables = list[tuple[Table, Table]]  # of features and of targets, for each batch of a shard
 
 Moments = list[tuple[int, list[Hashable], Array]]  # of each batch: its rows, names and columns
 
 
-def minimize_linear(
-    model: Any, engine: Engine, total: Callable[[Task], Array], tol: float, max_iter: int
-) -> Report | None:
-    """Move a model that has learned the engine's shards to their optimum."""
+def minimize(model: Any, workers: Workers, tol: float, max_iter: int) -> Report | None:
+    """Move a model that has learned the workers' shards to their optimum."""
     kind, size = model._state.visit(lambda form: (type(form), form.width * form.n_outputs))
     if not size:
         return None
     if kind is CovarianceForm:
         model.solve(tol=tol, max_iter=max_iter)  # which gives its own warning
         return None
-    engine.refine(functools.partial(_to_tables, model.clone()))
-    moments = [batch for shard in engine.ask(_moments) for batch in shard]
+    workers.refine(functools.partial(_to_tables, model.clone()))
+    moments = [batch for shard in workers.ask(_moments) for batch in shard]
     model._state.visit(functools.partial(_set_moments, moments))
     objective = model._objective()
-    engine.refine(functools.partial(_with_objective, objective))
+    workers.refine(functools.partial(_with_objective, objective))
     optimum, report = objective.minimize(
-        lambda point: total(functools.partial(_sums, point)), tol, max_iter
+        lambda point: workers.total(functools.partial(_sums, point)), tol, max_iter
     )
     model._adopt(optimum)
     return report
@@ -46,7 +43,7 @@ def minimize_linear(
 
 def _to_tables(reader: Any, samples: list[Any]) -> Tables:
     tables = []
-    for batched, run in itertools.groupby(pairs(samples, True), lambda pair: is_batch(pair[0])):
+    for batched, run in itertools.groupby(samples, lambda pair: is_batch(pair[0])):
         for X, y in run if batched else [map(list, zip(*run, strict=True))]:
             names, matrix = reader._table(X)
             tables.append(((names, matrix), reader._target_table(y, matrix.shape[0])))
