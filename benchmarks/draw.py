@@ -9,9 +9,8 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 
 def main() -> None:
-    section = (
-        (DOCS / "benchmarks/neighbours.md").read_text("utf-8").split("### Nearest neighbours\n")[1]
-    )
+    page = (DOCS / "benchmarks/neighbours.md").read_text("utf-8")
+    section = page.split("### Nearest neighbours\n")[1]
     lines = section.split("| mean")[0].splitlines()
     rows = [line.strip("| ").split(" | ") for line in lines if line.startswith("| ")][1:]
     rows.sort(key=lambda row: float(row[4]))
