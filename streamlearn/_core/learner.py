@@ -1,8 +1,11 @@
 """The base of every learner: parameters in Python, and all that is learned in one state."""
 
+import copy
 import functools
+import html
 import inspect
 import sys
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,16 +20,24 @@ class Learner(base.Estimator):
     A subclass's `__init__` checks its arguments, stores them under their own names, and sets
     `_state` last. Parameters in `_mutable_attributes` may be set later, which calls
     `_configure`. The others are fixed, so that none can go stale in C.
+
+    Attributes that our constructors set are built again in a copy. All others are the user's,
+    and are copied as river would.
     """
 
     _state: Any
+    _built: frozenset[str] = frozenset()  # the attributes that our constructors set
     # The library's own learners by "family.Class": all that a model file may ask for.
     _registry: ClassVar[dict[str, type["Learner"]]] = {}
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         package, _, module = cls.__module__.partition(".")
-        if package == "streamlearn" and not cls.__name__.startswith("_"):
+        if package != "streamlearn":
+            return
+        if "__init__" in vars(cls):
+            cls.__init__ = _noting_attributes(cls.__init__)  # type: ignore[method-assign]
+        if not cls.__name__.startswith("_"):
             Learner._registry[f"{module.partition('.')[0]}.{cls.__name__}"] = cls
 
     def _configure(self) -> None:
@@ -39,6 +50,10 @@ class Learner(base.Estimator):
         """
         raise NotImplementedError(f"{type(self).__name__} models cannot be merged")
 
+    def _learned(self) -> dict[str, int]:
+        """How many samples, features and classes it has met, under the words that suit it."""
+        return {}
+
     @classmethod
     def _migrated_parameters(cls, parameters: dict[str, Any], version: int) -> dict[str, Any]:
         """The arguments that build, today, the learner that an older format stored.
@@ -48,7 +63,13 @@ class Learner(base.Estimator):
         return parameters
 
     def _parameters(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _parameter_names(type(self))}
+        return {name: getattr(self, name) for name in _parameter_names(_builder(type(self)))}
+
+    def _users_attributes(self) -> dict[str, Any]:
+        if not self._built:  # not one of ours, so there is no telling what its constructor sets
+            return {}
+        ours = self._built | {"_built", *_parameter_names(_builder(type(self)))}
+        return {name: value for name, value in vars(self).copy().items() if name not in ours}
 
     def __setattr__(self, name: str, value: Any) -> None:
         if "_state" not in self.__dict__ or name not in _parameter_names(type(self)):
@@ -58,7 +79,8 @@ class Learner(base.Estimator):
             raise AttributeError(
                 f"{name} is fixed once a {type(self).__name__} is built: use clone() to change it"
             )
-        type(self)(**self._parameters() | {name: value})  # the constructor holds the checks
+        if name in (parameters := self._parameters()):
+            _builder(type(self))(**parameters | {name: value})  # the constructor holds the checks
         super().__setattr__(name, value)
         self._configure()
 
@@ -71,10 +93,42 @@ class Learner(base.Estimator):
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
     ) -> Self:
         """A learner with the same parameters, and with `include_attributes` the same state."""
-        clone = super().clone(new_params)
-        if include_attributes:
-            clone._state.restore(self._state.export())
+        if not include_attributes:
+            return super().clone(new_params)
+        if not new_params:
+            return copy.deepcopy(self)
+        exported = self._state.export()
+        try:
+            clone = self._clone_with(new_params, exported)
+        except _Misfit:
+            raise ValueError(
+                f"{' and '.join(self._misfits(new_params, exported))} cannot change while a "
+                f"{type(self).__name__} keeps what it has learned: clone it without "
+                "include_attributes, and learn again"
+            ) from None
+        kept = self._users_attributes().keys() - new_params.keys()
+        vars(clone).update(copy.deepcopy({name: vars(self)[name] for name in kept}))
         return clone
+
+    def _clone_with(self, new_params: dict[str, Any], exported: dict[str, Any]) -> Self:
+        clone = super().clone(new_params)
+        try:
+            clone._state.restore(exported)
+        except ValueError as error:
+            raise _Misfit from error
+        return clone
+
+    def _misfits(self, new_params: dict[str, Any], exported: dict[str, Any]) -> list[str]:
+        """The new parameters that do not fit the state even alone, or else all of them."""
+        misfits = []
+        for name, value in new_params.items():
+            try:
+                self._clone_with({name: value}, exported)
+            except _Misfit:
+                misfits.append(name)
+            except (TypeError, ValueError):  # it is valid only beside the others
+                continue
+        return misfits or list(new_params)
 
     def __getstate__(self) -> dict[str, Any]:
         # What an inner learner has learned is part of this one's state, exported under one lock.
@@ -82,17 +136,53 @@ class Learner(base.Estimator):
             name: value.clone() if isinstance(value, Learner) else value
             for name, value in self._parameters().items()
         }
-        return {"format": FORMAT_VERSION, "parameters": parameters, "state": self._state.export()}
+        stored = {"format": FORMAT_VERSION, "parameters": parameters, "state": self._state.export()}
+        attributes = self._users_attributes()
+        return stored | {"attributes": attributes} if attributes else stored
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         fields = Fields(stored, "model")
         version = check_format(fields)
-        type(self).__init__(self, **self._migrated_parameters(fields.raw("parameters"), version))
+        # Format 1 holds the arguments of a user's subclass, and none of its attributes.
+        builder = type(self) if version == 1 else _builder(type(self))
+        builder.__init__(self, **self._migrated_parameters(fields.raw("parameters"), version))
         self._state.restore(fields.raw("state"), version)
+        vars(self).update(stored.get("attributes", {}))
 
     @property
     def _raw_memory_usage(self) -> int:
         return _size(self._state.export())
+
+    def __sizeof__(self) -> int:
+        """What river cannot reach when it walks through a pipeline or an ensemble to weigh it."""
+        walk: Any = vars(base.Base)["_raw_memory_usage"].fget
+        return object.__sizeof__(self) + max(self._raw_memory_usage - walk(vars(self)), 0)
+
+    def _repr_html_(self) -> str:
+        counts = self._learned()
+        text = ", ".join(f"{name}: {count:,}" for name, count in counts.items())
+        text = f"Learned so far: {text}" if any(counts.values()) else "Nothing learned yet"
+        return f"<div>{super()._repr_html_()}<p>{html.escape(text)}</p></div>"
+
+
+class _Misfit(Exception):
+    """A state does not fit the parameters of the learner that was to take it."""
+
+
+def _noting_attributes(init: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(init)
+    def noting(self: Learner, *args: Any, **kwargs: Any) -> None:
+        earlier = set(vars(self))
+        init(self, *args, **kwargs)
+        vars(self)["_built"] = self._built.union(vars(self).keys() - earlier)
+
+    return noting
+
+
+@functools.cache
+def _builder(cls: type[Learner]) -> type[Learner]:
+    """The class whose constructor builds the state: for a user's subclass, ours that it extends."""
+    return next((parent for parent in cls.__mro__ if parent in Learner._registry.values()), cls)
 
 
 def check_format(stored: Fields) -> int:

@@ -1,4 +1,4 @@
-"""Model files that are written atomically, checked in full when read, and free of pickle."""
+"""Model files that are written atomically, and checked in full when read."""
 
 from streamlearn.persist._files import load, save
 

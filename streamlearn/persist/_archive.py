@@ -28,16 +28,24 @@ _NPY_PREFIX = 10  # the magic, the version and the length of the header
 _CHUNK = 1 << 20
 
 
+class _Zip(zipfile.ZipFile):
+    """One that is dropped unfinished after an error. Closing it then would raise another."""
+
+    # Does nothing, and in C: a finalizer in Python would swallow a signal handler's exception.
+    __del__ = object.__init__
+
+
 def write(file: BinaryIO, manifest: dict[str, Any], arrays: list[NDArray[Any]]) -> None:
     """Array i becomes the member "i.npy". The same content always gives the same bytes."""
     text = json.dumps(manifest, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-    with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(MANIFEST), text.encode("utf-8", "surrogatepass"))
-        for number, array in enumerate(arrays):
-            entry = zipfile.ZipInfo(f"{number}.npy")
-            with archive.open(entry, "w", force_zip64=array.nbytes > 2**30) as member:
-                np.lib.format.write_array(member, array, (1, 0), allow_pickle=False)
-        archive.comment = SEAL + bytes(DIGEST_SIZE)
+    archive = _Zip(file, "w")
+    archive.writestr(zipfile.ZipInfo(MANIFEST), text.encode("utf-8", "surrogatepass"))
+    for number, array in enumerate(arrays):
+        entry = zipfile.ZipInfo(f"{number}.npy")
+        with archive.open(entry, "w", force_zip64=array.nbytes > 2**30) as member:
+            np.lib.format.write_array(member, array, (1, 0), allow_pickle=False)
+    archive.comment = SEAL + bytes(DIGEST_SIZE)
+    archive.close()
     file.write(_digest(file))
 
 
@@ -106,7 +114,7 @@ class Archive:
 
     def _open(self, file: BinaryIO) -> None:
         with as_damage("its manifest cannot be read"):
-            self._zip = zipfile.ZipFile(file)
+            self._zip = _Zip(file)
             entries = self._zip.infolist()
             # Members are stored plainly and read once, so they never outgrow the file.
             plain = all(

@@ -17,8 +17,8 @@ class Unstorable(TypeError, ValueError):
 def unstorable(value: Any, place: str) -> Unstorable:
     return Unstorable(
         f"{place} is or holds a {type(value).__name__}, which a model file cannot store: it takes "
-        "streamlearn's own learners and penalties, and plain values. Use pickle for pipelines, "
-        "functions and classes of your own"
+        "streamlearn's own learners and penalties, pipelines of them, and plain values. For other "
+        "steps, functions and classes, give save and load allow_pickle=True"
     )
 
 

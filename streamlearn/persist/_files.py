@@ -1,25 +1,30 @@
-"""A learner to a file, and back."""
+"""A model to a file, and back."""
 
-import contextlib
 import os
-import secrets
-import stat
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from streamlearn import __version__
-from streamlearn._core.fields import Fields
-from streamlearn._core.learner import Learner
-from streamlearn.persist import _archive, _classes
-from streamlearn.persist._values import Decoder, Encoder
+from streamlearn._core.fields import FORMAT_VERSION
+from streamlearn.persist import _archive, _models
+from streamlearn.persist._disk import replacing
 
 
-def save(model: Learner, path: str | os.PathLike[str]) -> None:
-    """Write a learner to one file, from which it goes on exactly as if it had never stopped.
+def save(model: Any, path: str | os.PathLike[str], allow_pickle: bool = False) -> None:
+    """Write a model to one file, from which it goes on exactly as if it had never stopped.
 
-    The file replaces `path` in one step, once it is on the disk, so a kill or a full disk leaves
-    the earlier one whole. Other threads may go on learning meanwhile.
+    The new file is read back, flushed to the disk, and only then takes the place of `path`, in one
+    step. So an error, a kill or a full disk leaves the earlier one whole. Other threads may go on
+    learning meanwhile.
+
+    Parameters
+    ----------
+    model
+        One of streamlearn's learners, or a river pipeline of them.
+    path
+        The file to write or replace.
+    allow_pickle
+        Whether to take any other model too, such as a pipeline with river's own steps. Such a
+        file holds a pickle, and `load` opens it only with the same flag.
 
     Raises
     ------
@@ -37,67 +42,43 @@ def save(model: Learner, path: str | os.PathLike[str]) -> None:
     ...     streamlearn.load(path).neighbors({("size", "cm"): 3.0})
     [Neighbor(x={('size', 'cm'): 3.0}, y='small', distance=0.0)]
     """
-    if not issubclass(type(model), Learner):  # isinstance is true of a pipeline that ends in one
-        raise _classes.unstorable(model, "the model")
-    name = _classes.name_of(model, "the model")
-    stored, encoder = model.__getstate__(), Encoder()
-    manifest = {"format": stored["format"], "written_by": __version__, "class": name}
-    for part in ("parameters", "state"):
-        manifest[part] = encoder.encode_whole(stored[part], part)
-    with _replacing(path) as file:
-        _archive.write(file, manifest, encoder.arrays)
+    contents, arrays = _models.taken_apart(model, allow_pickle)
+    with replacing(path) as file:
+        _archive.write(
+            file, {"format": FORMAT_VERSION, "written_by": __version__} | contents, arrays
+        )
+        try:
+            _read(file, allow_pickle)
+        except ValueError as refusal:
+            # The cause may be no fault of the file's, but a signal handler's own exception.
+            error = refusal.__cause__ or refusal
+            error.add_note(f"The new file could not be read back, so {path} was left as it was.")
+            raise error from None
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """The learner that `save` wrote. Nothing in the file is run, and all of it is checked.
+def load(path: str | os.PathLike[str], allow_pickle: bool = False) -> Any:
+    """The model that `save` wrote. Nothing in the file is run, and all of it is checked.
+
+    Parameters
+    ----------
+    path
+        The file to read.
+    allow_pickle
+        Whether to open a file that holds a pickle. That runs code from it, so it must be a file
+        that you trust.
 
     Raises
     ------
     ValueError
-        If the file is cut short, altered, foreign, or from a newer streamlearn. It says which.
+        If the file is cut short, altered, foreign, from a newer streamlearn, or holds a pickle
+        that is not allowed. It says which.
     """
     with open(os.fspath(path), "rb") as file:
         try:
-            return _read(file)
+            return _read(file, allow_pickle)
         except ValueError as error:
             raise ValueError(f"cannot load {os.fspath(path)}: {error}") from error.__cause__
 
 
-def _read(file: BinaryIO) -> Learner:
-    archive = _archive.Archive(file)
-    manifest, decoder = Fields(archive.manifest, "manifest"), Decoder(archive.array)
-    with _archive.as_damage("its contents are not those of a model"):
-        learner = _classes.learner_named(manifest.raw("class"))
-        stored = {part: decoder.decode(manifest.raw(part)) for part in ("parameters", "state")}
-        model = learner.__new__(learner)
-        model.__setstate__(stored | {"format": manifest.raw("format")})
-    return model
-
-
-@contextlib.contextmanager
-def _replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A new file, which takes the place of `path` if the block ends well."""
-    target = Path(os.path.realpath(path))  # a link stays a link
-    if target.is_dir():
-        raise IsADirectoryError(f"{target} is a folder: give the name of a file")
-    if target.exists() and not target.is_file():
-        raise OSError(f"{target} is not a regular file, so it cannot be replaced")
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot save {target}: there is no folder {target.parent}")
-    draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(8)}.tmp")
-    try:
-        with open(draft, "x+b") as file:
-            with contextlib.suppress(FileNotFoundError):
-                draft.chmod(stat.S_IMODE(target.stat().st_mode))
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    finally:
-        draft.unlink(missing_ok=True)
-    if os.name == "posix":  # the new name is safe from a power cut once its folder is flushed
-        folder = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+def _read(file: BinaryIO, allow_pickle: bool) -> Any:
+    return _models.put_together(_archive.Archive(file), allow_pickle)

@@ -99,7 +99,7 @@ class Encoder:
             return self.encode(value, place)
         except RecursionError:
             raise _classes.Unstorable(
-                f"a value in {place} is nested too deeply for a model file: use pickle"
+                f"a value in {place} is nested too deeply for a model file: use allow_pickle=True"
             ) from None
 
     def encode(self, value: Any, place: str) -> Any:

@@ -1,20 +1,26 @@
 """Whatever stops a save, the file is the old model or the new."""
 
+import ctypes
 import errno
+import itertools
 import os
 import random
 import signal
 import stat
+import sys
 import time
+import types
 from pathlib import Path
 
 import numpy as np
 import pytest
+from river import preprocessing
 
 import streamlearn
 from streamlearn.metric_learning import KNNClassifier
 from tests.support import processes
 from tests.support.effort import effort
+from tests.support.faults import Stop, at_every_point
 from tests.support.learners import CASES
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals and limits")
@@ -84,6 +90,80 @@ def test_the_whole_file_is_flushed_before_it_is_named_and_the_folder_after(tmp_p
     assert (file.st_ino, file.st_size) == (path.stat().st_ino, path.stat().st_size)
     assert folder.st_ino == tmp_path.stat().st_ino
     assert named_after and not named_before
+
+
+@pytest.mark.parametrize(("fault", "n_plain"), [(None, 0), (errno.ENOTSUP, 2), (errno.EIO, None)])
+def test_macos_is_asked_to_empty_the_drives_cache(fault, n_plain, tmp_path, monkeypatch):
+    model, full, plain = CASES["MDML"].make(), [], []
+
+    def control(descriptor, command):
+        full.append(command)
+        if fault:
+            raise OSError(fault, os.strerror(fault))
+
+    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setitem(sys.modules, "fcntl", types.SimpleNamespace(fcntl=control, F_FULLFSYNC=51))
+    monkeypatch.setattr(os, "fsync", plain.append)
+    if n_plain is None:
+        with pytest.raises(OSError, match=os.strerror(fault)):
+            streamlearn.save(model, tmp_path / "model")
+        assert not list(tmp_path.iterdir())
+    else:
+        streamlearn.save(model, tmp_path / "model")
+        assert (full, len(plain)) == ([51, 51], n_plain)
+
+
+def test_windows_is_asked_to_write_the_new_name_through(tmp_path, monkeypatch):
+    model, asked = CASES["MDML"].make(), []
+
+    def move(draft, target, flags):
+        os.replace(draft, target)
+        asked.append(flags)
+        return 1
+
+    kernel = types.SimpleNamespace(MoveFileExW=move)
+    monkeypatch.setattr(sys, "platform", "win32")
+    monkeypatch.setattr(ctypes, "WinDLL", lambda *_, **__: kernel, raising=False)
+    streamlearn.save(model, tmp_path / "model")
+    assert asked == [9]
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_a_model_that_would_not_load_replaces_nothing(tmp_path, monkeypatch):
+    path, model = tmp_path / "model", CASES["KNNClassifier"].trained(9)
+    streamlearn.save(model, path)
+    earlier, torn = path.read_bytes(), model.__getstate__()
+    torn["state"] = dict.fromkeys(torn["state"])
+    monkeypatch.setattr(KNNClassifier, "__getstate__", lambda _: torn)
+    for saved in model, preprocessing.StandardScaler() | model:
+        with pytest.raises(ValueError, match=r"(?s)damaged model.*left as it was"):
+            streamlearn.save(saved, path, allow_pickle=True)
+    assert list(tmp_path.iterdir()) == [path]
+    assert path.read_bytes() == earlier
+
+
+@pytest.mark.parametrize("kind", [Stop, TimeoutError])
+def test_an_exception_anywhere_in_a_save_comes_out_and_leaves_a_good_file(kind, tmp_path):
+    path, versions = tmp_path / "model", []
+    new, old = CASES["SAGEClassifier"].trained(2), CASES["SAGEClassifier"].make()
+    for model in new, old:
+        streamlearn.save(model, path)
+        versions.append(path.read_bytes())
+    lines = []
+    at_every_point(
+        lambda: streamlearn.save(new, path), lambda f: lines.append((f.f_code, f.f_lineno))
+    )
+    for point in list({line: i for i, line in enumerate(lines)}.values())[:: effort(3, 1)]:
+        path.write_bytes(versions[1])
+        points = itertools.count()
+
+        def stop(_, point=point, points=points):
+            if next(points) == point:
+                raise kind
+
+        with pytest.raises(kind):
+            at_every_point(lambda: streamlearn.save(new, path), stop)
+        assert path.read_bytes() in versions
 
 
 def test_links_and_permissions_stay(tmp_path):
