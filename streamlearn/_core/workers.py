@@ -7,10 +7,11 @@ import numpy as np
 from scipy import sparse
 
 Task = Callable[[Any], Any]
+Sample = tuple[Any, Any, Any]  # x, y and w, of a row or of a batch; w is None if not given
 
 
 class Workers(Protocol):
-    """They hold the data of each shard, at first the list of its `(x, y)`.
+    """They hold the data of each shard, at first the list of its `(x, y, w)`.
 
     A task may be sent to another process and run twice, so it must pickle and change nothing.
     """
@@ -23,6 +24,13 @@ class Workers(Protocol):
 
     def total(self, task: Task) -> Any:
         """The sum of those answers. It counts as one round on the progress bar."""
+
+
+def unweighted(samples: list[Sample]) -> list[tuple[Any, Any]]:
+    """The `(x, y)` of samples, for a solver that has no use for weights."""
+    if any(w is not None for _, _, w in samples):
+        raise ValueError("this model's batch solver takes no weights: use parallel.learn")
+    return [(x, y) for x, y, _ in samples]
 
 
 def is_batch(x: Any) -> bool:

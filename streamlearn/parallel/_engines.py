@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+from streamlearn.parallel._partitions import share_work
 from streamlearn.parallel._shards import Shard
 
 Task = Callable[[Any], Any]
@@ -30,6 +31,19 @@ class Engine:
         self._pending: list[Any] = []
         self._recipes: list[list[Task]] = []
         _open[self._name] = os.getpid()
+
+    def prepared(self, shards: list[Shard]) -> list[Shard]:
+        """These shards, with their Dask partitions computed now if that cannot be done apart."""
+        partitions = [partition for shard in shards for partition in shard.partitions]
+        if not (partitions and share_work(partitions)):
+            return shards
+        return self._computed(shards, partitions)
+
+    def _computed(self, shards: list[Shard], partitions: list[Any]) -> list[Shard]:
+        return [
+            Shard(shard.number, functools.partial(shard.read, part))
+            for shard, part in zip(shards, sys.modules["dask"].compute(*partitions), strict=True)
+        ]
 
     def read(self, task: Task, shards: Sequence[Shard]) -> Iterator[Any]:
         """`task(samples)` for each shard, in their order."""
@@ -78,7 +92,14 @@ class DaskEngine(Engine):
     def __init__(self, client: Any, options: dict[str, Any]) -> None:
         super().__init__(client)
         self._options = options | {"pure": False}
+        self._placement = {name: value for name, value in options.items() if name != "pure"}
         self._futures: list[Any] = []
+        self._partitions: dict[int, Any] = {}  # futures, by shard, until its task has them
+
+    def _computed(self, shards: list[Shard], partitions: list[Any]) -> list[Shard]:
+        futures = self._executor.compute(partitions, **self._placement)
+        self._partitions = {shard.number: f for shard, f in zip(shards, futures, strict=True)}
+        return shards
 
     def hold(self, shards: Sequence[Shard]) -> None:
         self._futures = [self._start(list, shard) for shard in shards]
@@ -92,11 +113,14 @@ class DaskEngine(Engine):
 
     def close(self) -> None:
         del _open[self._name]
-        for future in (*self._pending, *self._futures):
+        for future in (*self._pending, *self._futures, *self._partitions.values()):
             future.release()
 
     def _start(self, task: Task, shard: Shard) -> Any:
-        partitions = [self._executor.compute(partition) for partition in shard.partitions]
+        if shard.number in self._partitions:
+            partitions = [self._partitions.pop(shard.number)]
+        else:
+            partitions = [self._executor.compute(p, **self._placement) for p in shard.partitions]
         return self._submit(
             functools.partial(_read, None, task, shard.number, shard.read), *partitions
         )
@@ -121,6 +145,7 @@ def engine_for(executor: Any, shards: Sequence[Shard]) -> Iterator[Engine]:
         if distributed and isinstance(executor, distributed.Client):
             engine: Engine = DaskEngine(executor, {})
         elif distributed and isinstance(executor, distributed.cfexecutor.ClientExecutor):
+            # Dask has no public way from an executor to its client, or to its choice of workers.
             engine = DaskEngine(executor._client, executor._kwargs)
         elif hasattr(executor, "submit"):
             engine = Engine(executor)

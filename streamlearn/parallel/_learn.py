@@ -7,9 +7,10 @@ from typing import Any
 
 from streamlearn._core import params
 from streamlearn._core.progress import counter
+from streamlearn._core.workers import is_batch
 from streamlearn.parallel._engines import engine_for
 from streamlearn.parallel._merge import L, checked_learner, merged
-from streamlearn.parallel._shards import is_batch, pairs, to_shards
+from streamlearn.parallel._shards import to_shards, triples
 
 
 def learn(
@@ -20,6 +21,7 @@ def learn(
     target: Any = None,
     shards_per_round: int = 32,
     progress: bool = False,
+    weight: Any = None,
 ) -> L:
     """A new model that has learned every shard once, on top of what `model` knew.
 
@@ -31,8 +33,9 @@ def learn(
     model
         Any learner that `merge` takes. It stays as it is.
     shards
-        Functions that take no argument and yield `(x, y)`, which may be rows or mini-batches.
-        Or a Dask Bag of such pairs, or a Dask DataFrame: each partition is then a shard.
+        Functions that take no argument and yield `(x, y)`, or `(x, y, w)` with a weight. These may
+        be rows or mini-batches. Or a Dask Bag of the same, or a Dask DataFrame: each partition is
+        then a shard.
     executor
         A `concurrent.futures.Executor` or a Dask `Client`. None is a thread for each core, or
         for a Dask collection the current client if there is one.
@@ -43,6 +46,8 @@ def learn(
         more keep more workers busy.
     progress
         Whether to show a bar.
+    weight
+        For a Dask DataFrame, the column that holds each row's weight.
 
     Examples
     --------
@@ -58,11 +63,12 @@ def learn(
     True
     """
     model = copy.deepcopy(checked_learner(model))
-    shards = to_shards(shards, target, model._supervised)
+    shards = to_shards(shards, target, weight, model._supervised)
     size = params.integer("shards_per_round", shards_per_round)
     if min(size, len(shards)) > 1:
         model.clone()._merge([model.clone(), model.clone()])  # a refusal should not wait a round
     with engine_for(executor, shards) as engine, counter(len(shards), "shard", progress) as count:
+        shards = engine.prepared(shards)
         for first in range(0, len(shards), size):
             task, learned = functools.partial(learn_shard, model), []
             for result in engine.read(task, shards[first : first + size]):
@@ -74,10 +80,9 @@ def learn(
 
 def learn_shard(start: Any, samples: Iterable[Any]) -> Any:
     model, supervised = copy.deepcopy(start), start._supervised
-    for x, y in pairs(samples, supervised):
+    for x, y, w in triples(samples, supervised):
         verb = model.learn_many if is_batch(x) else model.learn_one
-        if supervised:
-            verb(x, y)
-        else:
-            verb(x)
+        if w is not None and not supervised:
+            raise TypeError(f"{type(model).__name__} learns from no target, and takes no weights")
+        verb(*((x, y) if supervised else (x,)), **({} if w is None else {"w": w}))
     return model

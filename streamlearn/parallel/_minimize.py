@@ -8,12 +8,12 @@ from typing import Any, Protocol, runtime_checkable
 
 from streamlearn._core import params
 from streamlearn._core.progress import counter
-from streamlearn._core.workers import Task, Workers
+from streamlearn._core.workers import Sample, Task, Workers
 from streamlearn.optim import Report
 from streamlearn.parallel._engines import Engine, engine_for
 from streamlearn.parallel._learn import learn_shard
 from streamlearn.parallel._merge import L, merged
-from streamlearn.parallel._shards import to_shards
+from streamlearn.parallel._shards import to_shards, triples
 
 
 @runtime_checkable
@@ -53,6 +53,7 @@ def minimize(
     tol: float = 1e-8,
     max_iter: int = 10_000,
     progress: bool = False,
+    weight: Any = None,
 ) -> L:
     """A new model with the weights that minimise the mean loss over the shards, plus the penalty.
 
@@ -65,7 +66,7 @@ def minimize(
     model
         A `CRF`, or a sparse linear model with the squared or logistic loss. Only its parameters
         are used, and not what it has learned.
-    shards, executor, target, progress
+    shards, executor, target, progress, weight
         As for `learn`.
     tol, max_iter
         It stops when the optimality conditions hold to within `tol` of the largest gradient at
@@ -85,13 +86,14 @@ def minimize(
     """
     _check_has_optimum(model)
     tol, max_iter = params.real("tol", tol), params.integer("max_iter", max_iter)
-    shards, model = to_shards(shards, target, True), model.clone()
+    shards, model = to_shards(shards, target, weight, True), model.clone()
     if not shards:
         return model
     with engine_for(executor, shards) as engine, counter(None, "round", progress) as count:
-        engine.hold(shards)
+        engine.hold(engine.prepared(shards))
         model = merged(model, engine.ask(functools.partial(learn_shard, model)))
         count()
+        engine.refine(_as_triples)
         report = model._minimize(_CountedWorkers(engine, count), tol, max_iter)
     if report is not None and not report.converged:
         warnings.warn(
@@ -101,6 +103,10 @@ def minimize(
             stacklevel=2,
         )
     return model
+
+
+def _as_triples(samples: list[Any]) -> list[Sample]:
+    return list(triples(samples, supervised=True))
 
 
 def _check_has_optimum(model: Any) -> None:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from streamlearn._core.workers import is_batch
+from streamlearn._core.workers import Sample, is_batch
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,11 +18,14 @@ class Shard:
     partitions: tuple[Any, ...] = ()
 
 
-def to_shards(shards: Any, target: Any, supervised: bool) -> list[Shard]:
+def to_shards(shards: Any, target: Any, weight: Any, supervised: bool) -> list[Shard]:
     if _is_dask(shards) and hasattr(shards, "columns"):
-        return _from_frame(shards, target, supervised)
-    if target is not None:
-        raise ValueError("target names columns of a Dask DataFrame, and these shards are not one")
+        return _from_frame(shards, target, weight, supervised)
+    for name, value in ("target", target), ("weight", weight):
+        if value is not None:
+            raise ValueError(
+                f"{name} names columns of a Dask DataFrame, and these shards are not one"
+            )
     if _is_dask(shards):
         return _from_partitions(iter, shards)
     if not isinstance(shards, Iterable):
@@ -49,25 +52,36 @@ def _from_partitions(read: Callable[[Any], Iterable[Any]], collection: Any) -> l
     return [Shard(number, read, (part,)) for number, part in enumerate(collection.to_delayed())]
 
 
-def _from_frame(frame: Any, target: Any, supervised: bool) -> list[Shard]:
+def _from_frame(frame: Any, target: Any, weight: Any, supervised: bool) -> list[Shard]:
     if target is None and supervised:
         raise ValueError("say which column of the DataFrame to learn, with target=")
     names = [] if target is None else target if isinstance(target, list) else [target]
     if absent := [name for name in names if name not in frame.columns]:
         raise ValueError(f"the target {absent[0]!r} is not a column of the DataFrame")
-    return _from_partitions(functools.partial(_split, names, target), frame)
+    if weight is not None and weight not in frame.columns:
+        raise ValueError(f"the weight {weight!r} is not a column of the DataFrame")
+    others = names if weight is None else [*names, weight]
+    return _from_partitions(functools.partial(_split, others, target, weight), frame)
 
 
-def _split(names: list[Any], target: Any, frame: Any) -> list[tuple[Any, Any]]:
-    return [(frame.drop(columns=names), None if target is None else frame[target])]
+def _split(others: list[Any], target: Any, weight: Any, frame: Any) -> list[Sample]:
+    y, w = (None if name is None else frame[name] for name in (target, weight))
+    return [(frame.drop(columns=others), y, w)]
 
 
-def pairs(samples: Iterable[Any], supervised: bool) -> Iterator[tuple[Any, Any]]:
-    """Each `(x, y)` of a shard. An unsupervised learner's shard may leave out y."""
+def triples(samples: Iterable[Any], supervised: bool) -> Iterator[Sample]:
+    """Each `(x, y, w)` of a shard, which may leave out w, and for an unsupervised learner y."""
     for sample in samples:
-        if isinstance(sample, tuple | list) and len(sample) == 2:
-            yield sample[0], sample[1]
+        if isinstance(sample, tuple | list) and len(sample) in (2, 3):
+            yield sample[0], sample[1], _weight(sample[2]) if len(sample) == 3 else None
         elif not supervised and (isinstance(sample, Mapping) or is_batch(sample)):
-            yield sample, None
+            yield sample, None, None
         else:
-            raise TypeError(f"a shard must yield (x, y) pairs, not {repr(sample)[:80]}")
+            raise TypeError(
+                f"a shard must yield (x, y) pairs, or (x, y, w), not {repr(sample)[:80]}"
+            )
+
+
+def _weight(third: Any) -> Any:
+    """River's streams give it as {"w": w}."""
+    return third["w"] if isinstance(third, Mapping) and third.keys() == {"w"} else third

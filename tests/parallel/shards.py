@@ -5,6 +5,9 @@ import os
 import signal
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 
 def split(samples, n=4):
     size = -(-len(samples) // n)
@@ -35,3 +38,14 @@ def _log(shard, log):
     with log.open("a") as file:
         file.write(".")
     return shard()
+
+
+def read_part(number, log):
+    """Ten rows that each have a class of their own. The log gets the reader's process id."""
+    with Path(log).open("a") as file:
+        file.write(f"{os.getpid()}\n")
+    return pd.DataFrame({"a": 1.0, "y": np.arange(10 * number, 10 * number + 10)})
+
+
+def with_random_key(frame):
+    return frame.assign(key=np.random.default_rng().random(len(frame)))

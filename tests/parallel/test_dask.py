@@ -1,12 +1,15 @@
 """On a real cluster of worker processes, which addresses nothing but loopback."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from streamlearn import parallel
+from streamlearn.linear_model import SparseRegressor
 from streamlearn.metric_learning import KNNClassifier
-from tests.parallel.shards import dying_once, split
+from tests.parallel.shards import dying_once, read_part, split, with_random_key
 from tests.support import loopback
 from tests.support.contract import assert_same_state
 from tests.support.learners import CASES
@@ -63,6 +66,59 @@ def test_partitions_of_a_frame(client, processes):
         parallel.learn(model, frame)
     with pytest.raises(ValueError, match="'z' is not a column"):
         parallel.learn(model, frame, target="z")
+
+
+def files(log, shuffle=None):
+    meta = pd.DataFrame({"a": [1.0], "y": [1]})
+    frame = dataframe.from_map(read_part, range(4), log=log, meta=meta)
+    if shuffle is None:
+        return frame
+    keyed = frame.map_partitions(with_random_key, meta=meta.assign(key=0.5))
+    return keyed.shuffle("key", shuffle_method=shuffle).drop(columns="key")
+
+
+def assert_learns_each_row_once(frame, executor, log):
+    model = KNNClassifier(n_neighbors=100, metric="euclidean")
+    model = parallel.learn(model, frame, executor, target="y", shards_per_round=3)
+    assert sorted(neighbor.y for neighbor in model.neighbors({"a": 1.0})) == list(range(40))
+    readers = log.read_text().split()
+    assert len(readers) == 4
+    return set(map(int, readers))
+
+
+@pytest.mark.parametrize("shuffle", ["tasks", "disk"])
+def test_a_shuffled_frame_without_a_cluster(shuffle, processes, tmp_path):
+    for number, executor in enumerate((None, processes)):
+        log = tmp_path / str(number)
+        assert_learns_each_row_once(files(log, shuffle), executor, log)
+
+
+@pytest.mark.parametrize("shuffle", ["tasks", "p2p"])
+def test_a_shuffled_frame_on_a_cluster(shuffle, client, tmp_path):
+    assert_learns_each_row_once(files(tmp_path / "log", shuffle), client, tmp_path / "log")
+
+
+def test_partitions_that_share_nothing_are_read_by_the_workers(processes, tmp_path):
+    log = tmp_path / "log"
+    assert os.getpid() not in assert_learns_each_row_once(files(log), processes, log)
+
+
+@pytest.mark.parametrize("shuffle", [None, "tasks", "p2p"])
+def test_only_the_executors_workers_read(shuffle, client, tmp_path):
+    for worker, process in client.run(os.getpid).items():
+        executor, log = client.get_executor(workers=[worker]), tmp_path / str(process)
+        assert assert_learns_each_row_once(files(log, shuffle), executor, log) == {process}
+
+
+def test_a_column_of_weights():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=list("aby"))
+    w = np.arange(60.0) % 4
+    model, frame = SparseRegressor(), dataframe.from_pandas(X.assign(w=w), npartitions=2)
+    halves = [(X[["a", "b"]][i : i + 30], X["y"][i : i + 30], w[i : i + 30]) for i in (0, 30)]
+    for verb in parallel.learn, parallel.minimize:
+        assert_same_state(verb(model, frame, target="y", weight="w"), verb(model, split(halves)))
+    with pytest.raises(ValueError, match="weight 'v' is not a column"):
+        parallel.learn(model, frame, target="y", weight="v")
 
 
 def test_every_process_keeps_to_loopback(client):

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from streamlearn._core.frames import Table
 from streamlearn._core.standardizer import pooled_sums
-from streamlearn._core.workers import Task, Workers, is_batch
+from streamlearn._core.workers import Task, Workers, is_batch, unweighted
 from streamlearn.linear_model._sparse.covariance_form import CovarianceForm
 from streamlearn.linear_model._sparse.objective import Objective
 from streamlearn.optim import Report
@@ -29,6 +29,7 @@ def minimize(model: Any, workers: Workers, tol: float, max_iter: int) -> Report 
     if kind is CovarianceForm:
         model.solve(tol=tol, max_iter=max_iter)  # which gives its own warning
         return None
+    workers.refine(unweighted)
     workers.refine(functools.partial(_to_tables, model.clone()))
     moments = [batch for shard in workers.ask(_moments) for batch in shard]
     model._state.visit(functools.partial(_set_moments, moments))

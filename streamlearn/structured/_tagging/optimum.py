@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from streamlearn._core.workers import Workers
+from streamlearn._core.workers import Workers, unweighted
 from streamlearn.optim import Report
 from streamlearn.optim._batch import Array, Loss, apg, pooled
 from streamlearn.penalties import L1, L2, Penalty
@@ -32,6 +32,7 @@ def minimize_chain(
     known, labels, weights = state.feature_weights()
     if not labels:
         return None
+    workers.refine(unweighted)
     workers.refine(Corpus.of)
     named = workers.ask(operator.attrgetter("features"))
     features = list(dict.fromkeys(name for names in (known, *named) for name in names))
