@@ -6,6 +6,7 @@ cdef class Batch:
     cdef readonly Py_ssize_t n_rows
     cdef readonly Py_ssize_t group
     cdef readonly bint is_dense
+    cdef public Py_ssize_t array_width  # if it came as a dense array; otherwise 0
     cdef const double[::1] values
     cdef const int64_t[::1] starts
     cdef const int[::1] columns

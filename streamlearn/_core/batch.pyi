@@ -9,6 +9,7 @@ current_bars = progress.current
 
 @disjoint_base
 class Batch:
+    array_width: int
     def __init__(self, names: Sequence[Hashable], matrix: Any, group: int = 1) -> None: ...
     @property
     def names(self) -> Sequence[Hashable]: ...

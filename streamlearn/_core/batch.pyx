@@ -38,6 +38,7 @@ cdef class Batch:
             self.values = np.ascontiguousarray(matrix.data, np.float64)
             self.starts = np.ascontiguousarray(matrix.indptr, np.int64)
             self.columns = np.ascontiguousarray(matrix.indices, np.int32)
+        self.array_width = len(names) if self.is_dense and type(names) is range else 0
         self.evictions = -1
         self._run_length = 1
 

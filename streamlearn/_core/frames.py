@@ -1,7 +1,6 @@
 """Mini-batches in and out: frames, arrays, sparse matrices and lists of dicts."""
 
-import collections
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -10,19 +9,31 @@ from numpy.typing import NDArray
 from river.utils import dataframe
 from scipy import sparse
 
-from streamlearn._core import mappings, values
+from streamlearn._core import tables, values
 from streamlearn._core.batch import Batch
-
-Table = tuple[Sequence[Hashable], Any]
-
-
-def to_batch(X: Any) -> Batch:
-    return Batch(*to_table(X))
+from streamlearn._core.tables import Table as Table
+from streamlearn._core.tables import to_table as to_table
 
 
-def to_paired_batch(X: Any, Z: Any) -> Batch:
+def to_batch(X: Any, features: Any = None) -> Batch:
+    """`features` is the index of the model that will read it, which knows its categories."""
+    return Batch(*to_rows(X, features))
+
+
+def to_rows(X: Any, features: Any = None) -> Table:
+    """`to_table` for a model's input."""
+    names, matrix = to_table(X, features=features)
+    if hasattr(X, "columns") and matrix.shape[0] and not len(X.columns):
+        raise ValueError(
+            "X has rows but no columns. If it comes from a file, look at how its header was "
+            "split: a file with semicolons or tabs, read with commas, has only one column"
+        )
+    return names, matrix
+
+
+def to_paired_batch(X: Any, Z: Any, features: Any = None) -> Batch:
     """One batch in which each row of X is followed by the same row of Z."""
-    (names, left), (other_names, right) = to_table(X), to_table(Z)
+    (names, left), (other_names, right) = to_rows(X, features), to_rows(Z, features)
     n = left.shape[0]
     check_length(right.shape[0], n, "Z")
     if list(names) != list(other_names) or sparse.issparse(left) != sparse.issparse(right):
@@ -37,89 +48,13 @@ def to_paired_batch(X: Any, Z: Any) -> Batch:
 
 
 def _widened(matrix: Any, names: Sequence[Hashable], position: dict[Hashable, int]) -> Any:
-    rows = sparse.csr_array(matrix)
+    rows = matrix
+    if not sparse.issparse(matrix):  # a zero stays an entry, as it is in a dict
+        n, width = matrix.shape
+        parts = matrix.ravel(), np.tile(np.arange(width), n), np.arange(n + 1) * width
+        rows = sparse.csr_array(parts, matrix.shape)
     columns = np.array([position[name] for name in names], np.int32)[rows.indices]
     return sparse.csr_array((rows.data, columns, rows.indptr), (rows.shape[0], len(position)))
-
-
-def to_table(X: Any, kind: str = "feature") -> Table:
-    """The column names, and a float array or CSR matrix with NaN where a value is missing."""
-    if sparse.issparse(X):
-        return _from_sparse(X)
-    if isinstance(X, list | tuple) and all(isinstance(x, Mapping) for x in X):
-        names, parts = mappings.compress(X, kind)
-        return names, sparse.csr_array(parts, (len(X), len(names)))
-    if isinstance(X, list | tuple):
-        X = np.array(X, dtype=object)
-    if isinstance(X, np.ndarray):
-        return _from_array(X, kind)
-    if hasattr(X, "columns"):
-        return _from_frame(X, kind)
-    raise TypeError(
-        "a mini-batch must be a data frame, a NumPy array, a SciPy sparse matrix or a list of "
-        f"dicts, not a {type(X).__name__}"
-    )
-
-
-def _from_sparse(X: Any) -> Table:
-    if X.ndim != 2 or X.dtype.kind not in "biuf":
-        raise TypeError(
-            f"a sparse batch must be a matrix of real numbers, not {X.ndim}-D {X.dtype}"
-        )
-    rows = sparse.csr_array(X, dtype=np.float64, copy=True)
-    rows.check_format()
-    rows.sum_duplicates()
-    return range(X.shape[1]), rows
-
-
-def _from_array(X: NDArray[Any], kind: str) -> Table:
-    if X.ndim != 2:
-        raise ValueError(
-            f"a mini-batch needs rows of equal length, in two dimensions, not shape {X.shape}"
-        )
-    names = range(X.shape[1])
-    if X.dtype.kind in "biuf":
-        return names, np.asarray(np.ma.filled(X.astype(np.float64, copy=False), np.nan))
-    return names, _by_column([_numbers(X[:, j], kind, j) for j in names], len(X))
-
-
-def _from_frame(X: Any, kind: str) -> Table:
-    if isinstance(X.columns, Sequence) or hasattr(X.columns, "has_duplicates"):
-        counts = collections.Counter(name for name in X.columns if isinstance(name, Hashable))
-        if repeated := [name for name, count in counts.items() if count > 1]:
-            raise ValueError(f"{kind} {repeated[0]!r} names several columns: rename or drop one")
-    frame = nw.from_native(X, eager_only=True)
-    names = frame.columns
-    if not names:
-        return names, np.zeros((len(frame), 0))
-    if frame.implementation.is_pandas():
-        dtypes = set(X.dtypes)
-        if all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
-            return names, _from_sparse(X.sparse.to_coo())[1]
-        if all(dtype.kind in "biuf" for dtype in dtypes):
-            return names, dataframe.to_numpy(frame)
-        columns = [X.iloc[:, j].tolist() for j in range(len(names))]
-    elif all(dtype.is_numeric() for dtype in frame.schema.dtypes()):
-        return names, dataframe.to_numpy(frame.select(nw.all().cast(nw.Float64)))
-    else:
-        columns = [column.to_list() for column in frame.iter_columns()]
-    numbers = [_numbers(column, kind, name) for name, column in zip(names, columns, strict=True)]
-    return names, _by_column(numbers, len(frame))
-
-
-def _numbers(column: Any, kind: str, name: Hashable) -> list[float]:
-    # One bad cell makes a reader leave a whole column as text: blame that cell, not the first.
-    for row, value in enumerate(column):
-        if isinstance(value, str) and not values.is_plain_number(value):
-            values.to_number(value, values.describe(kind, name, row))
-    return [
-        value if type(value) is float else values.to_number(value, values.describe(kind, name, row))
-        for row, value in enumerate(column)
-    ]
-
-
-def _by_column(columns: list[list[float]], n_rows: int) -> NDArray[np.float64]:
-    return np.array(columns, np.float64).reshape(len(columns), n_rows).T
 
 
 def check_length(length: int, n_rows: int, name: str = "y") -> None:
@@ -138,6 +73,10 @@ def to_list(y: Any, n_rows: int, name: str = "y") -> list[Any]:
     check_length(len(y), n_rows, name)
     if isinstance(y, np.ndarray):
         return list(y) if y.dtype.kind in "mM" else y.tolist()
+    if hasattr(y, "to_pylist"):  # Arrow
+        return y.to_pylist()
+    if hasattr(getattr(y, "dtype", None), "fill_value"):  # a sparse series
+        return tables.sparse_cells(y)
     series = nw.from_native(y, series_only=True, pass_through=True)
     return series.to_list() if isinstance(series, nw.Series) else list(y)
 
@@ -149,8 +88,7 @@ def to_labels(y: Any, n_rows: int) -> list[Hashable]:
 def to_targets(y: Any, n_rows: int) -> NDArray[np.float64]:
     if (ready := _plain_floats(y, n_rows, -values.LARGEST)) is not None:
         return ready
-    targets = [values.to_target(value, None, row) for row, value in enumerate(to_list(y, n_rows))]
-    return np.array(targets, np.float64)
+    return _each_checked(to_list(y, n_rows), lambda y, row: values.to_target(y, None, row))
 
 
 def to_weights(w: Any, n_rows: int) -> NDArray[np.float64]:
@@ -159,13 +97,23 @@ def to_weights(w: Any, n_rows: int) -> NDArray[np.float64]:
         return np.full(n_rows, values.to_weight(w))
     if (ready := _plain_floats(w, n_rows, 0)) is not None:
         return ready
-    weights = [values.to_weight(value, row) for row, value in enumerate(to_list(w, n_rows, "w"))]
-    return np.array(weights, np.float64)
+    return _each_checked(to_list(w, n_rows, "w"), values.to_weight, "the sample weight")
+
+
+def _each_checked(
+    cells: list[Any], check: Callable[[Any, int], float], kind: str = "the target"
+) -> NDArray[np.float64]:
+    try:
+        return np.array([check(value, row) for row, value in enumerate(cells)], np.float64)
+    except TypeError as refusal:
+        raise values.bad_cell(cells, kind, None) or refusal from None
 
 
 def _plain_floats(y: Any, n_rows: int, low: float) -> NDArray[np.float64] | None:
     """The short way for a numeric column with nothing to refuse."""
     if getattr(y, "shape", None) != (n_rows,) or np.ma.isMaskedArray(y):
+        return None
+    if hasattr(getattr(y, "dtype", None), "fill_value"):
         return None
     column = np.asarray(y)
     if column.dtype.kind not in "biuf":

@@ -136,17 +136,18 @@ cdef class NameIndex:
         marks = np.zeros(self.width + 1, np.uint8)
         marks[np.asarray(slots, np.intp)] = True
         cdef const unsigned char[::1] leaving = marks
+        vacant = marks.copy()
+        vacant[self._free] = True
+        free = np.flatnonzero(vacant)[::-1].tolist()
         _rehash(self, self._shift, &leaving[0])
         for i in range(self.count):
             slot = self.order[i]
             if leaving[slot]:
                 self._names[slot] = None
-                self._free.append(slot)
             else:
                 self.order[count] = slot
                 count += 1
-        self.count = count
-        self._free.sort(reverse=True)
+        self.count, self._free = count, free
         self.evictions += 1
         return 0
 
@@ -157,8 +158,11 @@ cdef class NameIndex:
             "free": np.array(self._free, np.int32),
         }
 
+    def _stored_names(self, fields):
+        return fields.names("names")
+
     def restore(self, fields):
-        names = fields.names("names")
+        names = self._stored_names(fields)
         slots = fields.array("slots", (len(names),), np.int32).tolist()
         free = fields.array("free", (None,), np.int32).tolist()
         width = len(slots) + len(free)

@@ -1,29 +1,103 @@
-"""A list of dicts as the parts of a CSR matrix."""
+"""Python cells as numbers under feature names: a list of dicts, or one column of a frame."""
+
+from libc.math cimport NAN
+
+from streamlearn._core.features cimport FeatureIndex
 
 import numpy as np
 
-from streamlearn._core import values
+from streamlearn._core import categories, values
+from streamlearn._core.categories import Category
+from streamlearn._core.features import MISSING, NUMBER
 
 
-def compress(rows, str kind):
-    """The names in order of arrival, and (entries, columns, starts), with NaN for missing."""
-    cdef Py_ssize_t row, at = 0
-    cdef dict position = {}
-    cdef list dicts = [x if type(x) is dict else dict(x.items()) for x in rows]
-    starts = np.cumsum([0] + [len(x) for x in dicts])
-    cdef double[::1] entries = np.empty(starts[len(dicts)])
-    cdef int[::1] columns = np.empty(entries.shape[0], np.int32)
-    for row in range(len(dicts)):
-        for name, value in (<dict>dicts[row]).items():
-            if at == entries.shape[0]:
-                raise RuntimeError("a row changed size while it was read")
-            column = position.get(name)
-            if column is None:
-                column = position[name] = len(position)
-            if type(value) is not float and not (type(value) is int and abs(value) < 2**63):
-                value = values.to_number(value, values.describe(kind, name, row))
-            columns[at], entries[at] = column, value
-            at += 1
-    if at != entries.shape[0]:
-        raise RuntimeError("a row changed size while it was read")
-    return list(position), (np.asarray(entries), np.asarray(columns), starts)
+cdef class Cells:
+    """Reads the cells of one batch, and numbers their features in order of arrival.
+
+    A column may not change between numbers and categories within the batch, just as it may not
+    between two calls of `learn_one`.
+    """
+
+    cdef FeatureIndex features
+    cdef str kind
+    cdef dict positions
+    cdef dict holds_categories  # by column, once a cell has shown it
+    cdef double number  # of the cell just read
+
+    def __init__(self, FeatureIndex features, str kind):
+        self.features = None if features is None or features.nominal is None else features
+        self.kind, self.positions, self.holds_categories = kind, {}, {}
+
+    def names(self):
+        return list(self.positions)
+
+    cpdef int position(self, name) except -1:
+        at = self.positions.get(name)
+        if at is None:
+            at = self.positions[name] = len(self.positions)
+        return at
+
+    cdef object _name(self, column, value, Py_ssize_t row):
+        """The feature of a cell, whose value is left in `number`."""
+        name = NUMBER if self.features is None else self.features.name_of(column, value, row)
+        if name is MISSING:
+            self.number = NAN
+            return column
+        if name is not NUMBER:
+            self.number = 1
+            if not self.holds_categories.setdefault(column, True):
+                raise categories.among_numbers(column, value, row)
+            return name
+        if type(value) is float or (type(value) is int and abs(value) < 2**63):
+            self.number = value
+        else:
+            self.number = values.to_number(value, values.describe(self.kind, column, row))
+        if self.features is not None and self.number == self.number:
+            if self.holds_categories.setdefault(column, False):
+                raise categories.among_categories(column, value, row)
+        return column
+
+    def from_dicts(self, rows):
+        """The parts of a CSR matrix: (entries, columns, starts), with NaN for missing."""
+        cdef Py_ssize_t row, at = 0
+        cdef list dicts = [x if type(x) is dict else dict(x.items()) for x in rows]
+        starts = np.cumsum([0] + [len(x) for x in dicts])
+        cdef double[::1] entries = np.empty(starts[len(dicts)])
+        cdef int[::1] columns = np.empty(entries.shape[0], np.int32)
+        for row in range(len(dicts)):
+            for column, value in (<dict>dicts[row]).items():
+                if at == entries.shape[0]:
+                    raise RuntimeError("a row changed size while it was read")
+                name = self._name(column, value, row)
+                if name is not column and name in <dict>dicts[row]:
+                    raise categories.named_twice(name)
+                columns[at], entries[at] = self.position(name), self.number
+                at += 1
+        if at != entries.shape[0]:
+            raise RuntimeError("a row changed size while it was read")
+        return np.asarray(entries), np.asarray(columns), starts
+
+    def from_column(self, column, list cells, bint declared=False):
+        """Each cell's number and its feature's position. If `declared`, all are categories."""
+        cdef Py_ssize_t row
+        cdef double[::1] entries = np.ones(len(cells))
+        cdef int[::1] columns = np.empty(len(cells), np.int32)
+        cdef dict seen = {}
+        for row, value in enumerate(cells):
+            is_plain = type(value) is str or (declared and type(value) is int)
+            if is_plain and (at := seen.get(value)) is not None:
+                columns[row] = at
+                continue
+            if not declared:
+                name = self._name(column, value, row)
+                entries[row] = self.number
+            elif categories.is_empty(value):
+                name, entries[row] = column, NAN
+            elif self.features.infers and self.features.has_held_numbers(column):
+                raise categories.among_numbers(column, value, row)
+            else:
+                name = categories.new_category(column, value, row)
+            columns[row] = self.position(name)
+            if name is not column and type(name) is Category:
+                seen[value] = columns[row]
+        return np.asarray(entries), np.asarray(columns)

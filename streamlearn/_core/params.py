@@ -3,7 +3,7 @@
 import math
 import numbers
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,19 @@ def real(
             allowed += f" and at most {high:g}"
         raise ValueError(f"{name} must be a finite number {allowed}, not {value!r}")
     return float(value)
+
+
+def nominal(value: Any) -> Any:
+    """`nominal_attributes`: None, "auto", or the names of features, which become a list."""
+    if value is None or (isinstance(value, str) and value == "auto"):
+        return value
+    if isinstance(value, Collection) and not isinstance(value, str | bytes):
+        names = [name.item() if isinstance(name, np.integer | np.str_) else name for name in value]
+        if all(isinstance(name, Hashable) for name in names):
+            return sorted(names, key=repr) if isinstance(value, set | frozenset) else names
+    raise ValueError(
+        f'nominal_attributes must be None, "auto" or a list of feature names, not {value!r}'
+    )
 
 
 def random_state(seed: Any) -> int:

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t, uint64_t
 
 from streamlearn._core.batch cimport Batch
-from streamlearn._core.index cimport NameIndex
+from streamlearn._core.features cimport FeatureIndex
 
 
 cdef struct Row:
@@ -15,7 +15,7 @@ cdef struct Row:
 
 
 cdef class RowBlock:
-    cdef NameIndex index
+    cdef FeatureIndex index
     cdef double largest
     cdef bint counts
     cdef bint keeps_missing
@@ -23,6 +23,10 @@ cdef class RowBlock:
 
     cdef Py_ssize_t n_rows
     cdef list unknown
+    cdef list first_numbers  # the slots that these rows give their first number
+    cdef double[::1] unseen  # for each row, the sum of squares of its features without a slot
+    cdef Py_ssize_t array_width  # of the last row, if it was an array; otherwise 0
+    cdef list _unknown_ends
     cdef int64_t[::1] starts
     cdef int64_t[:, ::1] sizes
     cdef int[::1] slots
@@ -32,6 +36,7 @@ cdef class RowBlock:
     cdef list _keys
     cdef int[::1] _key_slots
     cdef uint64_t[::1] _key_order
+    cdef Py_ssize_t _n_positions  # how many of the keys are known to be 0, 1, ...
     cdef Py_ssize_t _n_ordered
     cdef Py_ssize_t _n_known
     cdef Py_ssize_t _evictions
@@ -39,13 +44,19 @@ cdef class RowBlock:
     cdef uint64_t[::1] _spare
     cdef int[::1] _sought, _found
 
+    cdef RowBlock twin(self)
+    cdef Row read(self, x) except *
+    cdef Py_ssize_t read_run(self, Batch batch) except -1
+    cdef dict as_given(self, Row row, bint zeros)
+    cdef dict left_out(self, Py_ssize_t i, Batch batch)
+
     cdef int clear(self) except -1
     cdef int append(self, x) except -1
+    cdef int begin_run(self, Batch batch) except -1
+    cdef list resolve(self, Batch batch, Py_ssize_t start, Py_ssize_t stop)
     cdef int append_run(self, Batch batch) except -1
     cdef int reserve(self, Py_ssize_t n_rows, Py_ssize_t n_entries, Py_ssize_t longest) except -1
     cdef int note_size(self, Py_ssize_t row) except -1
-    cdef int _look_up(self, Py_ssize_t n) except -1
-    cdef void _emit(self, const uint64_t* order, Py_ssize_t n, const double* given) noexcept nogil
 
     cdef inline bint is_entry(self, double value) noexcept nogil:
         return value != 0 and (self.keeps_missing or value == value)

@@ -1,12 +1,12 @@
 from typing_extensions import disjoint_base
 
-from streamlearn._core.index import NameIndex
+from streamlearn._core.features import FeatureIndex
 
 @disjoint_base
 class RowBlock:
     def __init__(
         self,
-        index: NameIndex,
+        index: FeatureIndex,
         *,
         largest: float = ...,
         counts: bool = False,

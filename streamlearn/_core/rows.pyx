@@ -1,20 +1,23 @@
-"""Turns dicts and runs of a batch into rows in C memory, checking every value."""
+"""Turns dicts, vectors and runs of a batch into rows in C memory, checking every value."""
 
 from cpython.dict cimport PyDict_Next
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
 from cpython.list cimport PyList_GET_ITEM
 from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_Check
 from cpython.object cimport PyObject, PyTypeObject
-from libc.math cimport NAN
+from libc.math cimport NAN, fabs
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from streamlearn._core.batch cimport Batch
-from streamlearn._core.index cimport NameIndex, prefetch_name
+from streamlearn._core.features cimport FeatureIndex
+from streamlearn._core.index cimport prefetch_name
 
 import numpy as np
 
 from streamlearn._core.arrays import capacity_for, grown
+from streamlearn._core.categories import Category, named_twice
+from streamlearn._core.features import MISSING, NUMBER
 from streamlearn._core.values import LARGEST, describe, out_of_range, to_number
 
 cdef object NO_KEY = object()
@@ -81,15 +84,16 @@ cdef class RowBlock:
     """
 
     def __init__(
-        self, NameIndex index, *, double largest=LARGEST, bint counts=False,
+        self, FeatureIndex index, *, double largest=LARGEST, bint counts=False,
         bint keeps_missing=False, bint names_zeros=False,
     ):
         self.index = index
         self.largest = largest
         self.counts = counts
         self.keeps_missing = keeps_missing
-        self.names_zeros = names_zeros
-        self.unknown = []
+        self.names_zeros = names_zeros or index.infers  # a zero shows that a column is numeric
+        self.unknown, self.first_numbers, self._unknown_ends = [], [], []
+        self.unseen = np.zeros(1)
         self.starts = np.zeros(2, np.int64)
         self.sizes = np.zeros((1, 2), np.int64)
         self.slots = np.zeros(1, np.int32)
@@ -97,19 +101,82 @@ cdef class RowBlock:
         self._keys = []
         self.reserve(1, 1, 1)
 
+    cdef RowBlock twin(self):
+        """Another reader of the same index, for another thread."""
+        return RowBlock(
+            self.index, largest=self.largest, counts=self.counts,
+            keeps_missing=self.keeps_missing, names_zeros=self.names_zeros,
+        )
+
+    cdef Row read(self, x) except *:
+        self.clear()
+        self.append(x)
+        return self.row(0)
+
+    cdef Py_ssize_t read_run(self, Batch batch) except -1:
+        cdef Py_ssize_t row
+        self.begin_run(batch)
+        self.resolve(batch, batch.start, batch.stop)
+        for row in range(batch.stop - batch.start):
+            self.note_size(row)
+        self.append_run(batch)
+        return self.n_rows
+
+    cdef dict as_given(self, Row row, bint zeros):
+        """A row in the user's columns, with None for missing, and the numbers that are zero too."""
+        cdef Py_ssize_t i
+        cdef int slot
+        cdef dict x = {}
+        cdef FeatureIndex index = self.index
+        for i in range(index.count if zeros else 0):
+            slot = index.order[i]
+            if index.nominal is None or index.held_number[slot]:
+                x[index.name(slot)] = 0.0
+        for i in range(row.nnz):
+            name = index.name(row.slots[i])
+            if row.values[i] != row.values[i]:
+                x[name] = None
+            elif row.values[i] != 0 and index.column_ids[row.slots[i]] >= 0:
+                x[name[0]] = name[1]
+            elif row.values[i] != 0:
+                x[name] = row.values[i]
+        return x
+
+    cdef dict left_out(self, Py_ssize_t i, Batch batch):
+        """Row i's categories that have no slot, by column, or None. Give the batch, if any."""
+        cdef int64_t entry
+        cdef Py_ssize_t row
+        if self.unseen[i] == 0 or self.index.nominal is None:
+            return None
+        if batch is None:
+            names = self.unknown[self._unknown_ends[i - 1] if i else 0:self._unknown_ends[i]]
+        else:
+            row = batch.start + i
+            names = [
+                batch.names[batch.column(row, entry)]
+                for entry in range(batch.starts[row], batch.starts[row + 1])
+                if batch.slots[batch.column(row, entry)] < 0
+            ]
+        return dict([name for name in names if type(name) is Category]) or None
+
     cdef int clear(self) except -1:
         self.n_rows = 0
         if self.unknown:
             self.unknown = []
+        if self.first_numbers:
+            self.first_numbers = []
         return 0
 
     cdef int reserve(self, Py_ssize_t n_rows, Py_ssize_t n_entries, Py_ssize_t longest) except -1:
-        """Make room for more rows, of which none has over `longest` entries."""
+        """Make room for more rows, of which none has over `longest` entries.
+
+        The array whose size is tested grows last, in case memory runs out.
+        """
         n_rows += self.n_rows
         n_entries += self.starts[self.n_rows]
         if n_rows > self.sizes.shape[0]:
             n_rows = capacity_for(n_rows)
-            self.starts = grown(self.starts, n_rows + 1)
+            self.starts, self.unseen = grown(self.starts, n_rows + 1), grown(self.unseen, n_rows)
             self.sizes = grown(self.sizes, n_rows, 2)
         if n_entries >= self.slots.shape[0]:
             n_entries = capacity_for(n_entries)
@@ -117,12 +184,12 @@ cdef class RowBlock:
             self.slots = grown(self.slots, n_entries)
         if longest > len(self._keys):
             longest = capacity_for(longest)
+            self._evictions, self._n_positions, self._n_ordered = -1, 0, -1
             self._key_slots, self._sought, self._found = np.zeros((3, longest), np.int32)
             self._key_order = np.zeros(longest, np.uint64)
             self._spare = np.zeros(longest, np.uint64)
             self._given = np.zeros(longest)
             self._keys = [NO_KEY] * longest
-            self._n_ordered = -1
         return 0
 
     cdef int note_size(self, Py_ssize_t row) except -1:
@@ -131,68 +198,68 @@ cdef class RowBlock:
         return 0
 
     cdef int append(self, x) except -1:
-        """Check a mapping and add it as a row.
-
-        Streams repeat their keys, so a key that is the very object last seen at its position
-        is not looked up again, and an unchanged layout is not sorted again.
-        """
-        cdef Py_ssize_t n, i = 0, position = 0, n_sought = 0
-        cdef PyObject* key
-        cdef PyObject* value
-        cdef double number, highest = self.largest, lowest = 0 if self.counts else -highest
-        if type(x) is not dict:
-            x = _as_dict(x)
-        n = len(<dict>x)
-        self.reserve(1, n, n)
-        cdef list keys = self._keys
-        cdef const int* key_slots = &self._key_slots[0]
-        cdef double* given = &self._given[0]
-        if self._evictions != self.index.evictions:
-            self._key_slots[:] = -1
-            self._n_ordered = -1
-        self._evictions = -1  # until the keys and their slots agree again
-        if PyDict_Next(x, &position, &key, &value) and (
-            self._n_ordered != n or PyList_GET_ITEM(keys, 0) != key
-        ):
-            while PyDict_Next(x, &position, &key, &value):
-                prefetch_name(key)
-        position = 0
-        while i < n and PyDict_Next(x, &position, &key, &value):
-            if PyList_GET_ITEM(keys, i) != key or key_slots[i] < 0:
-                name = <object>key  # a conversion may run the user's code
-                number = _number(name, <object>value)
-                keys[i] = name
-                self._sought[n_sought] = i
-                n_sought += 1
-            elif value.ob_type == <PyTypeObject*>float:
-                number = PyFloat_AS_DOUBLE(<object>value)
-            else:
-                number = _number(<object>key, <object>value)
-            if number > highest or number < lowest:
-                raise out_of_range(number, describe("feature", keys[i]), self.largest)
-            given[i] = number
-            i += 1
-        self._look_up(n_sought)
-        self._evictions = self.index.evictions
-        if self._n_ordered != i:
-            self._n_known = _order_by_slot(key_slots, NULL, i, &self._key_order[0], &self._spare[0])
-            self._n_ordered = i
+        """Check a mapping or a vector, and add it as a row."""
+        cdef Py_ssize_t n
+        self.array_width = 0
+        if type(x) is dict:
+            n = _take_dict(self, x)
+        elif isinstance(x, np.ndarray):
+            n = _take_vector(self, x)
+        else:
+            n = _take_dict(self, _as_dict(x))
+        if self._n_ordered != n:
+            self._n_known = _order_by_slot(
+                &self._key_slots[0], NULL, n, &self._key_order[0], &self._spare[0]
+            )
+            self._n_ordered = n
+        if self.index.nominal is not None:
+            self._unknown_ends[self.n_rows:] = [len(self.unknown)]
         self.note_size(self.n_rows)
-        self._emit(&self._key_order[0], self._n_known, given)
+        self.unseen[self.n_rows] = (
+            _unseen(&self._key_slots[0], NULL, n, &self._given[0]) if self._n_known < n else 0
+        )
+        _emit(self, &self._key_order[0], self._n_known, &self._given[0])
         return 0
 
-    cdef int _look_up(self, Py_ssize_t n) except -1:
-        """Find the slots of the keys at the first `n` positions in `_sought`."""
-        cdef Py_ssize_t i, at
-        self.index.find_all(self._keys, &self._sought[0], n, &self._found[0])
-        for i in range(n):
-            at = self._sought[i]
-            if self._found[at] != self._key_slots[at]:
-                self._key_slots[at] = self._found[at]
-                self._n_ordered = -1
-            if self._found[at] < 0 and (self.names_zeros or self.is_entry(self._given[at])):
-                self.unknown.append(self._keys[at])
+    cdef int begin_run(self, Batch batch) except -1:
+        """Make room for the batch's current run. The first run has the whole batch checked."""
+        cdef Py_ssize_t row, longest = 0
+        if batch.evictions < 0:
+            batch.check(self.largest, self.counts)
+            if batch.array_width:
+                self.index.check_array_width(batch.array_width, self.names_zeros)
+        if batch.evictions != self.index.evictions:
+            batch.slots = np.full(len(batch.names), -1, np.int32)
+            batch.evictions, batch.unresolved = self.index.evictions, len(batch.names)
+        for row in range(batch.start, batch.stop):
+            longest = max(longest, batch.starts[row + 1] - batch.starts[row])
+        self.clear()
+        self.reserve(
+            batch.stop - batch.start, batch.starts[batch.stop] - batch.starts[batch.start], longest
+        )
         return 0
+
+    cdef list resolve(self, Batch batch, Py_ssize_t start, Py_ssize_t stop):
+        """Find the slots of the columns that these rows use; return the names that have none."""
+        cdef Py_ssize_t row
+        cdef int64_t entry
+        cdef int column
+        cdef dict new = {}
+        for row in range(start, stop):
+            if not batch.unresolved:
+                break
+            for entry in range(batch.starts[row], batch.starts[row + 1]):
+                column = batch.column(row, entry)
+                if batch.slots[column] >= 0:
+                    continue
+                if self.names_zeros or self.is_entry(batch.values[entry]):
+                    name = batch.names[column]
+                    batch.slots[column] = self.index.find(name)
+                    if batch.slots[column] < 0:
+                        new[name] = None
+                    else:
+                        batch.unresolved -= 1
+        return list(new)
 
     cdef int append_run(self, Batch batch) except -1:
         """Add the batch's current run, whose room is reserved and whose sizes are noted."""
@@ -204,8 +271,9 @@ cdef class RowBlock:
             for row in range(batch.start, batch.stop):
                 first = batch.starts[row]
                 n = batch.starts[row + 1] - first
+                self.unseen[self.n_rows] = 0
                 if n == 0:
-                    self._emit(NULL, 0, NULL)
+                    _emit(self, NULL, 0, NULL)
                     continue
                 if not batch.is_dense:
                     columns = &batch.columns[first]
@@ -213,30 +281,163 @@ cdef class RowBlock:
                     known = _order_by_slot(
                         &batch.slots[0], columns, n, &self._key_order[0], &self._spare[0]
                     )
-                self._emit(&self._key_order[0], known, &batch.values[first])
+                if known < n:
+                    self.unseen[self.n_rows] = _unseen(
+                        &batch.slots[0], columns, n, &batch.values[first]
+                    )
+                _emit(self, &self._key_order[0], known, &batch.values[first])
         return 0
 
-    cdef void _emit(self, const uint64_t* order, Py_ssize_t n, const double* given) noexcept nogil:
-        """Add a row of the given values that are entries, in this order.
 
-        In one loop, each store's address would wait for the value before it.
-        """
-        cdef int64_t start = self.starts[self.n_rows]
-        cdef int* slots = &self.slots[start]
-        cdef double* entries = &self.values[start]
-        cdef uint64_t* places = &self._spare[0]
-        cdef uint64_t bits, largest = <uint64_t>-1 if self.keeps_missing else INFINITY_BITS << 1
-        cdef double value
-        cdef Py_ssize_t i, kept = 0
-        for i in range(n):
-            value = given[<uint32_t>order[i]]
-            slots[i], entries[i], places[i] = <int>(order[i] >> 32), value, kept
-            memcpy(&bits, &value, sizeof(bits))
-            kept += (bits << 1) - 1 < largest  # `is_entry`: zero wraps round, and NaN is larger
-        for i in range(n if kept < n else 0):
-            slots[places[i]], entries[places[i]] = slots[i], entries[i]
-        self.n_rows += 1
-        self.starts[self.n_rows] = start + kept
+cdef Py_ssize_t _take_dict(RowBlock self, dict x) except -1:
+    """Put a dict's numbers in `_given` and their slots in `_key_slots`, and count them.
+
+    Streams repeat their keys, so a key that is the very object last seen at its position is not
+    looked up again, and an unchanged layout is not sorted again.
+    """
+    cdef Py_ssize_t n = len(x), i = 0, position = 0, n_sought = 0
+    cdef PyObject* key
+    cdef PyObject* value
+    cdef double number, highest = self.largest, lowest = 0 if self.counts else -highest
+    cdef bint known, mixed = self.index.nominal is not None
+    _begin_row(self, n)
+    self._n_positions = 0
+    cdef list keys = self._keys
+    cdef const int* key_slots = &self._key_slots[0]
+    cdef double* given = &self._given[0]
+    if PyDict_Next(x, &position, &key, &value) and (
+        self._n_ordered != n or PyList_GET_ITEM(keys, 0) != key
+    ):
+        while PyDict_Next(x, &position, &key, &value):
+            prefetch_name(key)
+    position = 0
+    while i < n and PyDict_Next(x, &position, &key, &value):
+        known = PyList_GET_ITEM(keys, i) == key and key_slots[i] >= 0
+        if known and value.ob_type == <PyTypeObject*>float:
+            number = PyFloat_AS_DOUBLE(<object>value)
+        elif known and (not mixed or value.ob_type == <PyTypeObject*>int):
+            number = _number(<object>key, <object>value)
+        else:
+            name, cell = <object>key, <object>value  # a conversion may run the user's code
+            found = self.index.name_of(name, cell) if mixed else NUMBER
+            if found is NUMBER:
+                number = _number(name, cell)
+            elif found is MISSING:
+                number = NAN
+            elif found in x:
+                raise named_twice(found)
+            else:
+                name, number = found, 1
+            keys[i] = name
+            self._sought[n_sought] = i
+            n_sought += 1
+        if number > highest or number < lowest:
+            raise out_of_range(number, describe("feature", keys[i]), self.largest)
+        given[i] = number
+        i += 1
+    _look_up(self, n_sought)
+    return i
+
+
+cdef Py_ssize_t _take_vector(RowBlock self, x) except -1:
+    """As `_take_dict`, for the features 0, 1, ..."""
+    cdef Py_ssize_t i, n, n_sought = 0
+    cdef const double[:] numbers
+    cdef double number
+    if x.ndim != 1:
+        raise ValueError(
+            f"x must be one row, not an array of shape {x.shape}: pass x[0], or use the method "
+            "that ends in _many"
+        )
+    n = len(x)
+    self.index.check_array_width(n, self.names_zeros)
+    self.array_width = n
+    if type(x) is not np.ndarray or x.dtype.kind not in "biuf" or (
+        self.index.columns.count if self.index.infers else self.index.nominal is not None
+    ):
+        return _take_dict(self, dict(enumerate(x if x.dtype.kind in "mM" else x.tolist())))
+    numbers = x.astype(np.float64, copy=not x.flags.aligned)
+    _begin_row(self, n)
+    for i in range(self._n_positions, n):
+        self._keys[i], self._key_slots[i], self._n_ordered = i, -1, -1
+    self._n_positions = max(self._n_positions, n)
+    for i in range(n):
+        number = self._given[i] = numbers[i]
+        if fabs(number) > self.largest or (self.counts and number < 0):
+            raise out_of_range(number, describe("feature", i), self.largest)
+        if self._key_slots[i] < 0:
+            self._sought[n_sought] = i
+            n_sought += 1
+    _look_up(self, n_sought)
+    return n
+
+
+cdef inline int _begin_row(RowBlock self, Py_ssize_t n) except -1:
+    self.reserve(1, n, n)
+    if self._evictions != self.index.evictions:
+        self._key_slots[:] = -1
+        self._n_ordered = -1
+    self._evictions = -1  # until the keys and their slots agree again
+    return 0
+
+
+cdef int _look_up(RowBlock self, Py_ssize_t n) except -1:
+    """Find the slots of the keys at the first `n` positions in `_sought`."""
+    cdef Py_ssize_t i, at
+    cdef int slot
+    cdef FeatureIndex index = self.index
+    index.find_all(self._keys, &self._sought[0], n, &self._found[0])
+    for i in range(n):
+        at = self._sought[i]
+        slot = self._found[at]
+        if slot != self._key_slots[at]:
+            self._key_slots[at] = slot
+            self._n_ordered = -1
+        if slot < 0:
+            if self.names_zeros or self.is_entry(self._given[at]):
+                self.unknown.append(self._keys[at])
+        elif index.nominal is not None and not index.held_number[slot]:
+            if self._given[at] == self._given[at] and index.column_ids[slot] < 0:
+                self.first_numbers.append(slot)
+            self._keys[at], self._n_positions = NO_KEY, 0  # its next value may be a category
+    self._evictions = index.evictions
+    return 0
+
+
+cdef double _unseen(
+    const int* slots, const int* columns, Py_ssize_t n, const double* given
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double total = 0
+    for i in range(n):
+        if slots[columns[i] if columns != NULL else i] < 0 and given[i] == given[i]:
+            total += given[i] * given[i]
+    return total
+
+
+cdef void _emit(
+    RowBlock self, const uint64_t* order, Py_ssize_t n, const double* given
+) noexcept nogil:
+    """Add a row of the given values that are entries, in this order.
+
+    In one loop, each store's address would wait for the value before it.
+    """
+    cdef int64_t start = self.starts[self.n_rows]
+    cdef int* slots = &self.slots[start]
+    cdef double* entries = &self.values[start]
+    cdef uint64_t* places = &self._spare[0]
+    cdef uint64_t bits, largest = <uint64_t>-1 if self.keeps_missing else INFINITY_BITS << 1
+    cdef double value
+    cdef Py_ssize_t i, kept = 0
+    for i in range(n):
+        value = given[<uint32_t>order[i]]
+        slots[i], entries[i], places[i] = <int>(order[i] >> 32), value, kept
+        memcpy(&bits, &value, sizeof(bits))
+        kept += (bits << 1) - 1 < largest  # `is_entry`: zero wraps round, and NaN is larger
+    for i in range(n if kept < n else 0):
+        slots[places[i]], entries[places[i]] = slots[i], entries[i]
+    self.n_rows += 1
+    self.starts[self.n_rows] = start + kept
 
 
 cdef double _number(key, value) except? -1:
@@ -258,7 +459,8 @@ cdef double _number(key, value) except? -1:
 cdef dict _as_dict(x):
     if not hasattr(x, "items"):
         raise TypeError(
-            f"x must be a mapping from feature names to numbers, not a {type(x).__name__}"
+            "x must be a mapping from feature names to numbers, or a NumPy vector, not a "
+            + type(x).__name__
             + (": put river.feature_extraction.BagOfWords first" if isinstance(x, str) else "")
         )
     return dict(x.items())

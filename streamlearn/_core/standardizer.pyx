@@ -88,8 +88,15 @@ cdef class Standardizer:
         row.nnz, row.slots, row.values = n, &self.slots[0], &self.values[0]
         return row
 
-    cdef Row learn(self, Row row, double weight) noexcept nogil:
-        """Take in a row of positive weight, and `place` it."""
+    cdef void restart(self, Py_ssize_t slot) noexcept nogil:
+        """Count all of a feature's past as missing."""
+        cdef double* cells = &self.table[slot, 0]
+        cells[WEIGHT] = cells[MEAN] = cells[SQUARES] = cells[PEAK] = 0
+        cells[MISSING] = self.total
+        self._settle(slot)
+
+    cdef void observe(self, Row row, double weight) noexcept nogil:
+        """Take in a row of positive weight."""
         cdef Py_ssize_t i
         cdef double* cells
         self.unit /= self.forgetting
@@ -107,6 +114,10 @@ cdef class Standardizer:
                 self._settle(row.slots[i])
         for i in range(self.n_centred - 1, -1, -1):
             self._settle(self.centred[i])
+
+    cdef Row learn(self, Row row, double weight) noexcept nogil:
+        """`observe` a row, and `place` it."""
+        self.observe(row, weight)
         row = self.place(row)
         _clip(row.nnz, &self.values[0], CLIP)
         return row
@@ -153,6 +164,21 @@ cdef class Standardizer:
     cdef double count(self, Py_ssize_t slot) noexcept nogil:
         """How many rows have had this feature."""
         return self.table[slot, WEIGHT] / self.unit
+
+    cdef double share(self, Py_ssize_t slot) noexcept nogil:
+        """Of the rows in which a feature is not missing, the share in which it is not zero."""
+        return _share(self, &self.table[slot, 0])
+
+    cdef double mean(self, Py_ssize_t slot) noexcept nogil:
+        return self.share(slot) * self.table[slot, MEAN]
+
+    cdef double deviation(self, Py_ssize_t slot) noexcept nogil:
+        """With zeros included. It is zero for a feature that is constant up to rounding."""
+        cdef const double* cells = &self.table[slot, 0]
+        cdef double share = _share(self, cells)
+        if cells[GAIN] == 0:
+            return 0
+        return sqrt(share * (cells[SQUARES] / cells[WEIGHT] + (1 - share) * cells[MEAN] ** 2))
 
     def scales(self):
         """Each feature's centre and gain."""

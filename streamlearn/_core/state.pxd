@@ -1,6 +1,7 @@
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row, RowBlock
+from streamlearn._core.wild cimport WildValues
 
 
 cdef class State:
@@ -16,6 +17,10 @@ cdef class RowState(State):
     cdef Py_ssize_t max_features
     cdef str refusal
     cdef bint grows_in_step
+    cdef readonly WildValues wild
+    cdef list _idle_readers
+    cdef tuple _untallied  # the last sample's categories, counted once it has been learned
+    cdef list _id_columns  # of which the user has yet to be told
 
     cdef Row read(self, x) except *
     cdef Row admit(self, x) except *
@@ -23,6 +28,10 @@ cdef class RowState(State):
     cdef int admit_all(self, tuple samples) except -1
     cdef Py_ssize_t read_run(self, Batch batch) except -1
     cdef Py_ssize_t admit_run(self, Batch batch) except -1
+    cdef RowBlock borrow_reader(self)
+    cdef void return_reader(self, RowBlock rows) noexcept
+    cdef int announce(self) except -1
+    cdef int merge_reading(self, list others) except -1
 
     cdef int learn_runs(self, Batch batch) except -1
     cdef Py_ssize_t longest_run(self, Batch batch) except -1
@@ -34,7 +43,5 @@ cdef class RowState(State):
     cdef object usefulness(self)
     cdef int forget(self, slots) except -1
 
-    cdef int _begin_run(self, Batch batch, bint learning) except -1
-    cdef list _resolve(self, Batch batch, Py_ssize_t start, Py_ssize_t stop)
     cdef int _check_room(self, Py_ssize_t n_new) except -1
     cdef int _enrol(self, list names, in_use) except -1

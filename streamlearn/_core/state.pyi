@@ -1,8 +1,10 @@
+from collections.abc import Hashable
 from typing import Any
 
 from typing_extensions import disjoint_base
 
 from streamlearn._core.index import NameIndex
+from streamlearn._core.wild import WildValues
 
 @disjoint_base
 class State:
@@ -11,6 +13,16 @@ class State:
 
 @disjoint_base
 class RowState(State):
-    def __init__(self, max_features: int, refusal: str | None = None, **reading: Any) -> None: ...
+    def __init__(
+        self,
+        max_features: int,
+        refusal: str | None = None,
+        nominal: Any = None,
+        tames: bool = False,
+        **reading: Any,
+    ) -> None: ...
+    @property
+    def wild(self) -> WildValues | None: ...
+    def wild_counts(self) -> dict[Hashable, int]: ...
     @property
     def features(self) -> NameIndex: ...

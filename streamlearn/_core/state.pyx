@@ -3,14 +3,20 @@
 from libc.stdint cimport int64_t
 
 from streamlearn._core.batch cimport Batch
-from streamlearn._core.index cimport NameIndex
+from streamlearn._core.features cimport FeatureIndex
 from streamlearn._core.rows cimport Row, RowBlock
+from streamlearn._core.wild cimport WildValues
+
+import warnings
 
 import numpy as np
 
+from streamlearn._core import notices
 from streamlearn._core.fields import FORMAT_VERSION, Fields
 from streamlearn._core.interrupts import uninterrupted
 from streamlearn._core.lock import Lock
+
+cdef Py_ssize_t STALE = 2**31 - 1  # a count of evictions that makes a batch find its slots again
 
 
 cdef class State:
@@ -50,15 +56,21 @@ cdef class RowState(State):
     `answer_runs`, which hand each run to the subclass and free the lock between two runs.
 
     Past `max_features`, the least useful features make way for new ones. If `refusal` is given,
-    the sample is refused with that advice instead. Other keywords are those of `RowBlock`.
+    the sample is refused with that advice instead. `nominal` is the learner's
+    `nominal_attributes`, and other keywords are those of `RowBlock`. With `tames`, `wild` follows
+    the features, and the subclass's step shows it each row. A `learn_one` ends with `announce`.
 
     A run's features all get their slots before its first step, so a kernel reads `row.width`.
     A subclass that sets `grows_in_step` has a new run begun wherever the width changes.
     """
 
-    def __init__(self, Py_ssize_t max_features, str refusal=None, **reading):
-        self.features = NameIndex()
+    def __init__(
+        self, Py_ssize_t max_features, str refusal=None, nominal=None, bint tames=False, **reading
+    ):
+        self.features = FeatureIndex(nominal)
         self.rows = RowBlock(self.features, **reading)
+        self.wild = WildValues() if tames else None
+        self._idle_readers, self._id_columns = [], []
         self.max_features = max_features
         self.refusal = refusal
 
@@ -75,26 +87,63 @@ cdef class RowState(State):
         raise NotImplementedError
 
     cdef dict dump(self):
-        return {"features": self.features.export()}
+        wild = {} if self.wild is None else {"wild": self.wild.export(self.features.width)}
+        return {"features": self.features.export()} | wild
 
     cdef int load(self, fields) except -1:
         self.features.restore(fields.section("features"))
         fields.require(self.features.width <= self.max_features, "features", "exceed their cap")
+        if self.wild is not None and fields.version > 1:
+            self.wild.load(fields.section("wild"), self.features.width)
+        elif self.wild is not None:
+            self.wild.reserve(self.features.width)
         self.reserve(self.features.width)
         return 0
 
+    cdef int merge_reading(self, list others) except -1:
+        """Take in what copies know of their features, whose names have been added here."""
+        self.rows.index.merge([other.features for other in others])
+        if self.wild is not None:
+            self.wild.reserve(self.features.width)
+            self.wild.merge([(o.wild, o.features.slots_in(self.features)) for o in others])
+        return 0
+
+    def wild_counts(self):
+        with self.lock.shared:
+            counts = np.zeros(0) if self.wild is None else self.wild.counts()
+            return {self.features.name(slot): int(counts[slot]) for slot in np.flatnonzero(counts)}
+
+    cdef int announce(self) except -1:
+        """Warn of what the last steps found. Call it after their commit, without the lock."""
+        if not (
+            self._untallied or self._id_columns or self.wild is not None and self.wild.n_unreported
+        ):
+            return 0
+        with self.lock:
+            if self._untallied:
+                untallied, self._untallied = self._untallied, None
+                self._id_columns += self.rows.index.tally(untallied[0], untallied[1])
+            ids, self._id_columns = self._id_columns, []
+            news = [] if self.wild is None else self.wild.take_news()
+            news = [(self.features.name(slot), restarted) for slot, restarted in news]
+        for message in notices.of_ids(ids) + notices.of_wild_values(news) if ids or news else ():
+            warnings.warn(message, stacklevel=2)
+        return 0
+
+    cdef RowBlock borrow_reader(self):
+        """A reader of this thread's own, for a query under `lock.shared`."""
+        return self._idle_readers.pop() if self._idle_readers else self.rows.twin()
+
+    cdef void return_reader(self, RowBlock rows) noexcept:
+        self._idle_readers.append(rows)
+
     cdef Row read(self, x) except *:
-        self.rows.clear()
-        self.rows.append(x)
-        return self.rows.row(0)
+        return self.rows.read(x)
 
     cdef Row admit(self, x) except *:
-        self.read(x)
-        if self.rows.unknown:
-            self._check_room(len(self.rows.unknown))
-            with uninterrupted:
-                self._enrol(self.rows.unknown, _slots_read(self, len(self.rows.unknown)))
-            self.read(x)
+        self.rows.read(x)
+        if self.rows.unknown or self.rows.array_width or self.rows.index.nominal is not None:
+            _admit_read(self, (x,))
         return self.rows.row(0)
 
     cdef int read_all(self, tuple samples) except -1:
@@ -105,13 +154,7 @@ cdef class RowState(State):
 
     cdef int admit_all(self, tuple samples) except -1:
         self.read_all(samples)
-        if self.rows.unknown:
-            names = list(dict.fromkeys(self.rows.unknown))
-            self._check_room(len(names))
-            with uninterrupted:
-                self._enrol(names, _slots_read(self, len(names)))
-            self.read_all(samples)
-        return 0
+        return _admit_read(self, samples)
 
     cdef int learn_runs(self, Batch batch) except -1:
         """The loop behind every `learn_many`. The batch carries its targets and weights."""
@@ -120,7 +163,7 @@ cdef class RowState(State):
                 batch.stop = min(batch.stop, batch.start + self.longest_run(batch) * batch.group)
                 self.admit_run(batch)
                 self.learn_run(batch)
-        return 0
+        return self.announce()
 
     cdef Py_ssize_t longest_run(self, Batch batch) except -1:
         """How many samples, from `batch.start` on, may be admitted together."""
@@ -144,77 +187,18 @@ cdef class RowState(State):
         raise NotImplementedError
 
     cdef Py_ssize_t read_run(self, Batch batch) except -1:
-        cdef Py_ssize_t row
-        self._begin_run(batch, False)
-        self._resolve(batch, batch.start, batch.stop)
-        for row in range(batch.stop - batch.start):
-            self.rows.note_size(row)
-        self.rows.append_run(batch)
-        return self.rows.n_rows
+        return self.rows.read_run(batch)
 
     cdef Py_ssize_t admit_run(self, Batch batch) except -1:
         """Admit features sample by sample, exactly as a loop of `admit` would."""
-        cdef Py_ssize_t row, first = batch.start, last
-        cdef list new
-        self._begin_run(batch, True)
-        while first < batch.stop:
-            last = first + batch.group
-            new = self._resolve(batch, first, last)
-            if new:
-                crowded = len(self.features) + len(new) > self.max_features
-                if (crowded or self.grows_in_step) and first > batch.start:
-                    batch.stop = first  # the earlier rows must be learned first
-                    break
-                self._check_room(len(new))
-                self._enrol(new, _slots_in_use(batch, first, last, self.rows) if crowded else ())
-                if crowded:
-                    self._begin_run(batch, False)
-                self._resolve(batch, first, last)
-            for row in range(first, last):
-                self.rows.note_size(row - batch.start)
-            first = last
+        self.rows.begin_run(batch)
+        if batch.start == 0 and self.refusal is not None:
+            _check_room_for_batch(self, batch)
+        _admit_samples(self, batch)
+        if batch.array_width:
+            self.rows.index.array_width = batch.array_width
         self.rows.append_run(batch)
         return self.rows.n_rows
-
-    cdef int _begin_run(self, Batch batch, bint learning) except -1:
-        cdef Py_ssize_t row, longest = 0
-        if batch.evictions < 0:
-            batch.check(self.rows.largest, self.rows.counts)
-        if batch.evictions != self.features.evictions:
-            batch.evictions = self.features.evictions
-            batch.unresolved = len(batch.names)
-            batch.slots = np.full(len(batch.names), -1, np.int32)
-        if learning and batch.start == 0 and self.refusal is not None:
-            self._check_room(len(self._resolve(batch, 0, batch.n_rows)))
-        for row in range(batch.start, batch.stop):
-            longest = max(longest, batch.starts[row + 1] - batch.starts[row])
-        self.rows.clear()
-        self.rows.reserve(
-            batch.stop - batch.start, batch.starts[batch.stop] - batch.starts[batch.start], longest
-        )
-        return 0
-
-    cdef list _resolve(self, Batch batch, Py_ssize_t start, Py_ssize_t stop):
-        """Find the slots of the columns that these rows use; return the names that have none."""
-        cdef Py_ssize_t row
-        cdef int64_t entry
-        cdef int column
-        cdef dict new = {}
-        for row in range(start, stop):
-            if not batch.unresolved:
-                break
-            for entry in range(batch.starts[row], batch.starts[row + 1]):
-                column = batch.column(row, entry)
-                if batch.slots[column] >= 0:
-                    continue
-                if self.rows.names_zeros or self.rows.is_entry(batch.values[entry]):
-                    name = batch.names[column]
-                    batch.slots[column] = self.features.find(name)
-                    if batch.slots[column] < 0:
-                        new[name] = None
-                    else:
-                        batch.unresolved -= 1
-        return list(new)
 
     cdef int _check_room(self, Py_ssize_t n_new) except -1:
         cdef Py_ssize_t total = len(self.features) + n_new
@@ -229,22 +213,144 @@ cdef class RowState(State):
         """Give new names their slots, evicting none of those `in_use` by the same sample."""
         cdef Py_ssize_t excess = len(self.features) + len(names) - self.max_features
         if excess > 0:
-            idle = np.setdiff1d(self.features.slots(), in_use)
-            ranking = np.argsort(np.asarray(self.usefulness())[idle], kind="stable")
             # A tenth at a time, so that the ranking costs little a sample.
-            evicted = np.sort(idle[ranking[:max(excess, self.max_features // 10)]])
+            evicted = _least_useful(self, max(excess, self.max_features // 10), in_use)
             if len(evicted):
                 self.forget(evicted)
+                if self.wild is not None:
+                    self.wild.forget(evicted)
                 self.features.evict(evicted)
             if len(evicted) < excess:
                 names = self.features.fitting(names, self.max_features - len(self.features))
-        if type(self.features) is not NameIndex:  # a subclass has no plans of its own yet
+        if self.wild is not None:
+            self.wild.reserve(len(self.features) + len(names))
+        if type(self.features) is not FeatureIndex:  # a subclass has no plans of its own yet
             self.reserve(max(self.features.width, len(self.features) + len(names)))
             return self.features.add_all(names)
         plan = self.features.plan(names)
         self.reserve(max(self.features.width, len(self.features) + len(names)))
         self.features.enrol(plan)
         return 0
+
+
+cdef class _Rehearsal(RowState):
+    """Admits a batch's features to a copy of an index, to see whether they will fit."""
+
+    cdef int reserve(self, Py_ssize_t width) except -1:
+        return 0
+
+
+cdef int _admit_read(RowState state, tuple samples) except -1:
+    """Give slots to the new features of the samples just read, and read them again if any."""
+    cdef RowBlock rows = state.rows
+    cdef FeatureIndex index = rows.index
+    cdef list new = rows.unknown, left_out = []
+    cdef Py_ssize_t slot, entry
+    if new and len(samples) > 1:
+        new = list(dict.fromkeys(new))
+    if new and index.nominal is not None:
+        new, left_out = index.without_ids(new)
+    state._check_room(len(new))
+    if new:
+        state._enrol(new, _slots_read(state, len(new)))
+    if rows.array_width:
+        index.array_width = rows.array_width
+    if new:
+        state.read_all(samples)
+    for slot in rows.first_numbers:
+        index.held_number[slot] = True
+    if index.watches():
+        slots = [rows.slots[entry] for entry in range(rows.starts[rows.n_rows])]
+        state._untallied = slots, left_out
+    return 0
+
+
+cdef int _admit_samples(RowState state, Batch batch) except -1:
+    """Give slots to the features of the batch's run. It is cut short where it must be."""
+    cdef RowBlock rows = state.rows
+    cdef FeatureIndex index = rows.index
+    cdef Py_ssize_t row, first = batch.start, last
+    cdef list new, left_out = None
+    cdef bint crowded, any_left_out = False
+    while first < batch.stop:
+        last = first + batch.group
+        new = rows.resolve(batch, first, last)
+        if index.nominal is not None:
+            new, left_out = index.without_ids(new) if new else (new, new)
+        if new:
+            crowded = len(index) + len(new) > state.max_features
+            if (crowded or state.grows_in_step or any_left_out) and first > batch.start:
+                batch.stop = first  # the earlier rows must be learned first
+                break
+            state._check_room(len(new))
+            state._enrol(new, _slots_in_use(batch, first, last, rows) if crowded else ())
+            if crowded:
+                rows.begin_run(batch)
+            rows.resolve(batch, first, last)
+        if index.nominal is not None:
+            any_left_out |= len(left_out) > 0
+            _note_columns(state, batch, first, last, left_out)
+        for row in range(first, last):
+            rows.note_size(row - batch.start)
+        first = last
+    return 0
+
+
+cdef int _note_columns(
+    RowState state, Batch batch, Py_ssize_t start, Py_ssize_t stop, list left_out
+) except -1:
+    """Record which of a sample's columns held numbers, and count its categories."""
+    cdef FeatureIndex index = state.rows.index
+    cdef list slots = [] if index.watches() else None
+    cdef Py_ssize_t row
+    cdef int64_t entry
+    cdef int slot
+    for row in range(start, stop):
+        for entry in range(batch.starts[row], batch.starts[row + 1]):
+            slot = batch.slots[batch.column(row, entry)]
+            if slot >= 0 and index.column_ids[slot] < 0:
+                index.held_number[slot] |= batch.values[entry] == batch.values[entry]
+            elif slot >= 0 and slots is not None:
+                slots.append(slot)
+    if slots is not None:
+        state._id_columns += index.tally(slots, left_out)
+    return 0
+
+
+cdef int _check_room_for_batch(RowState state, Batch batch) except -1:
+    cdef Py_ssize_t n_new = len(state.rows.resolve(batch, 0, batch.n_rows)), stop = batch.stop
+    if state.rows.index.nominal is None or len(state.features) + n_new <= state.max_features:
+        return state._check_room(n_new)
+    cdef RowState copy = _Rehearsal(  # the values of an id need no room
+        state.max_features, state.refusal, state.rows.index.nominal,
+        keeps_missing=state.rows.keeps_missing, names_zeros=state.rows.names_zeros,
+    )
+    copy.features.restore(Fields(state.features.export()))
+    batch.stop, batch.evictions = 0, STALE
+    try:
+        while batch.stop < batch.n_rows:
+            batch.start, batch.stop = batch.stop, min(batch.stop + 64 * batch.group, batch.n_rows)
+            copy.rows.begin_run(batch)
+            _admit_samples(copy, batch)
+    finally:
+        batch.start, batch.stop, batch.evictions = 0, stop, STALE
+    return state.rows.begin_run(batch)
+
+
+cdef object _least_useful(RowState state, Py_ssize_t n, in_use):
+    """The slots, ascending, of the n idle features with the lowest scores. Low slots lose ties."""
+    is_idle = np.zeros(state.features.width, bool)
+    is_idle[state.features.slots()] = True
+    in_use = np.asarray(in_use, np.intp)
+    is_idle[in_use[in_use >= 0]] = False
+    idle = np.flatnonzero(is_idle)
+    if len(idle) <= n:
+        return idle.astype(np.int32)
+    scores = np.nan_to_num(np.asarray(state.usefulness())[idle], nan=np.inf)
+    last = np.partition(scores, n - 1)[n - 1]
+    leaving = scores < last
+    leaving[np.flatnonzero(scores == last)[:n - np.count_nonzero(leaving)]] = True
+    return idle[leaving].astype(np.int32)
 
 
 cdef object _slots_read(RowState state, Py_ssize_t n_new):

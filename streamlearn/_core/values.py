@@ -37,7 +37,7 @@ def to_number(value: Any, subject: str) -> float:
     if is_null(value):
         return math.nan
     if isinstance(value, str | bytes | bytearray):
-        raise TypeError(f"{subject} is the text {value[:40]!r}: {_cure_for_text(value)}")
+        raise _text_refused(value, subject)
     if isinstance(value, _DATES):
         raise TypeError(
             f"{subject} is the date or time {value}: turn it into numbers such as the hour or the "
@@ -54,23 +54,49 @@ def to_number(value: Any, subject: str) -> float:
     return number
 
 
-def _cure_for_text(text: str | bytes | bytearray) -> str:
+def _text_refused(text: str | bytes | bytearray, subject: str) -> TypeError:
+    shown = str(text[:40]) if isinstance(text, str) else text[:40]
+    cure = cure_for_text(text, subject.startswith("feature"))
+    return TypeError(f"{subject} is the text {shown!r}: {cure}")
+
+
+def cure_for_text(text: str | bytes | bytearray, is_feature: bool = True) -> str:
     if not text.strip():
         return (
             "pass None for an empty cell, as with "
             "converters={name: lambda cell: float(cell) if cell.strip() else None}"
         )
     if is_plain_number(text):
-        return "parse it first, as with converters={name: float} in river.stream.iter_csv"
-    if isinstance(text, str) and re.fullmatch(r"\W*\d[\d\s.,']*\W*", text):
-        return (
+        cure = "parse it first, as with converters={name: float} in river.stream.iter_csv"
+    elif isinstance(text, str) and re.fullmatch(r"\W*\d[\d\s.,']*\W*", text):
+        cure = (
             "if it is a number, parse its separators and signs with converters=, or with decimal= "
-            "and thousands= in pandas; drop an id or a date with river.compose.Discard"
+            "and thousands= in pandas"
         )
-    return (
-        "encode a category with river.preprocessing.OneHotEncoder, drop an id or a date with "
-        "river.compose.Discard, or turn a bad cell into a number or None with converters="
-    )
+    elif is_feature:
+        return (
+            "name a column of categories in nominal_attributes (or encode it with "
+            "river.preprocessing.OneHotEncoder), drop an id or a date with river.compose.Discard, "
+            "or turn a bad cell into a number or None with converters="
+        )
+    else:
+        return "it must be a number, so mend this bad cell or leave its row out"
+    if is_feature:
+        cure += (
+            "; name a column of codes in nominal_attributes, and drop an id or a date with "
+            "river.compose.Discard"
+        )
+    return cure
+
+
+def bad_cell(cells: list[Any], kind: str, name: Any, empty_is_missing: bool = False) -> Any:
+    """One bad cell makes a reader leave a whole column as text: the error that blames it, if so."""
+    texts = [(row, cell) for row, cell in enumerate(cells) if isinstance(cell, str)]
+    if any(is_plain_number(text) for _, text in texts):
+        for row, text in texts:
+            if not is_plain_number(text) and (text.strip() or not empty_is_missing):
+                return _text_refused(text, describe(kind, name, row))
+    return None
 
 
 def is_plain_number(text: str | bytes | bytearray) -> bool:
@@ -102,6 +128,8 @@ def to_target(y: Any, name: Any = None, row: int | None = None) -> float:
 
 def to_weight(w: Any, row: int | None = None) -> float:
     """A sample weight as a float. It must be present, finite and not negative."""
+    if type(w) is float and 0 <= w <= LARGEST:
+        return w
     subject = describe("the sample weight", None, row)
     weight = _required_number(w, subject)
     if weight < 0:
@@ -122,6 +150,8 @@ def to_label(y: Any, row: int | None = None) -> Hashable:
     """A class label. It must be present and hashable."""
     if type(y) in (str, int, bool):
         return y
+    if hasattr(y, "as_py"):  # an Arrow scalar
+        y = y.as_py()
     subject = describe("the target", None, row)
     if is_null(y):
         raise ValueError(f"{subject} is missing: skip this sample, or only predict on it")

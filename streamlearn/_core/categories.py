@@ -1,0 +1,101 @@
+"""What counts as a category, and how the feature of one is named."""
+
+import enum
+import re
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamlearn._core import values
+
+_SIGN = r"[-+\u2212]?"
+_CURRENCY = r"[$€£¥₹]?"
+_DIGITS = r"(?:\d[\d\s.,'\u2019]*|[.,]\d+)"
+_NUMBER = rf"\(?{_SIGN}{_CURRENCY}\s*{_SIGN}{_DIGITS}(?:e{_SIGN}\d+)?\s*[%‰]?{_CURRENCY}\)?"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DAY = (
+    r"\d{4}[-/]\d\d?(?:[-/]\d\d?)?|\d\d?[-/]\d\d?[-/]\d{2,4}|\d\d?/\d{4}|\d\d?\.\d\d?\.\d{2,4}"
+    rf"|\d\d?[-\s]{_MONTH}[-\s,]+\d{{2,4}}|{_MONTH}\s\d\d?,?\s\d{{4}}"
+)
+_TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[ap]m)?\s*(?:z|utc|gmt|[-+]\d\d:?(?:\d\d)?)?"
+_NUMBER_OR_DATE = re.compile(rf"{_NUMBER}|(?:{_DAY})(?:[t\s,]+{_TIME})?|{_TIME}", re.IGNORECASE)
+_LONGEST_NUMBER_OR_DATE = 64  # characters
+
+
+class Category(NamedTuple):
+    """The feature that is 1 where a column has a value. It equals the tuple (column, value)."""
+
+    column: Hashable
+    value: Hashable
+
+    def __repr__(self) -> str:
+        return f"({self.column!r}, {self.value!r})"
+
+
+def column_of(name: Hashable) -> Hashable:
+    """The user's column behind a feature."""
+    return name.column if type(name) is Category else name
+
+
+def new_category(column: Hashable, value: Any, row: int | None = None) -> Category:
+    try:
+        hash(value)
+    except TypeError:
+        raise TypeError(
+            f"{values.describe('feature', column, row)} is a {type(value).__name__}; a category "
+            "must be hashable"
+        ) from None
+    is_numpy = isinstance(value, np.generic) and value.dtype.kind in "biufU"
+    return Category(column, value.item() if is_numpy else value)
+
+
+def is_empty(value: Any) -> bool:
+    """Whether a cell that may hold a category is missing."""
+    return not value.strip() if isinstance(value, str) else values.is_null(value)
+
+
+def is_number_or_date(text: str) -> bool:
+    text = text.strip()
+    return len(text) <= _LONGEST_NUMBER_OR_DATE and (
+        values.is_plain_number(text) or _NUMBER_OR_DATE.fullmatch(text) is not None
+    )
+
+
+def is_code(value: Any) -> bool:
+    """Whether this can only be a category because its column was declared to hold them."""
+    if isinstance(value, enum.Enum):
+        return False
+    return not isinstance(value, str) or is_number_or_date(value)
+
+
+def _subject(column: Hashable, value: Any, row: int | None) -> str:
+    shown = f"the text {str(value)[:40]!r}" if isinstance(value, str) else repr(value)[:60]
+    return f"{values.describe('feature', column, row)} is {shown}"
+
+
+def unparsed(column: Hashable, text: str, row: int | None) -> TypeError:
+    return TypeError(
+        f"{_subject(column, text, row)}, which reads as a number or a date: "
+        f"{values.cure_for_text(text)}"
+    )
+
+
+def among_numbers(column: Hashable, value: Any, row: int | None) -> TypeError:
+    return TypeError(
+        f"{_subject(column, value, row)}, but the feature has held numbers: turn the cell into a "
+        "number or None with converters=, or list the feature in nominal_attributes if all its "
+        "values are categories"
+    )
+
+
+def among_categories(column: Hashable, value: Any, row: int | None) -> TypeError:
+    return TypeError(
+        f"{_subject(column, value, row)}, but the feature has held categories: list it in "
+        "nominal_attributes if all its values are such, or else turn its text into numbers or "
+        "None with converters="
+    )
+
+
+def named_twice(name: Hashable) -> ValueError:
+    return ValueError(f"{name!r} names both a feature and a category: rename the feature")

@@ -1,0 +1,286 @@
+"""The index of a model's features, which knows the column behind each category."""
+
+cimport cython
+
+from streamlearn._core.index cimport NameIndex
+
+import enum
+import warnings
+
+import numpy as np
+
+from streamlearn._core import categories
+from streamlearn._core.arrays import capacity_for, grown
+from streamlearn._core.categories import Category
+
+# What `name_of` gives for a cell that holds no category.
+NUMBER, MISSING = object(), object()
+
+# For each column of categories: the cells counted, those whose value was new, and whether it has
+# held a code. Counting stops, with CELLS at SETTLED, once its values are seen to repeat.
+cdef enum:
+    CELLS, NOVEL, CODED, N_TALLIES
+cdef enum:
+    SETTLED = -1
+    FREE_VALUES = 32  # get a slot at first sight in any column
+    MOST_WAITING = 4096
+    ID_AFTER = 200  # cells
+
+
+@cython.final
+cdef class FeatureIndex(NameIndex):
+    """A category is a feature of its own, named `Category(column, value)`, whose value is 1.
+
+    `nominal` is the learner's `nominal_attributes`. A missing category is a missing value of the
+    plain feature `column`, which never holds a number.
+
+    An id would add a feature with every row. So while a column's values hardly repeat, a new one
+    waits for its second appearance before it gets a slot.
+    """
+
+    def __init__(self, nominal=None):
+        self.infers = isinstance(nominal, str)
+        self.nominal = nominal if self.infers else frozenset(nominal) if nominal else None
+        self.columns = NameIndex()
+        self.column_ids = np.full(1, -1, np.int32)
+        self.held_number = np.zeros(1, np.uint8)
+        self._tallies = np.zeros((1, N_TALLIES), np.int64)
+        self._waiting = {}
+
+    # Reading, which changes nothing
+
+    cpdef object name_of(self, column, value, row=None):
+        """The category that a cell holds, or else NUMBER or MISSING."""
+        cdef Py_ssize_t slot
+        cdef bint is_text = isinstance(value, str)
+        cdef bint declared = self.takes_any_value(column)
+        if not declared and not self.infers:
+            return NUMBER
+        if is_text or (declared and type(value) is int):
+            slot = self.find((column, value))
+            if slot >= 0 and self.column_ids[slot] >= 0:
+                return self._names[slot]
+        inferred = is_text or isinstance(type(value), enum.EnumType)
+        if not declared and not inferred and self.columns.find(column) < 0:
+            return NUMBER
+        if categories.is_empty(value):
+            return MISSING
+        if not declared:
+            if not inferred:
+                raise categories.among_categories(column, value, row)
+            if categories.is_code(value):
+                raise categories.unparsed(column, value, row)
+            if self.has_held_numbers(column):
+                raise categories.among_numbers(column, value, row)
+        return categories.new_category(column, value, row)
+
+    cpdef bint takes_any_value(self, column) except -1:
+        """Whether a column is listed, or has held categories that only a frame could declare."""
+        if not self.infers:
+            return self.nominal is not None and column in <frozenset>self.nominal
+        cdef Py_ssize_t at = self.columns.find(column) if self.columns.count else -1
+        return at >= 0 and self._tallies[at, CODED] != 0
+
+    cpdef bint has_held_numbers(self, column) except -1:
+        cdef Py_ssize_t slot = self.find(column)
+        return slot >= 0 and self.held_number[slot]
+
+    cdef int check_array_width(self, Py_ssize_t width, bint exact) except -1:
+        """Warn of an array that is not as wide as those learned.
+
+        After loading, only the names tell the width. Unless `exact`, last columns that have
+        always been zero have none.
+        """
+        cdef Py_ssize_t learned = self.array_width
+        if not learned and self.count and width != self.count:
+            learned = 1 + max([
+                name if type(name) is int and 0 <= name < 2**31 else -1
+                for name in map(categories.column_of, self.names())
+            ])
+            if not exact and learned < width < learned * 5 // 4 + 2:
+                return 0
+        if learned and width != learned:
+            warnings.warn(
+                f"this array has {width} columns, but the model has learned from {learned}: "
+                "check that it comes from the same encoder or pipeline",
+                stacklevel=2,
+            )
+        return 0
+
+    # Columns that may be ids
+
+    cdef bint watches(self) noexcept:
+        """Whether some column has yet to show that its values repeat."""
+        cdef Py_ssize_t i
+        for i in range(self.columns.count):
+            if self._tallies[self.columns.order[i], CELLS] != SETTLED:
+                return True
+        return False
+
+    cdef tuple without_ids(self, list names):
+        """Of a sample's new names, those that get a slot now, and those that must wait."""
+        cdef list wanted = [], left_out = []
+        cdef Py_ssize_t at
+        for name in names:
+            at = self.columns.find(name[0]) if type(name) is Category else -1
+            waits = (
+                at >= 0
+                and self._tallies[at, CELLS] != SETTLED
+                and self._tallies[at, NOVEL] >= FREE_VALUES
+                and name not in self._waiting
+            )
+            (left_out if waits else wanted).append(name)
+        return wanted, left_out
+
+    cdef list tally(self, list slots, list left_out):
+        """Count a sample's categories, and return the columns that now turn out to be ids."""
+        cdef list ids = []
+        cdef Py_ssize_t i, at, repeats
+        cdef list columns = [self.columns.find(name[0]) for name in left_out]
+        if len(self._waiting) >= MOST_WAITING:
+            self._waiting = dict.fromkeys(list(self._waiting)[MOST_WAITING // 2:])
+        for name in sorted(left_out, key=repr) if len(left_out) > 1 else left_out:
+            self._waiting[name] = None
+        for i, at in enumerate(columns + [self.column_ids[slot] for slot in slots]):
+            if at < 0 or self._tallies[at, CELLS] == SETTLED:
+                continue
+            self._tallies[at, CELLS] += 1
+            self._tallies[at, NOVEL] += i < len(left_out)
+            repeats = self._tallies[at, CELLS] - self._tallies[at, NOVEL]
+            if repeats >= max(8, self._tallies[at, CELLS] // 10):
+                self._tallies[at, CELLS] = SETTLED
+            elif self._tallies[at, CELLS] == ID_AFTER and repeats <= 1:
+                ids.append(self.columns.name(at))
+        return ids
+
+    # Changing
+
+    cpdef Py_ssize_t add(self, name) except -1:
+        if self.nominal is None:
+            _make_room(self, self.count + 1, 0)
+            return NameIndex.add(self, name)
+        if self.find(name) < 0:
+            self.add_all([name])
+        return self.find(name)
+
+    cpdef int add_all(self, list names) except -1:
+        self.enrol(self.plan(names))
+        return 0
+
+    def plan(self, list names):
+        cdef dict new_columns = {}
+        cdef list members = []  # (position, column's slot or ~position among the new, is a code)
+        for i, name in enumerate(names if self.nominal is not None else ()):
+            if type(name) is Category:
+                at = self.columns.find(name[0])
+                if at < 0:
+                    at = ~new_columns.setdefault(name[0], len(new_columns))
+                members.append((i, at, self.infers and categories.is_code(name[1])))
+        _make_room(self, self.count + len(names), self.columns.count + len(new_columns))
+        columns = self.columns.plan(list(new_columns)) if new_columns else None
+        return NameIndex.plan(self, names), columns, members
+
+    def enrol(self, tuple plan not None):
+        cdef Py_ssize_t i, at, first = self.count, first_column = self.columns.count
+        cdef bint is_code
+        names, columns, members = plan
+        NameIndex.enrol(self, names)
+        if columns is not None:
+            self.columns.enrol(columns)
+        for i, at, is_code in <list>members:
+            at = at if at >= 0 else self.columns.order[first_column + ~at]
+            self.column_ids[self.order[first + i]] = <int>at
+            self._tallies[at, NOVEL] += self._tallies[at, CELLS] != SETTLED
+            self._tallies[at, CODED] |= is_code
+
+    cpdef int evict(self, slots) except -1:
+        cdef Py_ssize_t i
+        cdef const Py_ssize_t[::1] leaving = np.ascontiguousarray(slots, np.intp)
+        cdef const int[::1] emptied = self.columns.slots()
+        if self.columns.count:
+            emptied = np.setdiff1d(emptied, np.delete(self.column_ids, leaving))
+        NameIndex.evict(self, slots)
+        for i in range(leaving.shape[0]):
+            self.column_ids[leaving[i]], self.held_number[leaving[i]] = -1, False
+        if emptied.shape[0]:
+            self.columns.evict(emptied)
+            for i in range(emptied.shape[0]):
+                self._tallies[emptied[i], :] = 0
+        return 0
+
+    def merge(self, list others):
+        """Take in what copies know of their columns, once their names have been added here."""
+        cdef FeatureIndex other
+        cdef Py_ssize_t at, theirs
+        for other in others:
+            slots = other.slots_in(self)
+            held = np.asarray(other.held_number)[:other.width].astype(bool)
+            np.asarray(self.held_number)[slots[held & (slots >= 0)]] = True
+            for theirs, at in enumerate(other.columns.slots_in(self.columns)):
+                if at >= 0 and self._tallies[at, CELLS] != SETTLED and not (
+                    0 <= other._tallies[theirs, CELLS] < self._tallies[at, CELLS]
+                ):
+                    self._tallies[at, :CODED] = other._tallies[theirs, :CODED]
+
+    def export(self):
+        exported = NameIndex.export(self)
+        exported["names"] = [
+            tuple(name) if type(name) is Category else name for name in exported["names"]
+        ]
+        if self.nominal is not None:
+            exported["categories"] = {
+                "columns": self.columns.export(),
+                "column_ids": np.asarray(self.column_ids)[exported["slots"]],
+                "held_number": np.asarray(self.held_number)[exported["slots"]].astype(np.int32),
+                "tallies": np.array(self._tallies[:self.columns.width]),
+                "waiting": [tuple(name) for name in self._waiting],
+            }
+        return exported
+
+    def restore(self, fields):
+        NameIndex.restore(self, fields)
+        _make_room(self, self.width, 0)
+        if self.nominal is not None:
+            _restore_categories(self, fields.section("categories"))
+
+    def _stored_names(self, fields):
+        names = fields.names("names")
+        if self.nominal is not None:
+            ids = fields.section("categories").array("column_ids", (len(names),), np.int32)
+            for i in np.flatnonzero(ids >= 0).tolist():
+                fields.require(_is_pair(names[i]), "names", "do not fit their columns")
+                names[i] = Category(*names[i])
+        return names
+
+
+cdef int _make_room(FeatureIndex index, Py_ssize_t n_slots, Py_ssize_t n_columns) except -1:
+    cdef int[::1] column_ids
+    cdef unsigned char[::1] held_number
+    if n_slots > index.column_ids.shape[0]:
+        column_ids = grown(index.column_ids, capacity_for(n_slots), fill=-1)
+        held_number = grown(index.held_number, capacity_for(n_slots))
+        index.column_ids, index.held_number = column_ids, held_number
+    if n_columns > index._tallies.shape[0]:
+        index._tallies = grown(index._tallies, capacity_for(n_columns), N_TALLIES)
+    return 0
+
+
+cdef int _restore_categories(FeatureIndex index, fields) except -1:
+    index.columns.restore(fields.section("columns"))
+    cdef Py_ssize_t n = index.count, n_columns = index.columns.width
+    fields.require(n_columns <= index.width, "columns", "outnumber the features")
+    _make_room(index, index.width, n_columns)
+    ids = fields.array("column_ids", (n,), np.int32, low=-1, high=n_columns - 1)
+    held = fields.array("held_number", (n,), np.int32, low=0, high=1)
+    tallies = fields.array("tallies", (n_columns, N_TALLIES), np.int64, low=SETTLED, high=2**62)
+    waiting = fields.names("waiting")
+    fields.require(all(map(_is_pair, waiting)), "waiting", "is not a list of categories")
+    np.asarray(index.column_ids)[index.slots()] = ids
+    np.asarray(index.held_number)[index.slots()] = held
+    np.asarray(index._tallies)[:n_columns] = tallies
+    index._waiting = dict.fromkeys(waiting)
+    return 0
+
+
+def _is_pair(name):
+    return type(name) is tuple and len(name) == 2

@@ -1,0 +1,23 @@
+"""What a model warns of, once it has learned the rows that showed it."""
+
+from collections.abc import Hashable
+
+
+def of_ids(columns: list[Hashable]) -> list[str]:
+    return [
+        f"the values of feature {column!r} do not repeat, as those of an id: each is ignored until "
+        "it comes again. If it is an id, drop it with river.compose.Discard"
+        for column in columns
+    ]
+
+
+def of_wild_values(news: list[tuple[Hashable, bool]]) -> list[str]:
+    """`news` holds each feature, and whether it has restarted."""
+    return [
+        f"feature {name!r} has changed its level or unit, or began with wild values: the model "
+        "now goes by its recent values, and sets the earlier ones aside. See wild_counts"
+        if restarted
+        else f"feature {name!r} has had a wild value, far outside its usual range, as from a fill "
+        "value or a slip of unit: such values count as missing. See wild_counts"
+        for name, restarted in news
+    ]

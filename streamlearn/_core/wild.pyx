@@ -1,0 +1,397 @@
+"""The one rule for wild values: fill values, slips of unit and the like count as missing.
+
+Clipping cannot defend a mean and a deviation, because each value let in widens the gate. So the
+gate is set by quantiles, and a wild value never enters them.
+"""
+
+cimport cython
+from libc.math cimport INFINITY, NAN, sqrt
+from libc.string cimport memcpy, memset
+
+from streamlearn._core.rows cimport Row
+from streamlearn._core.simd cimport sl_prefetch
+
+import numpy as np
+
+from streamlearn._core.arrays import capacity_for, grown
+
+# A block is 16 of a feature's values, evenly spaced in the stream. Its bulk runs from the third
+# smallest to the third largest, which are about the 18% and 82% quantiles.
+cdef enum:
+    BLOCK = 16
+    RANK = 3
+cdef enum:
+    FIRST_WILD = 1
+    RESTARTED = 2
+
+cdef double REACH = 30  # widths of the bulk
+cdef double LONGEST_STRIDE = 127
+cdef double PATIENCE = 150  # wild values in a row that make a change real
+
+
+cdef struct Hull:
+    # All that an ordinary value needs. `age` counts the values accepted, which span least to most.
+    double least
+    double most
+    double age
+    double due  # the age at which the next is sampled; zero while all are equal
+    double skipped  # rows that say nothing on how often the feature is zero
+
+
+cdef struct Sketch:
+    double low  # the bulk
+    double high
+    double smallest[RANK]  # of the current block
+    double largest[RANK]
+    double n_sampled
+    double weight  # the moments of the sampled values, each standing for its stride
+    double mean
+    double squares
+    double n_wild
+    double pressure  # up 1 for a wild value, and down a half for any other
+    double pressure_age
+    double n_changes
+
+
+cdef Py_ssize_t HULL_SIZE = sizeof(Hull) // sizeof(double)
+cdef Py_ssize_t SKETCH_SIZE = sizeof(Sketch) // sizeof(double)
+
+
+@cython.final
+cdef class WildValues:
+    """A value is wild if it lies over `REACH` widths outside the bulk of its feature's values.
+
+    Only non-zero values are looked at, so a rare feature is judged by its own size, and a sparse
+    row costs what its entries cost. A feature *restarts*, which tells the learner to treat its
+    past as missing, when wild values keep coming, or when those accepted earlier dwarf the bulk.
+    Until then, a value once accepted stays accepted.
+    """
+
+    def __init__(self):
+        self.hulls, self.sketches = np.zeros((0, HULL_SIZE)), np.zeros((0, SKETCH_SIZE))
+        self.news, self.unreported = np.zeros(0, np.uint8), np.zeros(0, np.int32)
+        self.reserve(0)
+
+    cpdef int reserve(self, Py_ssize_t width) except -1:
+        """Make room for these slots. An export holds as many as it is asked for."""
+        cdef Py_ssize_t room
+        cdef double[:, ::1] hulls, sketches
+        cdef double[::1] values
+        cdef int[::1] restarted, unreported
+        cdef unsigned char[::1] news
+        if width >= self.hulls.shape[0]:
+            room = capacity_for(width)
+            hulls = grown(self.hulls, room, HULL_SIZE)
+            sketches = grown(self.sketches, room, SKETCH_SIZE)
+            news, unreported = grown(self.news, room), grown(self.unreported, room)
+            values, restarted = np.zeros(room), np.zeros(room, np.int32)
+            self.hulls, self.sketches, self.values = hulls, sketches, values
+            self.news, self.unreported, self.restarted = news, unreported, restarted
+            self.n_restarted = 0
+        self.width = max(self.width, width)
+        return 0
+
+    cdef int forget(self, slots) except -1:
+        cdef const Py_ssize_t[::1] leaving = np.ascontiguousarray(slots, np.intp)
+        cdef Py_ssize_t i, kept = 0
+        for i in range(leaving.shape[0]):
+            memset(_hull(self, leaving[i]), 0, sizeof(Hull))
+            memset(_sketch(self, leaving[i]), 0, sizeof(Sketch))
+            self.news[leaving[i]] = 0
+        for i in range(self.n_unreported):
+            self.unreported[kept] = self.unreported[i]
+            kept += self.news[self.unreported[i]] != 0
+        self.n_unreported = kept
+        return 0
+
+    # Judging, which changes nothing
+
+    cdef void bounds(self, Py_ssize_t slot, double* low, double* high) noexcept nogil:
+        """The interval outside which a non-zero value is wild."""
+        cdef const Hull* hull = _hull(self, slot)
+        cdef const Sketch* sketch = _sketch(self, slot)
+        cdef double width, reach
+        if hull.age >= BLOCK // 2 and hull.due:
+            width = _width(sketch)
+            reach = _reach(hull.age) * width
+            if _pressure(hull, sketch) > 1:  # in a burst, the small slips are not let through
+                reach = 0
+            low[0] = min(sketch.low - reach, hull.least - width * (reach == 0))
+            high[0] = max(sketch.high + reach, hull.most + width * (reach == 0))
+        elif hull.age and (hull.age < BLOCK // 2 or _share_of_zeros(self, hull) > 0):
+            reach = _reach(hull.age) * max(-hull.least, hull.most)
+            low[0], high[0] = hull.least - reach, hull.most + reach
+        else:  # a constant has no scale, and nothing to lose
+            low[0], high[0] = -INFINITY, INFINITY
+
+    cdef bint is_wild(self, Py_ssize_t slot, double value) noexcept nogil:
+        cdef double low, high
+        if _hull(self, slot).least <= value <= _hull(self, slot).most or value == 0:
+            return False
+        self.bounds(slot, &low, &high)
+        return value < low or value > high
+
+    cdef Row tamed(self, Row row, double* scratch) noexcept nogil:
+        """The row with NaN for its wild values. `scratch` is used only if it has any."""
+        cdef Py_ssize_t i
+        for i in range(row.nnz):
+            if self.is_wild(row.slots[i], row.values[i]):
+                _blank(&row, i, scratch)
+        return row
+
+    # Learning
+
+    cdef Row observe(self, Row row) noexcept nogil:
+        """Take in a row, and return it with NaN for its wild values, until the next call."""
+        cdef Py_ssize_t i
+        cdef Hull* hull
+        cdef double value
+        self.n_restarted = 0
+        if row.nnz < self.width // 8:
+            for i in range(row.nnz):
+                sl_prefetch(_hull(self, row.slots[i]))
+        for i in range(row.nnz):
+            hull, value = _hull(self, row.slots[i]), row.values[i]
+            if hull.least <= value <= hull.most and hull.age + 1 != hull.due and value != 0:
+                hull.age += 1
+            elif value != 0 and not _take_in(self, row.slots[i], value):
+                _blank(&row, i, &self.values[0])
+        self.n_rows += 1
+        return row
+
+    def counts(self):
+        """How many wild values each slot has had."""
+        cdef Py_ssize_t slot
+        return np.array([_sketch(self, slot).n_wild for slot in range(self.width)], np.int64)
+
+    def take_news(self):
+        """The slots that have had their first wild value or a restart, and which have restarted."""
+        cdef Py_ssize_t i
+        cdef list slots = [self.unreported[i] for i in range(self.n_unreported)]
+        news = [(i, self.news[i] >= RESTARTED) for i in slots]
+        for i in slots:
+            self.news[i] = 0
+        self.n_unreported = 0
+        return news
+
+    # Copies
+
+    def merge(self, list others):
+        """Take in what copies have seen. Each comes with the slot here of each of its own.
+
+        A feature takes its bulk from the copy that knows it best, and accepts what any accepted.
+        """
+        cdef WildValues other
+        cdef Py_ssize_t theirs, ours
+        cdef double n_wild, n_rows = self.n_rows
+        cdef Hull* hull
+        cdef Hull before
+        cdef const long long[::1] shared = self.counts().astype(np.longlong)
+        self.n_rows = max([n_rows] + [other.n_rows for other, _ in others])
+        for ours in range(self.width):
+            _hull(self, ours).skipped += (self.n_rows - n_rows) * (_hull(self, ours).age > 0)
+        for other, slots in others:
+            for theirs, ours in enumerate(slots.tolist()):
+                if ours < 0 or not _hull(other, theirs).age:
+                    continue
+                hull, before = _hull(self, ours), _hull(other, theirs)[0]
+                n_wild = _sketch(self, ours).n_wild
+                n_wild += max(_sketch(other, theirs).n_wild - shared[ours], 0)
+                if (before.due > 0, before.age) > (hull.due > 0, hull.age):
+                    hull[0], before = before, hull[0]
+                    hull.skipped += self.n_rows - other.n_rows
+                    _sketch(self, ours)[0] = _sketch(other, theirs)[0]
+                if before.age:
+                    hull.least = min(hull.least, before.least)
+                    hull.most = max(hull.most, before.most)
+                _sketch(self, ours).n_wild = n_wild
+
+    cdef dict dump(self):
+        return _export(self, self.width)
+
+    def export(self, Py_ssize_t width):
+        return _export(self, width)
+
+    cdef int load(self, fields, Py_ssize_t width) except -1:
+        self.reserve(width)
+        self.n_rows = fields.real("n_rows", 0)
+        hulls = fields.array("hulls", (width, HULL_SIZE))
+        slots = fields.array("sketched", (None,), np.int32, low=0, high=width - 1)
+        sketches = fields.array("sketches", (len(slots), SKETCH_SIZE))
+        fields.require((hulls[:, 2:] >= 0).all(), "hulls", "have a negative count")
+        np.asarray(self.hulls)[:width], np.asarray(self.sketches)[slots] = hulls, sketches
+        return 0
+
+
+cdef dict _export(WildValues self, Py_ssize_t width):
+    """Most words have only ever had one value, and so no sketch."""
+    sketches = np.asarray(self.sketches)[:width]
+    slots = np.flatnonzero(sketches.any(axis=1)).astype(np.int32)
+    return {
+        "n_rows": self.n_rows,
+        "hulls": np.array(np.asarray(self.hulls)[:width]),
+        "sketched": slots,
+        "sketches": sketches[slots],
+    }
+
+
+cdef inline Hull* _hull(WildValues self, Py_ssize_t slot) noexcept nogil:
+    return <Hull*>&self.hulls[slot, 0]
+
+
+cdef inline Sketch* _sketch(WildValues self, Py_ssize_t slot) noexcept nogil:
+    return <Sketch*>&self.sketches[slot, 0]
+
+
+cdef inline void _blank(Row* row, Py_ssize_t i, double* scratch) noexcept nogil:
+    if row.values != scratch:
+        memcpy(scratch, row.values, row.nnz * sizeof(double))
+        row.values = scratch
+    scratch[i] = NAN
+
+
+cdef inline double _reach(double age) noexcept nogil:
+    """A few values can lie close together by chance, so they are given more room."""
+    cdef double doubt = max(BLOCK / age, 1)
+    return REACH * doubt * doubt * doubt
+
+
+cdef inline double _width(const Sketch* sketch) noexcept nogil:
+    """Of the bulk, but enough that no value within half of its level is wild."""
+    return max(sketch.high - sketch.low, max(-sketch.low, sketch.high) / (2 * REACH))
+
+
+cdef inline double _pressure(const Hull* hull, const Sketch* sketch) noexcept nogil:
+    return max(sketch.pressure - (hull.age - sketch.pressure_age) / 2, 0)
+
+
+cdef inline double _share_of_zeros(WildValues self, const Hull* hull) noexcept nogil:
+    return 1 - hull.age / max(self.n_rows - hull.skipped, hull.age)
+
+
+cdef bint _take_in(WildValues self, Py_ssize_t slot, double value) noexcept nogil:
+    """Handle a value that is missing, new or due to be sampled, and say whether it stands."""
+    cdef Hull* hull = _hull(self, slot)
+    cdef Sketch* sketch = _sketch(self, slot)
+    cdef double n_wild, n_changes
+    if value != value:
+        hull.skipped += 1
+        return True
+    if self.is_wild(slot, value):
+        sketch.pressure, sketch.pressure_age = _pressure(hull, sketch) + 1, hull.age
+        if sketch.pressure <= min(max(hull.age, BLOCK // 2), PATIENCE):
+            hull.skipped += 1
+            _count(self, slot, 1)
+            return False
+        n_wild, n_changes = sketch.n_wild, sketch.n_changes + 1
+        memset(sketch, 0, sizeof(Sketch))
+        sketch.n_wild, sketch.n_changes = n_wild, n_changes
+        hull[0] = Hull(0, 0, 0, 0, self.n_rows)
+        _restart(self, slot)
+    if not hull.age:
+        hull.least = hull.most = value
+    elif not hull.due and value != hull.least:
+        for _ in range(<int>min(hull.age, BLOCK // 2 - 1)):
+            _sample(sketch, hull.least, max(hull.age / (BLOCK // 2 - 1), 1))
+        hull.due = hull.age + 1
+    hull.least, hull.most, hull.age = min(hull.least, value), max(hull.most, value), hull.age + 1
+    if hull.age != hull.due:
+        return True
+    _sample(sketch, value, _stride(sketch.n_sampled))
+    hull.due += _stride(sketch.n_sampled)
+    if BLOCK // 2 <= sketch.n_sampled < BLOCK or sketch.n_sampled % BLOCK == 0:
+        _set_bulk(self, hull, sketch)
+        if _is_dwarfed(hull, sketch):
+            _shed_outliers(self, slot)
+            return hull.least <= value <= hull.most
+    return True
+
+
+cdef inline double _stride(double n_sampled) noexcept nogil:
+    """Each block is twice as long as the last. Odd strides keep out of step with days and hours."""
+    cdef double stride = 1
+    while n_sampled >= BLOCK and stride < LONGEST_STRIDE:
+        n_sampled, stride = n_sampled - BLOCK, 2 * stride + 1
+    return stride
+
+
+cdef void _sample(Sketch* sketch, double value, double weight) noexcept nogil:
+    cdef int k, n_held = <int>min(sketch.n_sampled % BLOCK, RANK)
+    cdef double small = value, large = value, gap = value - sketch.mean
+    for k in range(n_held):
+        if small < sketch.smallest[k]:
+            small, sketch.smallest[k] = sketch.smallest[k], small
+        if large > sketch.largest[k]:
+            large, sketch.largest[k] = sketch.largest[k], large
+    if n_held < RANK:
+        sketch.smallest[n_held], sketch.largest[n_held] = small, large
+    sketch.n_sampled += 1
+    sketch.weight += weight
+    sketch.mean += gap * (weight / sketch.weight)
+    sketch.squares += weight * gap * (value - sketch.mean)
+
+
+cdef void _set_bulk(WildValues self, const Hull* hull, Sketch* sketch) noexcept nogil:
+    """A bulk that is one value says nothing on the scale, so zero or the other values join it."""
+    cdef double share = _share_of_zeros(self, hull)
+    sketch.low, sketch.high = sketch.smallest[RANK - 1], sketch.largest[RANK - 1]
+    if share * BLOCK > (RANK - 1 if sketch.low < sketch.high else 0):
+        sketch.low, sketch.high = min(sketch.low, 0), max(sketch.high, 0)
+    elif sketch.low == sketch.high:
+        sketch.low, sketch.high = hull.least, hull.most
+
+
+cdef bint _is_dwarfed(const Hull* hull, const Sketch* sketch) noexcept nogil:
+    """Whether values that would now be wild have swollen the deviation past the bulk's width.
+
+    An older feature has more to lose by a restart. One that has changed back and forth waits four
+    times longer each time, so that it ends by accepting both of its levels.
+    """
+    cdef double width = _width(sketch), reach = _reach(hull.age) * width
+    return (
+        (hull.least < sketch.low - reach or hull.most > sketch.high + reach)
+        and sqrt(sketch.squares / sketch.weight) > width * max(sqrt(hull.age) / 8, 1)
+        and hull.age >= 64 * (4.0 ** sketch.n_changes - 1)
+    )
+
+
+cdef void _shed_outliers(WildValues self, Py_ssize_t slot) noexcept nogil:
+    cdef Hull* hull = _hull(self, slot)
+    cdef Sketch* sketch = _sketch(self, slot)
+    cdef double width = _width(sketch), reach = _reach(hull.age) * width
+    cdef int k, n_wild = 0
+    hull.least, hull.most = sketch.smallest[RANK - 1], sketch.largest[RANK - 1]
+    for k in range(RANK - 1):
+        if sketch.smallest[k] < sketch.low - reach:
+            n_wild += 1
+        else:
+            hull.least = min(hull.least, sketch.smallest[k])
+        if sketch.largest[k] > sketch.high + reach:
+            n_wild += 1
+        else:
+            hull.most = max(hull.most, sketch.largest[k])
+    for k in range(RANK - 1):
+        sketch.smallest[k] = max(sketch.smallest[k], hull.least)
+        sketch.largest[k] = min(sketch.largest[k], hull.most)
+    sketch.mean, sketch.squares = (hull.least + hull.most) / 2, sketch.weight * width * width / 4
+    _count(self, slot, n_wild if n_wild or sketch.n_wild else 1)
+    _restart(self, slot)
+
+
+cdef inline void _count(WildValues self, Py_ssize_t slot, int n_wild) noexcept nogil:
+    if _sketch(self, slot).n_wild == 0:
+        _note(self, slot, FIRST_WILD)
+    _sketch(self, slot).n_wild += n_wild
+
+
+cdef inline void _restart(WildValues self, Py_ssize_t slot) noexcept nogil:
+    self.restarted[self.n_restarted] = <int>slot
+    self.n_restarted += 1
+    _note(self, slot, RESTARTED)
+
+
+cdef inline void _note(WildValues self, Py_ssize_t slot, unsigned char news) noexcept nogil:
+    if not self.news[slot]:
+        self.unreported[self.n_unreported] = <int>slot
+        self.n_unreported += 1
+    self.news[slot] |= news
