@@ -7,6 +7,7 @@ from streamlearn.optim._periodic import PeriodicFTRL
 from streamlearn.penalties import GroupLasso, Penalty, Sum
 from streamlearn.penalties import _protocol as protocol
 from streamlearn.penalties._base import Layout
+from streamlearn.penalties._term import Stage
 
 
 def make_ftrl(
@@ -36,4 +37,5 @@ def make_ftrl(
         and all(term.homogeneous for _, term in terms)
     ):
         return GroupedFTRL(Sum(lazy), rest[0], rate, features, outputs, forgetting)
-    return PeriodicFTRL(penalty, joint, rate, features, outputs, forgetting)
+    constrained = any(term.constraint or term.stage == Stage.GENERAL for _, term in terms)
+    return PeriodicFTRL(penalty, joint, constrained, rate, features, outputs, forgetting)

@@ -30,6 +30,7 @@ cdef class FTRL:
     cdef double[:, ::1] table
 
     cdef Operator _operator
+    cdef Operator _ready
     cdef bint _closed
     cdef bint _lasso
     cdef double _l1, _l2, _ridge
@@ -37,21 +38,26 @@ cdef class FTRL:
     cdef bint _refreshes
     cdef int64_t _refreshed_at, _work
 
+    cpdef int make_room(self, Py_ssize_t n_rows, Py_ssize_t n_outputs) except -1
+    cdef void widen(self, Py_ssize_t n_rows, Py_ssize_t n_outputs) noexcept
     cpdef int reserve(self, Py_ssize_t n_rows, Py_ssize_t n_outputs) except -1
     cpdef int forget(self, rows) except -1
     cpdef int refresh(self) except -1
     cdef void tune(self, double automatic, double strength) noexcept nogil
     cdef bint weights(self, Py_ssize_t row, double* out) noexcept nogil
     cdef void add_scores(self, Py_ssize_t row, double value, double* scores) noexcept nogil
+    cdef void add_answers(self, Py_ssize_t row, double value, double* scores) noexcept nogil
     cdef void update(self, Py_ssize_t row, double value, const double* gradient) noexcept nogil
     cdef void descend(
         self, Py_ssize_t row, double value, const double* gradient, double mean_square
     ) noexcept nogil
     cdef bint advance(self, double weight) noexcept nogil
+    cdef bint is_due(self) noexcept nogil
     cpdef dict dump(self)
     cpdef int load(self, fields, Py_ssize_t n_rows, Py_ssize_t n_outputs) except -1
 
-    cdef int _bind(self) except -1
+    cdef Operator _bound(self, Py_ssize_t n_outputs, dict correlations)
+    cdef void _use(self, Operator operator) noexcept
     cdef object _layout(self, rows)
     cdef bint _solve_row(self, Py_ssize_t row, double h, double* out) noexcept nogil
 

@@ -7,6 +7,7 @@ from streamlearn._core.index cimport NameIndex
 from streamlearn._core.simd cimport axpy, dot
 from streamlearn.linalg._shrink cimport soft
 from streamlearn.penalties._norms cimport Lasso, Ridge, RowNorm
+from streamlearn.penalties._operator cimport Operator
 
 import numpy as np
 
@@ -63,25 +64,38 @@ cdef class FTRL:
         self.strength = self.unit = 1
         self.table = np.zeros((0, Z + 1))
         self._row = np.zeros(1)
-        self._bind()
+        self._use(self._bound(0, {}))
 
-    cpdef int reserve(self, Py_ssize_t n_rows, Py_ssize_t n_outputs) except -1:
-        """Follow the indexes after they have gained names. It costs nothing if they have not."""
+    cpdef int make_room(self, Py_ssize_t n_rows, Py_ssize_t n_outputs) except -1:
+        """The half of `reserve` that may raise. It changes nothing that `dump` shows."""
         cdef Py_ssize_t height = self.table.shape[0], room = self.table.shape[1] - Z
+        cdef double[::1] scratch
         if n_rows > height or n_outputs > room:
             if n_outputs > room:
                 room = max(n_outputs, room + room // 4)
-                self._row = np.zeros(room)
+            scratch = np.zeros(room)
             self.table = grown(
                 self.table[:self.n_rows], capacity_for(n_rows) if n_rows > height else height,
                 Z + room,
             )
+            self._row = scratch
+        if n_outputs > self.n_outputs:
+            self._ready = self._bound(n_outputs, self.correlations)
+        return 0
+
+    cdef void widen(self, Py_ssize_t n_rows, Py_ssize_t n_outputs) noexcept:
+        """The other half."""
         while self.n_rows < n_rows:
             self.set_factor(self.n_rows, 1)
             self.n_rows += 1
-        self.n_outputs = max(self.n_outputs, n_outputs)
-        if self._operator.n_columns < self.n_outputs:  # also after a Ctrl-C while binding
-            self._bind()
+        if n_outputs > self.n_outputs:
+            self.n_outputs = n_outputs
+            self._use(self._ready)
+
+    cpdef int reserve(self, Py_ssize_t n_rows, Py_ssize_t n_outputs) except -1:
+        """Follow the indexes after they have gained names. It costs nothing if they have not."""
+        self.make_room(n_rows, n_outputs)
+        self.widen(n_rows, n_outputs)
         return 0
 
     cdef object _layout(self, rows):
@@ -94,18 +108,23 @@ cdef class FTRL:
     def _row_layout(self):
         return Layout([None], self._layout(()).outputs, True, self.correlations)
 
-    cdef int _bind(self) except -1:
-        self._operator = protocol.bind(self.penalty, self._row_layout())
-        kinds = {type(term) for term in self._operator.terms}
-        self._closed = kinds <= {Lasso, RowNorm, Ridge}
-        self._lasso = kinds <= {Lasso} and type(self) is FTRL
+    cdef Operator _bound(self, Py_ssize_t n_outputs, dict correlations):
+        outputs = range(n_outputs)
+        if self.outputs is not None:
+            outputs = [self.outputs.name(k) for k in outputs]
+        return protocol.bind(self.penalty, Layout([None], outputs, True, correlations))
+
+    cdef void _use(self, Operator operator) noexcept:
+        self._operator, self._closed, self._lasso = operator, True, type(self) is FTRL
+        for term in operator.terms:
+            self._closed &= type(term) is Lasso or type(term) is RowNorm or type(term) is Ridge
+            self._lasso &= type(term) is Lasso
         self.tune(self.automatic, self.strength)
-        return 0
 
     def set_correlations(self, dict correlations):
         """Give the penalty what it learns its tree or graph from."""
+        self._use(self._bound(self.n_outputs, correlations))
         self.correlations = correlations
-        self._bind()
 
     cdef void tune(self, double automatic, double strength) noexcept nogil:
         """Set the alphas, as `Operator.tune` does."""
@@ -168,6 +187,10 @@ cdef class FTRL:
         else:
             sl_ftrl_add(self.n_outputs, &self.table[row, Z], threshold, value, scores)
 
+    cdef void add_answers(self, Py_ssize_t row, double value, double* scores) noexcept nogil:
+        """`add_scores`, with the weights of `answers`."""
+        self.add_scores(row, value, scores)
+
     cdef void update(self, Py_ssize_t row, double value, const double* gradient) noexcept nogil:
         """Learn from the gradient `value * gradient` of the loss in this row's weights."""
         cdef Py_ssize_t n = self.n_outputs
@@ -206,6 +229,9 @@ cdef class FTRL:
         """End a sample of this weight. If the answer is True, call `refresh` before the next."""
         self.total = self.forgetting * self.total + weight
         self.clock += 1
+        return self.is_due()
+
+    cdef bint is_due(self) noexcept nogil:
         return self._refreshes and (
             self.clock > REFRESH_GROWTH * self._refreshed_at
             or self._work > REFRESH_WORK * self.n_touched
@@ -238,6 +264,10 @@ cdef class FTRL:
                 self.weights(row, &out[row, 0])
         return np.asarray(out) + 0.0
 
+    def answers(self):
+        """`matrix`, or else the latest weights that are known to meet the penalty's constraints."""
+        return self.matrix()
+
     def usefulness(self):
         """A score for each row, for eviction: zero rows come first, by the size of their z."""
         cdef double[::1] scores = np.zeros(self.n_rows)
@@ -261,10 +291,12 @@ cdef class FTRL:
 
     cpdef int forget(self, rows) except -1:
         """Reset these rows, which are about to lose their names."""
-        table = np.asarray(self.table)
-        self.n_touched -= np.count_nonzero(table[rows, SQUARES])
-        table[rows] = 0
-        table[rows, FACTOR] = 1
+        cdef const Py_ssize_t[::1] leaving = np.ascontiguousarray(rows, np.intp)
+        cdef Py_ssize_t i
+        for i in range(leaving.shape[0]):
+            self.n_touched -= self.table[leaving[i], SQUARES] != 0
+            memset(&self.table[leaving[i], 0], 0, self.table.shape[1] * sizeof(double))
+            self.set_factor(leaving[i], 1)
         return 0
 
     def parts(self):

@@ -32,7 +32,8 @@ cdef class GroupedFTRL(FTRL):
 
     cdef object grouping
     cdef NameIndex groups
-    cdef list unnamed
+    cdef list unnamed  # of the first `n_listed` rows, those whose groups are not yet known
+    cdef Py_ssize_t n_listed
     cdef double given, alpha
     cdef int64_t version
     cdef int[::1] group_of
@@ -48,14 +49,15 @@ cdef class GroupedFTRL(FTRL):
         self.unnamed = []
         self.group_of = np.zeros(0, np.int32)
         self.shares, self.sums = np.zeros((0, 2)), np.zeros((0, LEVELS, 2))
-        self.fixed_weights, self.sizes = np.zeros(0), np.zeros(0)
+        self.fixed_weights, self.sizes, self.mu = np.zeros((3, 0))
         self._refreshes = True
         super().__init__(penalty, *arguments)
 
-    cpdef int reserve(self, Py_ssize_t n_rows, Py_ssize_t n_outputs) except -1:
+    cpdef int make_room(self, Py_ssize_t n_rows, Py_ssize_t n_outputs) except -1:
         cdef Py_ssize_t row
-        self.unnamed.extend(range(self.n_rows, n_rows))
-        FTRL.reserve(self, n_rows, n_outputs)
+        self.unnamed.extend(range(self.n_listed, n_rows))
+        self.n_listed = max(self.n_listed, n_rows)
+        FTRL.make_room(self, n_rows, n_outputs)
         if self.table.shape[0] > self.group_of.shape[0]:
             self.shares = grown(self.shares, self.table.shape[0], 2)
             self.group_of = grown(self.group_of, self.table.shape[0], fill=UNGROUPED)
@@ -84,7 +86,8 @@ cdef class GroupedFTRL(FTRL):
             room = 2 * self.groups.width + 8
             self.sums = grown(self.sums, room, LEVELS, 2)
             self.fixed_weights = grown(self.fixed_weights, room)
-            self.mu, self.mu_version = np.zeros(room), np.full(room, -1, np.int64)
+            self.mu = grown(self.mu, room)
+            self.mu_version = np.full(room, -1, np.int64)
             self.sizes = grown(self.sizes, room)
         g = self.groups.add(group)  # last, so that an error leaves no group without room
         self.fixed_weights[g] = -1 if weight is None else weight
@@ -176,18 +179,21 @@ cdef class GroupedFTRL(FTRL):
 
     def kept_groups(self):
         """The groups that have weights."""
-        return [g for g in self.groups.names() if self._mu(self.groups.find(g)) < INFINITY]
+        slots = zip(self.groups.names(), self.groups.slots())
+        return [group for group, g in slots if self.sizes[g] and self._mu(g) < INFINITY]
 
     def n_kept(self):
         """Here a budget counts groups."""
         return len(self.kept_groups())
 
     cpdef int forget(self, rows) except -1:
+        unnamed = sorted({*self.unnamed, *map(int, rows)})
+        # Those that the last eviction emptied.
+        self.groups.evict(np.setdiff1d(self.groups.slots(), self.group_of))
         FTRL.forget(self, rows)
         np.asarray(self.group_of)[rows] = UNGROUPED
         np.asarray(self.shares)[rows] = 0
-        self.unnamed = sorted({*self.unnamed, *map(int, rows)})
-        self.groups.evict(np.setdiff1d(self.groups.slots(), self.group_of))
+        self.unnamed = unnamed
         return self.refresh()
 
     def assign(self, squares, factors, weights, held, double total, bint exact=False):

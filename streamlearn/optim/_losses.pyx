@@ -1,9 +1,15 @@
-"""Losses of a row's scores. Each gives its gradient, and on request its value."""
+"""Losses of a row's scores. Each gives its gradient, its curvature, and on request its value."""
 
-from libc.math cimport exp, fabs, isnan, log, log1p
+from libc.math cimport cbrt, exp, fabs, isnan, log, log1p
 from libc.string cimport memset
 
 import numpy as np
+
+# Where a loss is nearly straight, its true curvature would send a Newton step far away. So the
+# curvature that is used lets one row move its own score by at most this many units.
+cdef double LONGEST_STEP = 8
+cdef double HUBER = 1.345  # deviations: 95% efficient if the noise is normal (Huber, 1964)
+cdef double HEADROOM = 10  # the most that an expected count can be, in largest counts seen
 
 
 cdef class Loss:
@@ -13,6 +19,24 @@ cdef class Loss:
         self, Py_ssize_t n, const double* scores, const double* y, double* gradient, bint valued
     ) noexcept nogil:
         return 0
+
+    cdef void curve(
+        self, Py_ssize_t n, const double* scores, const double* y, const double* gradient,
+        double* curvatures,
+    ) noexcept nogil:
+        """Write the curvature in each score of the quadratic that stands in for the loss."""
+        cdef Py_ssize_t k
+        for k in range(n):
+            curvatures[k] = not isnan(y[k])
+
+    cdef void observe(
+        self, Py_ssize_t n, const double* scores, const double* y, double share
+    ) noexcept nogil:
+        """Give a row that is not yet learned this share in whatever scale the loss keeps."""
+
+    cdef double respond(self, Py_ssize_t k, double score) noexcept nogil:
+        """The prediction for output k."""
+        return score
 
     def fits(self, y, Py_ssize_t n):
         """Whether these targets can go with rows of n scores."""
@@ -29,6 +53,166 @@ cdef class Loss:
             for i in range(scores.shape[0] if n else 0):
                 values[i] = self.evaluate(n, &scores[i, 0], &y[i, 0], &gradient[i, 0], True)
         return np.asarray(values), np.asarray(gradient)
+
+    def expand(self, const double[:, ::1] scores, const double[:, ::1] y):
+        """Each row's loss, gradient and curvatures."""
+        cdef const double[:, ::1] slopes
+        cdef double[:, ::1] curvatures = np.zeros((scores.shape[0], scores.shape[1]))
+        cdef Py_ssize_t i, n = scores.shape[1]
+        values, gradient = self(scores, y)
+        slopes = gradient
+        with nogil:
+            for i in range(scores.shape[0] if n else 0):
+                self.curve(n, &scores[i, 0], &y[i, 0], &slopes[i, 0], &curvatures[i, 0])
+        return values, gradient, np.asarray(curvatures)
+
+
+cdef class Scaled(Loss):
+    """A regression loss that keeps a scale for each output, by default the residuals' deviation.
+
+    That is a running mean of their sizes, each cut off at three deviations, so outliers move it
+    little. The owner gives `scales` its length.
+    """
+
+    def __init__(self, scales=()):
+        self.scales = np.array(scales, np.float64)
+
+    def __reduce__(self):
+        return type(self), (np.array(self.scales),)
+
+    def fits(self, y, Py_ssize_t n):
+        return y.shape[1] == n <= self.scales.shape[0]
+
+    cdef void observe(
+        self, Py_ssize_t n, const double* scores, const double* y, double share
+    ) noexcept nogil:
+        cdef Py_ssize_t k
+        cdef double size, scale
+        for k in range(n):
+            size, scale = fabs(scores[k] - y[k]), self.scales[k]
+            if isnan(size):
+                continue
+            if scale > 1e-9 * size:
+                size = min(size, 3 * scale)
+                self.scales[k] += share * (1.2533 * size - scale)  # the root of pi / 2
+            else:
+                self.scales[k] = size
+
+
+cdef class Huber(Scaled):
+    """The squared loss within 1.345 deviations of the residuals, and straight beyond, summed."""
+
+    cdef double evaluate(
+        self, Py_ssize_t n, const double* scores, const double* y, double* gradient, bint valued
+    ) noexcept nogil:
+        cdef Py_ssize_t k
+        cdef double error, bend, total = 0
+        for k in range(n):
+            error, bend = 0 if isnan(y[k]) else scores[k] - y[k], HUBER * self.scales[k]
+            gradient[k] = min(max(error, -bend), bend)
+            total += gradient[k] * (error - gradient[k] / 2)
+        return total
+
+    cdef void curve(
+        self, Py_ssize_t n, const double* scores, const double* y, const double* gradient,
+        double* curvatures,
+    ) noexcept nogil:
+        cdef Py_ssize_t k
+        for k in range(n):  # that of the parabola which is least at y
+            curvatures[k] = gradient[k] / (scores[k] - y[k]) if gradient[k] else not isnan(y[k])
+
+
+cdef class Quantile(Scaled):
+    """The pinball loss, summed, with its corner rounded over `rounding` deviations.
+
+    That is its convolution with a logistic density (He, Pan, Tan and Zhou, 2023).
+    """
+
+    def __init__(self, scales=(), double level=0.5, double rounding=0.5):
+        super().__init__(scales)
+        self.level, self.rounding = level, rounding
+
+    def __reduce__(self):
+        return Quantile, (np.array(self.scales), self.level, self.rounding)
+
+    cdef void observe(
+        self, Py_ssize_t n, const double* scores, const double* y, double share
+    ) noexcept nogil:
+        Scaled.observe(self, n, scores, y, share)
+        self.rounding = 0.5 * cbrt(share)  # narrower as more rows lie near the corner
+
+    cdef double evaluate(
+        self, Py_ssize_t n, const double* scores, const double* y, double* gradient, bint valued
+    ) noexcept nogil:
+        cdef Py_ssize_t k
+        cdef double error, width, odds, total = 0
+        for k in range(n):
+            gradient[k], error = 0, scores[k] - y[k]
+            if not isnan(error) and (width := self.rounding * self.scales[k]) > 0:
+                odds = exp(-fabs(error) / width)
+                gradient[k] = (1 if error > 0 else odds) / (1 + odds) - self.level
+                if valued:
+                    total += width * log1p(odds) + max(error, 0) - self.level * error
+        return total
+
+    cdef void curve(
+        self, Py_ssize_t n, const double* scores, const double* y, const double* gradient,
+        double* curvatures,
+    ) noexcept nogil:
+        cdef Py_ssize_t k
+        cdef double below, reach
+        for k in range(n):
+            curvatures[k], below = not isnan(y[k]), gradient[k] + self.level
+            if curvatures[k] and self.scales[k] > 0:
+                reach = max(fabs(scores[k] - y[k]), self.scales[k]) * LONGEST_STEP
+                curvatures[k] = max(
+                    below * (1 - below) / (self.rounding * self.scales[k]),
+                    fabs(gradient[k]) / reach,
+                )
+
+
+cdef class Poisson(Scaled):
+    """Half the deviance of counts whose mean is exp(score), summed.
+
+    The scale is the largest count so far. Far above it the mean stops growing, so that no row can
+    overflow.
+    """
+
+    cdef void observe(
+        self, Py_ssize_t n, const double* scores, const double* y, double share
+    ) noexcept nogil:
+        cdef Py_ssize_t k
+        for k in range(n):
+            if y[k] > self.scales[k]:
+                self.scales[k] = y[k]
+
+    cdef double respond(self, Py_ssize_t k, double score) noexcept nogil:
+        return min(exp(score), HEADROOM * (self.scales[k] or 1))
+
+    cdef double evaluate(
+        self, Py_ssize_t n, const double* scores, const double* y, double* gradient, bint valued
+    ) noexcept nogil:
+        cdef Py_ssize_t k
+        cdef double mean, total = 0
+        for k in range(n):
+            gradient[k] = 0
+            if not isnan(y[k]):
+                mean = self.respond(k, scores[k])
+                gradient[k] = mean - y[k]
+                if valued:
+                    total += gradient[k] + (y[k] * (log(y[k]) - scores[k]) if y[k] else 0)
+                    total += mean * max(scores[k] - log(mean), 0) if gradient[k] > 0 else 0
+        return total
+
+    cdef void curve(
+        self, Py_ssize_t n, const double* scores, const double* y, const double* gradient,
+        double* curvatures,
+    ) noexcept nogil:
+        cdef Py_ssize_t k
+        for k in range(n):
+            curvatures[k] = 0 if isnan(y[k]) else self.respond(k, scores[k])
+            if gradient[k] < -1e-6 * y[k]:  # a step from below must not pass log(y)
+                curvatures[k] = gradient[k] / (scores[k] - log(y[k]))
 
 
 cdef class Squared(Loss):
@@ -61,6 +245,12 @@ cdef class Logistic(Loss):
                 if valued:
                     total += log1p(odds) + max(scores[k], 0) - y[k] * scores[k]
         return total
+
+    cdef void curve(
+        self, Py_ssize_t n, const double* scores, const double* y, const double* gradient,
+        double* curvatures,
+    ) noexcept nogil:
+        _curve_likelihood(n, gradient, curvatures)
 
 
 cdef class Hinge(Loss):
@@ -101,6 +291,21 @@ cdef class Softmax(Loss):
             gradient[k] *= share
         gradient[truth] -= 1
         return log(total) + (top - scores[truth])
+
+    cdef void curve(
+        self, Py_ssize_t n, const double* scores, const double* y, const double* gradient,
+        double* curvatures,
+    ) noexcept nogil:
+        _curve_likelihood(n, gradient, curvatures)
+
+
+cdef void _curve_likelihood(
+    Py_ssize_t n, const double* gradient, double* curvatures
+) noexcept nogil:
+    """p (1 - p), where the gradient is p or p - 1."""
+    cdef Py_ssize_t k
+    for k in range(n):
+        curvatures[k] = fabs(gradient[k]) * max(1 - fabs(gradient[k]), 1 / LONGEST_STEP)
 
 
 cdef class MulticlassHinge(Loss):

@@ -7,4 +7,6 @@ from streamlearn.penalties import Penalty
 
 @disjoint_base
 class PeriodicFTRL(FTRL):
-    def __init__(self, penalty: Penalty, joint: bool, *arguments: Any) -> None: ...
+    def __init__(
+        self, penalty: Penalty, joint: bool, constrained: bool, *arguments: Any
+    ) -> None: ...

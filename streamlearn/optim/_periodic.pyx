@@ -1,5 +1,6 @@
 """FTRL under a penalty that has no lazy form."""
 
+from streamlearn._core.simd cimport axpy
 from streamlearn.optim._ftrl cimport FACTOR, FTRL, SQUARES, Z
 from streamlearn.penalties._operator cimport Operator
 
@@ -20,33 +21,38 @@ cdef class PeriodicFTRL(FTRL):
     """Serves any penalty, by taking its proximal step over the whole table now and then.
 
     A refresh runs a few warm-started steps of ADMM, since each row has its own h. Until the next
-    one, the zeros that it found stay zero, and the penalty is replaced by its tangent.
+    one, the zeros that it found stay zero, and the penalty is replaced by its tangent. A
+    tangent may lead out of a constraint, and a user's penalty may be one, so with either the
+    answers come from the weights that the last refresh `settled` on.
     """
 
     cdef object whole
-    cdef bint joint
+    cdef bint joint, constrained
     cdef Operator operator
     cdef object bound_to, components
     cdef double[:, ::1] slopes  # of the tangent
     cdef unsigned char[:, ::1] dropped
+    cdef double[:, ::1] settled  # on the penalty's scale
 
-    def __init__(self, penalty, bint joint, *arguments):
+    def __init__(self, penalty, bint joint, bint constrained, *arguments):
         self.whole = penalty
-        self.joint = joint
+        self.joint, self.constrained = joint, constrained
+        self.settled = np.zeros((0, 1))
         self.slopes, self.dropped = np.zeros((0, 1)), np.zeros((0, 1), np.uint8)
         self._refreshes = True
         super().__init__(Sum(), *arguments)
 
-    cdef int _bind(self) except -1:
+    cdef void _use(self, Operator operator) noexcept:
         self.bound_to = None
-        return FTRL._bind(self)
+        FTRL._use(self, operator)
 
-    cpdef int reserve(self, Py_ssize_t n_rows, Py_ssize_t n_outputs) except -1:
-        FTRL.reserve(self, n_rows, n_outputs)
+    cpdef int make_room(self, Py_ssize_t n_rows, Py_ssize_t n_outputs) except -1:
+        FTRL.make_room(self, n_rows, n_outputs)
         cdef Py_ssize_t height = self.table.shape[0], room = self.table.shape[1] - Z
         if height != self.slopes.shape[0] or room != self.slopes.shape[1]:
-            self.slopes = grown(self.slopes, height, room)
             self.dropped = grown(self.dropped, height, room)
+            self.settled = grown(self.settled, height * self.constrained, room)
+            self.slopes = grown(self.slopes, height, room)  # last, as it is the one asked
         return 0
 
     cdef bint weights(self, Py_ssize_t row, double* out) noexcept nogil:
@@ -58,6 +64,18 @@ cdef class PeriodicFTRL(FTRL):
             )
         return True
 
+    cdef void add_answers(self, Py_ssize_t row, double value, double* scores) noexcept nogil:
+        if self.constrained:
+            axpy(self.n_outputs, value / self.factor(row), &self.settled[row, 0], scores)
+        else:
+            self.add_scores(row, value, scores)
+
+    def answers(self):
+        if not self.constrained:
+            return self.matrix()
+        factors = np.asarray(self.table)[:self.n_rows, FACTOR, None]
+        return np.asarray(self.settled)[:self.n_rows, :self.n_outputs] / factors + 0.0
+
     def _whole_layout(self, rows):
         return dataclasses.replace(self._layout(rows.tolist()), joint=self.joint)
 
@@ -66,11 +84,11 @@ cdef class PeriodicFTRL(FTRL):
         return protocol.fixed(self.whole, layout, self.automatic, self.strength)
 
     cpdef int refresh(self) except -1:
-        FTRL.refresh(self)
         rows = self.touched()
         if not len(rows) or self.total == 0:
-            return 0
+            return FTRL.refresh(self)
         if self.bound_to is None or not np.array_equal(rows, self.bound_to):
+            self.bound_to = None
             self.operator = protocol.bind(self.whole, self._whole_layout(rows))
             self.components, self.bound_to = self.operator.partition(0), rows
         self.operator.tune(self.automatic, self.strength)
@@ -90,13 +108,17 @@ cdef class PeriodicFTRL(FTRL):
             x = target.copy()
             self.operator.prox(x, steps, ADMM_SWEEPS, 0)
             slopes = rho * (target - x)
-        np.asarray(self.slopes)[rows, :n] = slopes
-        np.asarray(self.dropped)[rows, :n] = (x == 0) & (slopes != 0)
-        return 0
+        dropped = (x == 0) & (slopes != 0)
+        np.asarray(self.slopes)[rows, :n], np.asarray(self.dropped)[rows, :n] = slopes, dropped
+        if self.constrained:
+            np.asarray(self.settled)[rows, :n] = x
+        return FTRL.refresh(self)
 
     cpdef int forget(self, rows) except -1:
         np.asarray(self.slopes)[rows] = 0
         np.asarray(self.dropped)[rows] = 0
+        if self.constrained:
+            np.asarray(self.settled)[rows] = 0
         self.bound_to = None
         return FTRL.forget(self, rows)
 
@@ -105,11 +127,14 @@ cdef class PeriodicFTRL(FTRL):
         cells = np.s_[:self.n_rows, :self.n_outputs]
         np.asarray(self.slopes)[cells] = -held / factors[:, None] / (total or 1)
         np.asarray(self.dropped)[cells] = (weights == 0) & (held != 0)
+        if self.constrained:
+            np.asarray(self.settled)[cells] = weights * factors[:, None]
 
     cpdef dict dump(self):
         return FTRL.dump(self) | {
             "slopes": np.array(self.slopes[:self.n_rows, :self.n_outputs]),
             "dropped": np.array(self.dropped[:self.n_rows, :self.n_outputs]),
+            "settled": np.array(self.settled[:self.n_rows * self.constrained, :self.n_outputs]),
         }
 
     cpdef int load(self, fields, Py_ssize_t n_rows, Py_ssize_t n_outputs) except -1:
@@ -117,4 +142,8 @@ cdef class PeriodicFTRL(FTRL):
         shape, cells = (n_rows, n_outputs), np.s_[:n_rows, :n_outputs]
         np.asarray(self.slopes)[cells] = fields.array("slopes", shape)
         np.asarray(self.dropped)[cells] = fields.array("dropped", shape, np.uint8, high=1)
+        if self.constrained and fields.version > 1:
+            np.asarray(self.settled)[cells] = fields.array("settled", shape)
+        elif self.constrained:
+            np.asarray(self.settled)[cells] = self.matrix() * self.parts().factors[:, None]
         return 0

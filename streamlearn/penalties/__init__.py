@@ -3,7 +3,17 @@
 from streamlearn.penalties._base import Penalty, Sum
 from streamlearn.penalties._graph import GraphFusedLasso
 from streamlearn.penalties._groups import GroupLasso
-from streamlearn.penalties._simple import L1, L2, MultiTask
+from streamlearn.penalties._simple import L1, L2, MultiTask, NonNegative
 from streamlearn.penalties._tree import TreeLasso
 
-__all__ = ["L1", "L2", "GraphFusedLasso", "GroupLasso", "MultiTask", "Penalty", "Sum", "TreeLasso"]
+__all__ = [
+    "L1",
+    "L2",
+    "GraphFusedLasso",
+    "GroupLasso",
+    "MultiTask",
+    "NonNegative",
+    "Penalty",
+    "Sum",
+    "TreeLasso",
+]

@@ -64,6 +64,7 @@ class Penalty(base.Base):
 
     # The library's own penalties by class name: all that a model file may ask for.
     _registry: ClassVar[dict[str, type["Penalty"]]] = {}
+    _is_constraint: ClassVar[bool] = False
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

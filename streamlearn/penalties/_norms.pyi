@@ -10,6 +10,10 @@ from streamlearn.penalties._term import Term
 class Lasso(Term):
     def __init__(self, weights: NDArray[np.float64] | None = None) -> None: ...
 
+@disjoint_base
+class Orthant(Term):
+    def __init__(self, marked: NDArray[np.uint8] | None = None) -> None: ...
+
 class Ridge(Term):
     def __init__(self, *args: Any, **kwargs: Any) -> None: ...
 

@@ -1,6 +1,6 @@
 """Terms on single weights and on whole rows. Each has a closed-form proximal step."""
 
-from libc.math cimport copysign, fabs, sqrt
+from libc.math cimport INFINITY, copysign, fabs, sqrt
 
 from streamlearn._core.simd cimport dot, scale
 from streamlearn.linalg._shrink cimport soft
@@ -38,6 +38,31 @@ cdef class Lasso(Term):
             else:
                 for k in range(block.n_columns):
                     row[k] = soft(row[k], threshold)
+
+
+cdef class Orthant(Term):
+    """Holds the rows that are `marked`, or with None all of them, at or above zero."""
+
+    cdef const unsigned char[::1] marked
+
+    def __init__(self, const unsigned char[::1] marked=None):
+        super().__init__(ENTRY, marked is None, True)
+        self.marked = marked
+        self.constraint = True
+
+    cdef double value(self, Block block) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(block.n_rows * block.n_columns):
+            if block.w[i] < 0 and (self.by_row or self.marked[i // block.n_columns]):
+                return INFINITY
+        return 0
+
+    cdef void prox(self, Block block) noexcept nogil:
+        cdef Py_ssize_t j, i
+        for j in range(block.n_rows):
+            if self.by_row or self.marked[j]:
+                for i in range(j * block.n_columns, (j + 1) * block.n_columns):
+                    block.w[i] = max(block.w[i], 0)
 
 
 cdef class Ridge(Term):

@@ -17,6 +17,7 @@ cdef class Operator:
 
     Where their proximal steps compose, the operator is `exact` and takes one pass. Otherwise it
     runs block coordinate ascent on the dual (Dykstra's method), from the duals of the last call.
+    A sweep ends with the terms that may be constraints, so they hold before it has converged.
     """
 
     def __init__(self, terms, Py_ssize_t n_rows, Py_ssize_t n_columns):
@@ -25,6 +26,8 @@ cdef class Operator:
         self.terms = tuple(sorted(terms, key=lambda term: term.stage)) if size else ()
         self.n_rows, self.n_columns = n_rows, n_columns
         self.exact = _compose(self.terms)
+        if not self.exact:
+            self.terms = tuple(sorted(self.terms, key=_strictness))
         self._n_terms = len(self.terms)
         self._terms = <void**>PyMem_Malloc((self._n_terms + 1) * sizeof(void*))
         if self._terms == NULL:
@@ -102,9 +105,10 @@ cdef class Operator:
     cdef double evaluate(self, const double* w) noexcept nogil:
         cdef Block block = self._block(w, &self._unit_steps[0])
         cdef Py_ssize_t i
-        cdef double total = 0
+        cdef double alpha, total = 0
         for i in range(self._n_terms):
-            total += (<Term>self._terms[i]).alpha * (<Term>self._terms[i]).value(block)
+            alpha = 1 if (<Term>self._terms[i]).constraint else (<Term>self._terms[i]).alpha
+            total += alpha * (<Term>self._terms[i]).value(block)
         return total
 
     cpdef int check(self) except -1:
@@ -175,6 +179,10 @@ cdef class Operator:
         a, b = np.concatenate(ties, axis=1)
         graph = sparse.csr_array((np.ones(len(a)), (a, b)), (size, size))
         return csgraph.connected_components(graph, directed=False)[1].astype(np.intp)
+
+
+def _strictness(Term term):
+    return term.constraint, term.stage == GENERAL
 
 
 cdef bint _compose(tuple terms) except -1:

@@ -29,6 +29,11 @@ def is_automatic(penalty: Penalty) -> bool:
     return penalty._automatic
 
 
+def with_strengths(penalty: Penalty) -> list[Penalty]:
+    """Its parts, but for the constraints."""
+    return [part for part in penalty._parts if not part._is_constraint]
+
+
 def learned_axes(penalty: Penalty) -> set[str]:
     """Which of "inputs" and "outputs" the model must supply the correlations of."""
     return penalty._learned_axes

@@ -1,13 +1,13 @@
 """Penalties that need no structure."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 
 import numpy as np
 
 from streamlearn._core import params
-from streamlearn.penalties._base import Layout, Penalty
-from streamlearn.penalties._norms import Lasso, Ridge, RowMax, RowNorm
+from streamlearn.penalties._base import Layout, Penalty, is_name
+from streamlearn.penalties._norms import Lasso, Orthant, Ridge, RowMax, RowNorm
 from streamlearn.penalties._term import Term
 
 
@@ -93,6 +93,41 @@ class MultiTask(Penalty):
         size = max(len(layout.outputs), 1)
         level = largest_norm(size, len(layout.inputs))
         return level if self.norm == "l2" else level * math.sqrt(size)
+
+
+class NonNegative(Penalty):
+    """A constraint: these features' weights never fall below zero. It has no strength.
+
+    Alone it gives an otherwise unpenalised fit. Add `L1()` for the non-negative lasso.
+
+    Parameters
+    ----------
+    names
+        The features that it holds for. None is all of them.
+
+    Examples
+    --------
+    >>> from streamlearn.penalties import L1, NonNegative
+    >>> (L1(1.0) + NonNegative(["price"])).prox([-3.0, -3.0], inputs=["price", "age"])
+    array([ 0., -2.])
+    """
+
+    _is_constraint = True
+
+    def __init__(self, names: Iterable[Hashable] | None = None) -> None:
+        super().__init__(0.0)
+        listed = isinstance(names, Iterable) and not isinstance(names, str | bytes)
+        self.names: list[Hashable] | None = None
+        if names is not None:
+            self.names = list(names) if listed else None
+            if self.names is None or not all(map(is_name, self.names)):
+                raise ValueError(f"names must be None or a list of features, not {names!r}")
+
+    def _term(self, layout: Layout) -> Term:
+        if self.names is None:
+            return Orthant()
+        held = set(self.names)
+        return Orthant(np.array([name in held for name in layout.inputs], np.uint8))
 
 
 def largest_norm(size: float, count: int) -> float:

@@ -23,6 +23,7 @@ cdef class Term:
     cdef readonly bint by_row
     cdef readonly bint homogeneous
     cdef readonly bint iterative
+    cdef readonly bint constraint
     cdef readonly double overlap
     cdef object error
 

@@ -13,7 +13,8 @@ cdef class Term:
 
     `by_row` promises that it is one function of a row, summed over the rows, so that it can be
     applied lazily. `homogeneous` promises that it doubles when the weights do. A term with no
-    closed form sets `iterative`, and supplies the four methods after `prox` instead.
+    closed form sets `iterative`, and supplies the four methods after `prox` instead. A
+    `constraint` is zero or infinite, whatever its `alpha`.
     """
 
     def __init__(self, Stage stage=GENERAL, bint by_row=False, bint homogeneous=False):

@@ -53,7 +53,9 @@ cdef class GradientForm(Form):
         self.exclusive = self.binary = settings.exclusive
         self.standardize = settings.standardize
         self.automatic = protocol.is_automatic(settings.penalty)
-        self.adaptive = all([part.alpha is None for part in protocol.parts(settings.penalty)])
+        self.adaptive = all(
+            [part.alpha is None for part in protocol.with_strengths(settings.penalty)]
+        )
         self.pace, self.curvature, self.level = REGRESSION if self.regression else CLASSIFICATION
         self.haste = 0 if self.regression else HASTE
         self.caution = 1

@@ -39,7 +39,7 @@ cdef class Tracker:
     """
 
     def __init__(self, penalty):
-        parts = protocol.parts(penalty)
+        parts = protocol.with_strengths(penalty)
         self.automatic = protocol.is_automatic(penalty)
         self.relaxes = all([part.alpha is None and not isinstance(part, L2) for part in parts])
         # Each target is measured in its own noise, unless that would change a term's meaning.
