@@ -27,6 +27,8 @@ nav:
   - structured.md
   - inference.md
   - persistence.md
+  - service.md
+  - upgrading.md
   - parallel.md
   - coming-from.md
   - Benchmarks:
