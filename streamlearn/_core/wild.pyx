@@ -24,9 +24,14 @@ cdef enum:
     FIRST_WILD = 1
     RESTARTED = 2
 
-cdef double REACH = 30  # widths of the bulk
+cdef double REACH = 12, NEAR = 2  # widths of the bulk
+cdef double LEEWAY = 4  # the factor by which a steady reading may move, or a long tail grow
 cdef double LONGEST_STRIDE = 127
-cdef double PATIENCE = 150  # wild values in a row that make a change real
+cdef double LONGEST_LULL = 2000  # values: a quiet spell that is shorter may be a night or a holiday
+
+# A wild value adds 1 to the pressure, and any other takes off RELIEF. A fill value is always the
+# same, so a repeat adds less. Past PATIENCE the change is real.
+cdef double RELIEF = 0.1, REPEAT = 0.25, PATIENCE = 150
 
 
 cdef struct Hull:
@@ -39,7 +44,7 @@ cdef struct Hull:
 
 
 cdef struct Sketch:
-    double low  # the bulk
+    double low  # the bulks of all blocks since the last restart
     double high
     double smallest[RANK]  # of the current block
     double largest[RANK]
@@ -48,8 +53,9 @@ cdef struct Sketch:
     double mean
     double squares
     double n_wild
-    double pressure  # up 1 for a wild value, and down a half for any other
+    double pressure
     double pressure_age
+    double last_wild
     double n_changes
 
 
@@ -110,16 +116,13 @@ cdef class WildValues:
         """The interval outside which a non-zero value is wild."""
         cdef const Hull* hull = _hull(self, slot)
         cdef const Sketch* sketch = _sketch(self, slot)
-        cdef double width, reach
+        cdef double reach
         if hull.age >= BLOCK // 2 and hull.due:
-            width = _width(sketch)
-            reach = _reach(hull.age) * width
-            if _pressure(hull, sketch) > 1:  # in a burst, the small slips are not let through
-                reach = 0
-            low[0] = min(sketch.low - reach, hull.least - width * (reach == 0))
-            high[0] = max(sketch.high + reach, hull.most + width * (reach == 0))
+            # While wild values are frequent, the small slips among them are kept out too.
+            _fence(hull, sketch, _pressure(hull, sketch) > 2, low, high)
+            low[0], high[0] = min(low[0], hull.least), max(high[0], hull.most)
         elif hull.age and (hull.age < BLOCK // 2 or _share_of_zeros(self, hull) > 0):
-            reach = _reach(hull.age) * max(-hull.least, hull.most)
+            reach = 2 * REACH * _doubt(hull.age) * max(-hull.least, hull.most)
             low[0], high[0] = hull.least - reach, hull.most + reach
         else:  # a constant has no scale, and nothing to lose
             low[0], high[0] = -INFINITY, INFINITY
@@ -250,19 +253,32 @@ cdef inline void _blank(Row* row, Py_ssize_t i, double* scratch) noexcept nogil:
     scratch[i] = NAN
 
 
-cdef inline double _reach(double age) noexcept nogil:
+cdef inline double _doubt(double age) noexcept nogil:
     """A few values can lie close together by chance, so they are given more room."""
-    cdef double doubt = max(BLOCK / age, 1)
-    return REACH * doubt * doubt * doubt
+    cdef double ratio = max(BLOCK / age, 1)
+    return ratio * ratio * ratio
 
 
-cdef inline double _width(const Sketch* sketch) noexcept nogil:
-    """Of the bulk, but enough that no value within half of its level is wild."""
-    return max(sketch.high - sketch.low, max(-sketch.low, sketch.high) / (2 * REACH))
+cdef inline void _fence(
+    const Hull* hull, const Sketch* sketch, bint strict, double* low, double* high
+) noexcept nogil:
+    """`REACH` widths beyond the bulk, or with `strict` only `NEAR`.
+
+    Amounts and counts have one sign, and often a long tail. So a positive feature has more room
+    above, as far as its tail has shown a need, and little below zero.
+    """
+    cdef double width = _doubt(hull.age) * (sketch.high - sketch.low)
+    cdef double reach = (NEAR if strict else REACH) * width
+    low[0] = min(sketch.low - reach, sketch.low * LEEWAY, sketch.low / LEEWAY)
+    if hull.least > 0:
+        low[0] = max(low[0], -LEEWAY * width)
+        if not strict:
+            reach = max(reach, LEEWAY * min(hull.most - sketch.high, reach))
+    high[0] = max(sketch.high + reach, sketch.high * LEEWAY, sketch.high / LEEWAY)
 
 
 cdef inline double _pressure(const Hull* hull, const Sketch* sketch) noexcept nogil:
-    return max(sketch.pressure - (hull.age - sketch.pressure_age) / 2, 0)
+    return max(sketch.pressure - RELIEF * (hull.age - sketch.pressure_age), 0)
 
 
 cdef inline double _share_of_zeros(WildValues self, const Hull* hull) noexcept nogil:
@@ -278,7 +294,8 @@ cdef bint _take_in(WildValues self, Py_ssize_t slot, double value) noexcept nogi
         hull.skipped += 1
         return True
     if self.is_wild(slot, value):
-        sketch.pressure, sketch.pressure_age = _pressure(hull, sketch) + 1, hull.age
+        sketch.pressure = _pressure(hull, sketch) + (REPEAT if value == sketch.last_wild else 1)
+        sketch.pressure_age, sketch.last_wild = hull.age, value
         if sketch.pressure <= min(max(hull.age, BLOCK // 2), PATIENCE):
             hull.skipped += 1
             _count(self, slot, 1)
@@ -300,8 +317,13 @@ cdef bint _take_in(WildValues self, Py_ssize_t slot, double value) noexcept nogi
     _sample(sketch, value, _stride(sketch.n_sampled))
     hull.due += _stride(sketch.n_sampled)
     if BLOCK // 2 <= sketch.n_sampled < BLOCK or sketch.n_sampled % BLOCK == 0:
-        _set_bulk(self, hull, sketch)
-        if _is_dwarfed(hull, sketch):
+        _set_bulk(self, hull, sketch, sketch.n_sampled > BLOCK)
+        if _has_moved_on(hull, sketch):
+            sketch.n_changes += 1
+            hull.least, hull.most = sketch.smallest[0], sketch.largest[0]
+            _set_bulk(self, hull, sketch, False)
+            _shed_outliers(self, slot)
+        elif _is_dwarfed(hull, sketch):
             _shed_outliers(self, slot)
             return hull.least <= value <= hull.most
     return True
@@ -331,42 +353,61 @@ cdef void _sample(Sketch* sketch, double value, double weight) noexcept nogil:
     sketch.squares += weight * gap * (value - sketch.mean)
 
 
-cdef void _set_bulk(WildValues self, const Hull* hull, Sketch* sketch) noexcept nogil:
+cdef void _set_bulk(WildValues self, const Hull* hull, Sketch* sketch, bint widens) noexcept nogil:
     """A bulk that is one value says nothing on the scale, so zero or the other values join it."""
     cdef double share = _share_of_zeros(self, hull)
-    sketch.low, sketch.high = sketch.smallest[RANK - 1], sketch.largest[RANK - 1]
-    if share * BLOCK > (RANK - 1 if sketch.low < sketch.high else 0):
-        sketch.low, sketch.high = min(sketch.low, 0), max(sketch.high, 0)
-    elif sketch.low == sketch.high:
-        sketch.low, sketch.high = hull.least, hull.most
+    cdef double low = sketch.smallest[RANK - 1], high = sketch.largest[RANK - 1]
+    if widens:
+        low, high = min(low, sketch.low), max(high, sketch.high)
+    if share * BLOCK > (RANK - 1 if low < high else 0):
+        low, high = min(low, 0), max(high, 0)
+    elif low == high:
+        low, high = hull.least, hull.most
+    sketch.low, sketch.high = low, high
+
+
+cdef inline bint _is_swollen(const Hull* hull, const Sketch* sketch, double width) noexcept nogil:
+    """Whether the deviation is well over this width. An old feature has more to lose."""
+    return sqrt(sketch.squares / sketch.weight) > width * max(sqrt(hull.age) / 8, 1)
 
 
 cdef bint _is_dwarfed(const Hull* hull, const Sketch* sketch) noexcept nogil:
-    """Whether values that would now be wild have swollen the deviation past the bulk's width.
+    """Whether a few values, let in before there was a fence, have swollen the deviation."""
+    cdef double low, high
+    _fence(hull, sketch, False, &low, &high)
+    return (hull.least < low or hull.most > high) and _is_swollen(
+        hull, sketch, sketch.high - sketch.low
+    )
 
-    An older feature has more to lose by a restart. One that has changed back and forth waits four
-    times longer each time, so that it ends by accepting both of its levels.
+
+cdef bint _has_moved_on(const Hull* hull, const Sketch* sketch) noexcept nogil:
+    """Whether a whole block has been a speck beside the feature's past, as after a slip of unit.
+
+    A short block may be a quiet hour, so it must be a smaller speck. A feature that has changed
+    back and forth waits longer each time, and so ends by accepting both of its levels.
     """
-    cdef double width = _width(sketch), reach = _reach(hull.age) * width
+    cdef double span = sketch.largest[0] - sketch.smallest[0]
     return (
-        (hull.least < sketch.low - reach or hull.most > sketch.high + reach)
-        and sqrt(sketch.squares / sketch.weight) > width * max(sqrt(hull.age) / 8, 1)
-        and hull.age >= 64 * (4.0 ** sketch.n_changes - 1)
+        sketch.n_sampled > BLOCK
+        and hull.age >= 64 * (2.0 ** sketch.n_changes - 1)
+        and sketch.largest[RANK - 1] > sketch.smallest[RANK - 1]
+        and _is_swollen(hull, sketch, span * max(LONGEST_LULL / hull.age, 1))
     )
 
 
 cdef void _shed_outliers(WildValues self, Py_ssize_t slot) noexcept nogil:
     cdef Hull* hull = _hull(self, slot)
     cdef Sketch* sketch = _sketch(self, slot)
-    cdef double width = _width(sketch), reach = _reach(hull.age) * width
+    cdef double low, high, width = sketch.high - sketch.low
     cdef int k, n_wild = 0
+    _fence(hull, sketch, False, &low, &high)
     hull.least, hull.most = sketch.smallest[RANK - 1], sketch.largest[RANK - 1]
     for k in range(RANK - 1):
-        if sketch.smallest[k] < sketch.low - reach:
+        if sketch.smallest[k] < low:
             n_wild += 1
         else:
             hull.least = min(hull.least, sketch.smallest[k])
-        if sketch.largest[k] > sketch.high + reach:
+        if sketch.largest[k] > high:
             n_wild += 1
         else:
             hull.most = max(hull.most, sketch.largest[k])
