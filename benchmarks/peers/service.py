@@ -66,15 +66,19 @@ def waits_of(name: str) -> list[Any]:
     return [name, *(ms for call in calls for ms in longest_wait(lambda: answer(model, x), call))]
 
 
+def microseconds(lock: Any) -> float:
+    """To take and free a lock that no other thread wants."""
+    timer = timeit.Timer("with lock: pass", timer=time.process_time, globals={"lock": lock})
+    return min(timer.repeat(7, 10**6))
+
+
 def costs() -> Iterator[list[Any]]:
-    """The lock is all that a usual step pays. It is timed whole, from Python."""
-    names = {"lock": Lock()}
-    seconds = timeit.repeat("with lock: pass", timer=time.process_time, globals=names, repeat=5)
-    lock = min(seconds)  # of a million, so microseconds each
+    """A usual step pays for nothing but the lock, which is set against a plain mutex."""
+    lock, mutex = microseconds(Lock()), microseconds(threading.Lock())
     for name in LEARNERS:
         model, samples = CASES[name].trained(400), CASES[name].stream(3000, seed=1)
         step = 1e6 * timed(learn, model, samples, repeats=3)[1] / len(samples)
-        yield [name, step, lock, 100 * lock / step]
+        yield [name, step, 100 * lock / step, 100 * mutex / step]
 
 
 def main() -> None:
@@ -84,4 +88,5 @@ def main() -> None:
         ["Learner", "`learn_many`", "Wait", "Answering a batch", "Wait"],
         map(waits_of, LEARNERS),
     )
-    show("The lock's share of a step", ["Learner", "`learn_one`, µs", "Lock, µs", "%"], costs())
+    header = ["Learner", "`learn_one`, µs", "Our lock, %", "A `threading.Lock`, %"]
+    show("The lock's share of a step", header, costs())

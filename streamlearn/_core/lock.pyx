@@ -138,6 +138,7 @@ cdef Queue gate = Queue()
 
 
 @cython.final
+@cython.binding(False)  # plain C methods, which `with` calls faster
 cdef class Lock:
     """`with lock:` keeps all other threads out, and `with lock.shared:` only those that write.
 
