@@ -12,6 +12,7 @@ import numpy as np
 from streamlearn._core import categories
 from streamlearn._core.arrays import capacity_for, grown
 from streamlearn._core.categories import Category
+from streamlearn._core.numerals import Numeral
 
 # What `name_of` gives for a cell that holds no category.
 NUMBER, MISSING = object(), object()
@@ -224,9 +225,15 @@ cdef class FeatureIndex(NameIndex):
 
     def export(self):
         exported = NameIndex.export(self)
-        exported["names"] = [
-            tuple(name) if type(name) is Category else name for name in exported["names"]
-        ]
+        cdef list names = exported["names"], numerals = []
+        for i, name in enumerate(names):
+            if type(name) is Category:
+                names[i] = tuple(name)
+            elif type(name) is Numeral:
+                names[i] = str(name)
+                numerals.append(i)
+        if numerals:
+            exported["numerals"] = np.array(numerals, np.int32)
         if self.nominal is not None:
             exported["categories"] = {
                 "columns": self.columns.export(),
@@ -245,6 +252,10 @@ cdef class FeatureIndex(NameIndex):
 
     def _stored_names(self, fields):
         names = fields.names("names")
+        if "numerals" in fields:
+            for i in fields.array("numerals", (None,), np.int32, low=0, high=len(names) - 1):
+                fields.require(type(names[i]) is str, "numerals", "are not text")
+                names[i] = Numeral(names[i])
         if self.nominal is not None:
             ids = fields.section("categories").array("column_ids", (len(names),), np.int32)
             for i in np.flatnonzero(ids >= 0).tolist():

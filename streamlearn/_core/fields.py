@@ -24,6 +24,9 @@ class Fields:
         self._path = path
         self.version = version
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._exported
+
     def require(self, condition: Any, name: str, fault: str) -> None:
         if not condition:
             raise ValueError(f"damaged model: {self._path}.{name} {fault}")

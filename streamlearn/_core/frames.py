@@ -1,5 +1,6 @@
 """Mini-batches in and out: frames, arrays, sparse matrices and lists of dicts."""
 
+import numbers
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from river.utils import dataframe
 from scipy import sparse
 
-from streamlearn._core import tables, values
+from streamlearn._core import numerals, tables, values
 from streamlearn._core.batch import Batch
 from streamlearn._core.tables import Table as Table
 from streamlearn._core.tables import to_table as to_table
@@ -17,7 +18,10 @@ from streamlearn._core.tables import to_table as to_table
 
 def to_batch(X: Any, features: Any = None) -> Batch:
     """`features` is the index of the model that will read it, which knows its categories."""
-    return Batch(*to_rows(X, features))
+    batch = Batch(*to_rows(X, features))
+    if isinstance(X, np.ndarray):
+        batch.array_width = X.shape[1]
+    return batch
 
 
 def to_rows(X: Any, features: Any = None) -> Table:
@@ -28,7 +32,11 @@ def to_rows(X: Any, features: Any = None) -> Table:
             "X has rows but no columns. If it comes from a file, look at how its header was "
             "split: a file with semicolons or tabs, read with commas, has only one column"
         )
-    return names, matrix
+    if features is None:
+        return names, matrix
+    if hasattr(X, "columns") and not dataframe.into_frame(X).implementation.is_pandas_like():
+        return numerals.from_text(names, features), matrix
+    return numerals.from_integers(names, features), matrix
 
 
 def to_paired_batch(X: Any, Z: Any, features: Any = None) -> Batch:
@@ -135,13 +143,31 @@ def frame_like(X: Any, result: NDArray[Any], columns: Sequence[Hashable]) -> Any
 def series_like(X: Any, result: NDArray[Any] | list[Any]) -> Any:
     """A result with one value a sample: a series of X's library and index, or else an array."""
     if hasattr(X, "columns"):
-        return dataframe.to_native_series(result, name=None, like=dataframe.into_frame(X))
+        like = dataframe.into_frame(X)
+        if isinstance(result, list) and not like.implementation.is_pandas_like():
+            result = _of_one_type(result, like.implementation.name.lower())
+        return dataframe.to_native_series(result, name=None, like=like)
     if isinstance(result, np.ndarray):
         return result
     kinds = set(map(type, result))
     if len(kinds) == 1 and np.isscalar(result[0]):
         return np.array(result)
     return np.fromiter(result, object, len(result))
+
+
+def _of_one_type(labels: list[Any], library: str) -> list[Any]:
+    """For a library whose columns have one type. Numbers of several types become floats."""
+    kinds = set(map(type, labels)) - {type(None)}
+    if len(kinds) < 2 or all(issubclass(kind, str) for kind in kinds):
+        return labels
+    if all(issubclass(kind, numbers.Integral | np.bool_) for kind in kinds):
+        return [None if label is None else int(label) for label in labels]
+    if all(issubclass(kind, numbers.Real | np.bool_) for kind in kinds):
+        return [None if label is None else float(label) for label in labels]
+    raise TypeError(
+        f"the classes are of several types ({', '.join(sorted(k.__name__ for k in kinds))}), which "
+        f"a {library} column cannot hold: use labels of one type, or pass a pandas frame"
+    )
 
 
 def labels_like(X: Any, scores: NDArray[Any], classes: Sequence[Hashable]) -> Any:

@@ -18,6 +18,7 @@ import numpy as np
 from streamlearn._core.arrays import capacity_for, grown
 from streamlearn._core.categories import Category, named_twice
 from streamlearn._core.features import MISSING, NUMBER
+from streamlearn._core.numerals import Numeral
 from streamlearn._core.values import LARGEST, describe, out_of_range, to_number
 
 cdef object NO_KEY = object()
@@ -335,7 +336,7 @@ cdef Py_ssize_t _take_dict(RowBlock self, dict x) except -1:
             raise out_of_range(number, describe("feature", keys[i]), self.largest)
         given[i] = number
         i += 1
-    _look_up(self, n_sought)
+    _look_up(self, n_sought, x)
     return i
 
 
@@ -368,7 +369,7 @@ cdef Py_ssize_t _take_vector(RowBlock self, x) except -1:
         if self._key_slots[i] < 0:
             self._sought[n_sought] = i
             n_sought += 1
-    _look_up(self, n_sought)
+    _look_up(self, n_sought, ())
     return n
 
 
@@ -381,8 +382,8 @@ cdef inline int _begin_row(RowBlock self, Py_ssize_t n) except -1:
     return 0
 
 
-cdef int _look_up(RowBlock self, Py_ssize_t n) except -1:
-    """Find the slots of the keys at the first `n` positions in `_sought`."""
+cdef int _look_up(RowBlock self, Py_ssize_t n, x) except -1:
+    """Find the slots of x's keys at the first `n` positions in `_sought`."""
     cdef Py_ssize_t i, at
     cdef int slot
     cdef FeatureIndex index = self.index
@@ -390,6 +391,12 @@ cdef int _look_up(RowBlock self, Py_ssize_t n) except -1:
     for i in range(n):
         at = self._sought[i]
         slot = self._found[at]
+        if slot < 0 and type(self._keys[at]) is int and (
+            self.names_zeros or self._given[at] != 0
+        ):
+            slot = _numeral_slot(index, self._keys[at], x)
+            if slot >= 0:
+                self._keys[at], self._n_positions = NO_KEY, 0  # the next row may hold both
         if slot != self._key_slots[at]:
             self._key_slots[at] = slot
             self._n_ordered = -1
@@ -402,6 +409,15 @@ cdef int _look_up(RowBlock self, Py_ssize_t n) except -1:
             self._keys[at], self._n_positions = NO_KEY, 0  # its next value may be a category
     self._evictions = index.evictions
     return 0
+
+
+cdef int _numeral_slot(FeatureIndex index, number, x) except -2:
+    """The slot that an integer got as the name of a frame's column, or -1."""
+    if not 0 <= number < 10**9:
+        return -1
+    text = str(number)
+    cdef int slot = index.find(text)
+    return slot if slot >= 0 and type(index.name(slot)) is Numeral and text not in x else -1
 
 
 cdef double _unseen(

@@ -176,7 +176,7 @@ def _from_columns(
     if len(plain) == len(found) and all(column.rows is None for column in columns):
         matrix = np.array([entries for entries, _ in parts], np.float64)
         return names, matrix.reshape(len(names), n_rows).T
-    for name in set(names).intersection(found):
+    for name in names:
         if type(name) is tuple and len(name) == 2 and name[0] in names:
             given = columns[names.index(name[0])].cells
             if isinstance(given, list) and name[1] in given:

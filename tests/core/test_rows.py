@@ -7,10 +7,13 @@ import signal
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
 from streamlearn._core import frames
+from streamlearn._core.categories import Category, column_of
+from streamlearn._core.features import FeatureIndex
 from streamlearn._core.fields import Fields
 from streamlearn._core.index import NameIndex
 from streamlearn.metric_learning import KNNRegressor
@@ -121,6 +124,73 @@ def test_every_kind_of_batch_reads_alike(X):
 def test_a_column_that_is_not_numbers_is_named(library, column, message):
     with pytest.raises(TypeError, match=message):
         frames.to_table(library.DataFrame({"a": [1, 2], "c": column}))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("1.5", "1,5", " 12 ", "1e3", "45%", "-0,5 €", "$1,200.50", "(300)", "1 234", "NaN"),
+        *("2024-03-01", "01/02/2024", "1.2.2024", "2024-03-01T10:00:00", "2024-03-01 10:00+01:00"),
+        *("2024-03", "1 March 2024", "01-Mar-24", "Mar 1, 2024", "9:30 PM", "10:00:00.5Z"),
+    ],
+)
+def test_text_that_is_a_number_or_a_date_is_no_category(text):
+    with pytest.raises(TypeError, match=r"'c' .*reads as a number or a date"):
+        FeatureIndex("auto").name_of("c", text)
+    assert FeatureIndex(["c"]).name_of("c", text) == ("c", text)
+
+
+@pytest.mark.parametrize("text", ["5more", "10-19", "<=50K", "65+", "SW1A 1AA", "May", "?", "3rd"])
+def test_other_text_with_digits_is_one(text):
+    assert FeatureIndex("auto").name_of("c", text) == ("c", text)
+
+
+def test_categories_and_sparse_columns_stay_sparse():
+    X = pd.DataFrame(np.eye(50)).astype(pd.SparseDtype(float, 0)).assign(c=[*"abcdefghij"] * 5)
+    names, matrix = frames.to_table(X, features=FeatureIndex("auto"))
+    assert (len(names), matrix.nnz) == (60, 100)
+    np.testing.assert_array_equal(matrix.toarray(), pd.get_dummies(X).to_numpy(float))
+
+
+def test_a_category_may_not_share_its_name_with_a_feature():
+    x = {"c": "a", ("c", "a"): 2.0}
+    for X in [x], pd.DataFrame([x]):
+        with pytest.raises(ValueError, match="names both a feature and a category"):
+            frames.to_table(X, features=FeatureIndex("auto"))
+
+
+def test_a_column_leaves_with_its_last_category():
+    index = FeatureIndex("auto")
+    index.add_all([Category("a", "x"), Category("a", "y"), Category("b", "x")])
+    index.evict([index.find(("a", "x")), index.find(("b", "x"))])
+    copy = FeatureIndex("auto")
+    copy.restore(Fields(index.export()))
+    assert index.columns.names() == copy.columns.names() == ["a"]
+    assert [column_of(name) for name in copy.names()] == ["a"]
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_the_bad_cell_of_a_target_is_named(library):
+    with pytest.raises(TypeError, match="target in row 2 is the text '#DIV/0!': it must be a num"):
+        frames.to_targets(library.Series(["1.5", "2", "#DIV/0!"]), 3)
+
+
+def test_arrow_and_sparse_columns_read_as_plain_ones():
+    for labels in pa.array(["a", "b"]), pa.chunked_array([["a"], ["b"]]), [*pa.array(["a", "b"])]:
+        assert frames.to_labels(labels, 2) == ["a", "b"]
+    large = pa.table({"a": [2**60 + 1, None], "b": [2**60 + 1, 0]})
+    for X in large, large.to_pandas(types_mapper=pd.ArrowDtype):
+        np.testing.assert_array_equal(frames.to_table(X)[1], [[2.0**60, 2.0**60], [np.nan, 0]])
+    gaps = pd.DataFrame({"a": pd.arrays.SparseArray([1, pd.NA], fill_value=pd.NA)})
+    np.testing.assert_array_equal(frames.to_table(gaps)[1], [[1], [np.nan]])
+
+
+@pytest.mark.parametrize(
+    "X", [pl.DataFrame({"a": [1, 2]}), pa.table({"a": [1, 2]})], ids=["pl", "pa"]
+)
+def test_labels_of_mixed_types_come_back_in_any_library(X):
+    assert frames.to_list(frames.series_like(X, [1, 2.5]), 2) == [1, 2.5]
+    assert frames.frame_like(X, np.eye(2), [1, 2.5]).shape == (2, 2)
 
 
 def test_malformed_batches_are_refused():
