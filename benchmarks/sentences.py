@@ -3,6 +3,7 @@
 import gzip
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,12 +23,15 @@ def conll2000(split: str) -> list[tuple[list[tuple[str, str]], list[str]]]:
     return [([(w, t) for w, t, _ in rows], [row[2] for row in rows]) for rows in sentences]
 
 
-def english_ewt(split: str) -> list[tuple[list[tuple[str, str]], list[int]]]:
-    """(word, tag) pairs and their heads."""
+def english_ewt(
+    split: str, labelled: bool = False
+) -> list[tuple[list[tuple[str, str]], list[Any]]]:
+    """(word, tag) pairs and their heads, or their (head, label) pairs."""
     sentences = []
     for block in _blocks(f"ud_english_ewt_{split}.conllu.gz"):
         rows = [row for row in (line.split("\t") for line in block) if row[0].isdigit()]
-        sentences.append(([(row[1], row[3]) for row in rows], [int(row[6]) for row in rows]))
+        arcs = [(int(row[6]), row[7]) if labelled else int(row[6]) for row in rows]
+        sentences.append(([(row[1], row[3]) for row in rows], arcs))
     return sentences
 
 

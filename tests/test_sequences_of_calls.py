@@ -38,7 +38,7 @@ class Walk:
         ((x, y),) = self.case.stream(1, self.rng.random(), 10**6)
         if isinstance(x, dict):
             return x | {"culprit": self.rng.choice((math.inf, "red", [1], 1e200))}, y
-        return self.rng.choice([(x, y[1:]), ([*x[1:], 5], y), (x, [*y[1:], None])])
+        return self.rng.choice([(x, y[1:]), ([*x[1:], 5], y), (x, [*y[1:], {}])])
 
     def do_learn(self):
         samples = self.samples(self.rng.randint(1, 10))

@@ -45,6 +45,7 @@ def yield_checks(model: Any) -> Iterator[Check]:
     yield from (
         _check_formats_agree,
         _check_late_labels_are_learned,
+        _check_unknown_labels_are_no_label,
         _check_known_labels_are_respected,
         _check_bad_values_are_refused,
         _check_extreme_sentences_leave_it_finite,
@@ -55,6 +56,16 @@ def _is_parser(model: Any) -> bool:
     return bool(model._input == "tagged words")
 
 
+def _label(model: Any, name: Any) -> Any:
+    """A label that the model's scheme, if it has a named one, allows anywhere."""
+    mark = {"IOB2": "B", "IOBES": "S", "BILOU": "U"}.get(getattr(model, "scheme", ""))
+    return name if mark is None else f"{mark}-{name}"
+
+
+def _arcs(model: Any, heads: list[Any]) -> list[Any]:
+    return [(head, "xy"[i % 2]) for i, head in enumerate(heads)] if model.labelled else heads
+
+
 def _stream(model: Any, n: int = 40, seed: int = 0) -> _Samples:
     rng = random.Random(seed)
     samples: _Samples = []
@@ -62,10 +73,10 @@ def _stream(model: Any, n: int = 40, seed: int = 0) -> _Samples:
         words = rng.choices(range(9), k=rng.randint(3, 7))
         if _is_parser(model):
             heads = [rng.randint(min(i, 1), i) for i in range(len(words))]
-            samples.append(([(f"w{w}", "xyz"[w % 3]) for w in words], heads))
+            samples.append(([(f"w{w}", "xyz"[w % 3]) for w in words], _arcs(model, heads)))
         else:
             x = [{f"word:{w}": 1.0, "bias": 1.0, ("size", 1): float(w % 4), 7: 2.0} for w in words]
-            samples.append((x, ["xyz"[w % 3] for w in words]))
+            samples.append((x, [_label(model, "xyz"[w % 3]) for w in words]))
     return samples
 
 
@@ -105,8 +116,10 @@ def _check_bad_targets_are_refused(model: Any) -> None:
     learn(model, _stream(model, 3))
     _refuses(model, ValueError, [str(len(x)), str(len(x) - 1)], x, y[1:])
     _refuses(model, ValueError, ["target", "missing"], x, None)
-    for gap in (None, math.nan):
-        _refuses(model, ValueError, ["target", "missing"], x, [*y[:-1], gap])
+    for gap in (None, math.nan) if _is_parser(model) else ():
+        _refuses(
+            model, ValueError, ["target", "missing"], x, _arcs(model, [*range(len(x) - 1), gap])
+        )
     _refuses(model, TypeError, ["str"], "some words", y)
     _refuses(model, TypeError, [], ["word"] * len(y), y)
 
@@ -152,7 +165,7 @@ def _check_answers_are_trees(model: Any) -> None:
     learn(model, _stream(model))
     odd = [[("", "")], [("same", "x")] * 30, [(str(i), str(i)) for i in range(80)]]
     for x in odd + [x for x, _ in _stream(model, seed=1)]:
-        heads = ancestors = model.predict_one(x)
+        heads = ancestors = [arc[0] if model.labelled else arc for arc in model.predict_one(x)]
         for _ in x:
             ancestors = [word and heads[word - 1] for word in ancestors]
         is_tree = len(heads) == len(x) and heads.count(0) == 1 and not any(ancestors)
@@ -162,7 +175,7 @@ def _check_answers_are_trees(model: Any) -> None:
 def _check_heads_must_be_a_tree(model: Any) -> None:
     learn(model, _stream(model, 3))
     for heads in ([0, 1, 3, 1], [0, 1, 4, 3], [0, 1, 0, 1], [0, 1, 5, 1], [0, 1, -1, 1]):
-        _refuses(model, ValueError, ["position 3"], [("new", "new")] * 4, heads)
+        _refuses(model, ValueError, ["position 3"], [("new", "new")] * 4, _arcs(model, heads))
 
 
 def _check_formats_agree(model: Any) -> None:
@@ -184,17 +197,31 @@ def _check_formats_agree(model: Any) -> None:
 def _check_late_labels_are_learned(model: Any) -> None:
     late = [["bias", "late"]] * 2
     model = pickle.loads(pickle.dumps(learn(model, _stream(model))))
-    learn(model, [(late, [("late", 1)] * 2)] * 60)
-    require(model.predict_one(late) == [("late", 1)] * 2, "a late label must be learned")
+    learn(model, [(late, [_label(model, ("late", 1))] * 2)] * 60)
+    require(
+        model.predict_one(late) == [_label(model, ("late", 1))] * 2, "a late label must be learned"
+    )
     for shares in model.predict_proba_one(late) if hasattr(model, "predict_proba_one") else ():
         require(math.isclose(sum(shares.values()), 1), "probabilities must sum to 1")
+
+
+def _check_unknown_labels_are_no_label(model: Any) -> None:
+    learn(model, [(x, [*y[:-2], None, math.nan]) for x, y in _stream(model)])
+    require(
+        sorted(model.labels) == [_label(model, name) for name in "xyz"],
+        "an unknown label must not become a label",
+    )
+    before = snapshot(model)
+    model.learn_one([["unseen"]], [None])
+    require(same(snapshot(model), before), "a sentence with no known label must change nothing")
 
 
 def _check_known_labels_are_respected(model: Any) -> None:
     learn(model, _stream(model))
     for x, _ in _stream(model, 5, seed=1):
-        labels = model.predict_one(x, known={0: "z", 2: "unseen"})
-        kept = labels[0] == "z" and labels[2] == "unseen" and labels.count("unseen") == 1
+        y, z, unseen = (_label(model, name) for name in ("y", "z", "unseen"))
+        labels = model.predict_one(x, known={0: z, 1: {y, z}, 2: unseen})
+        kept = labels[:3] in ([z, y, unseen], [z, z, unseen]) and labels.count(unseen) == 1
         require(kept, "decoding must respect known labels")
 
 
@@ -207,7 +234,7 @@ def _check_bad_values_are_refused(model: Any) -> None:
         (10**400, ValueError, "large"),
     ):
         x, words = [["unseen"], {"the": {"culprit": value}}], ["the:culprit", "token 1", cure]
-        _refuses(model, error, words, x, ["new", "new"])
+        _refuses(model, error, words, x, [_label(model, "new")] * 2)
         require_refusal(model, error, words, functools.partial(model.predict_one, x))
 
 
@@ -215,7 +242,9 @@ def _check_extreme_sentences_leave_it_finite(model: Any) -> None:
     odd: list[list[Any]] = [[{"bias": size}] * 3 for size in (1e9, 1e-300, -1e100)]
     odd += [[[]], [["bias", "word:1"]] * 10_000]
     for x in odd:
-        learn(model, [*_stream(model, 5), (x, ["xyz"[i % 3] for i in range(len(x))])])
+        learn(
+            model, [*_stream(model, 5), (x, [_label(model, "xyz"[i % 3]) for i in range(len(x))])]
+        )
     for x in odd:
         answers = dict(enumerate(_answers(model, x)))
         require(same(answers, answers), "answers must be finite after extreme sentences")

@@ -22,7 +22,10 @@ cdef class Chain:
     cdef double* _odds_transposed
     cdef Py_ssize_t _room
 
+    cdef int reserve(self, Py_ssize_t length, Py_ssize_t n_labels) except -1 nogil
+    cdef void clear(self, Py_ssize_t length, Py_ssize_t n_labels) noexcept nogil
     cdef int reset(self, Py_ssize_t length, Py_ssize_t n_labels) except -1 nogil
+    cdef void copy(self, Chain other) noexcept nogil
     cdef void pin(self, Py_ssize_t position, Py_ssize_t label) noexcept nogil
     cdef double score(self, const int* labels) noexcept nogil
     cdef double viterbi(self) noexcept nogil
@@ -32,5 +35,6 @@ cdef class Chain:
     cdef double _through(self, const int* path, Py_ssize_t position, int label) noexcept nogil
     cdef void _backtrack(self, int* path, Py_ssize_t stop) noexcept nogil
     cdef int _runner_up(self, const int* path, Py_ssize_t position) noexcept nogil
-    cdef double _sum_scaled(self, double shift) noexcept nogil
+    cdef double _count_paths(self, double enough) noexcept nogil
+    cdef double _sum_scaled(self, double shift, bint wary) noexcept nogil
     cdef double _sum_logs(self) noexcept nogil

@@ -1,7 +1,7 @@
 """The best labellings of a chain, and the marginals of its labels."""
 
 cimport cython
-from libc.math cimport INFINITY, exp, log
+from libc.math cimport INFINITY, NAN, exp, isnan, log
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
@@ -23,6 +23,10 @@ cdef extern from "streamlearn/inference/chain.h" nogil:
 
 # While transitions differ by less than this, no probability that underflows can matter later.
 cdef double SAFE_SPREAD = 150
+# A forbidden transition can make any matter. Products of shares above this do not underflow.
+cdef double SAFE_SHARE = 1e-100
+
+MAX_PATH_LABELS = 10**7  # in all the paths of one answer, which then take about 400 MB
 
 
 cdef struct Detour:
@@ -33,6 +37,10 @@ cdef struct Detour:
     int label
 
 
+cdef inline Py_ssize_t _padded(Py_ssize_t n_labels) noexcept nogil:
+    return (n_labels + LANES - 1) // LANES * LANES
+
+
 @cython.final
 cdef class Chain:
     """A reusable workspace for chains of at least one position and one label."""
@@ -40,11 +48,14 @@ cdef class Chain:
     def __dealloc__(self):
         free(self.scores)
 
-    cdef int reset(self, Py_ssize_t length, Py_ssize_t n_labels) except -1 nogil:
-        """Make room for a chain, and zero its scores."""
-        cdef Py_ssize_t width = (n_labels + LANES - 1) // LANES * LANES
-        cdef Py_ssize_t nodes = length * width, edges = n_labels * width
-        ensure(&self.scores, &self._room, (4 * nodes + 4 * edges + length) * sizeof(double))
+    cdef int reserve(self, Py_ssize_t length, Py_ssize_t n_labels) except -1 nogil:
+        """Make room for any chain up to this size. It loses the chain that was there."""
+        cdef Py_ssize_t cells = 4 * (length + n_labels) * _padded(n_labels) + length
+        return ensure(&self.scores, &self._room, cells * sizeof(double))
+
+    cdef void clear(self, Py_ssize_t length, Py_ssize_t n_labels) noexcept nogil:
+        """Lay out a chain for which there is room, with scores of zero."""
+        cdef Py_ssize_t width = _padded(n_labels), nodes = length * width, edges = n_labels * width
         self.length, self.n_labels, self.width = length, n_labels, width
         self.transitions = self.scores + nodes
         self._odds = self.transitions + edges
@@ -55,7 +66,16 @@ cdef class Chain:
         self._backward = self._forward + nodes
         self.path = <int*>(self._backward + nodes)
         memset(self.scores, 0, (nodes + 3 * edges) * sizeof(double))
+
+    cdef int reset(self, Py_ssize_t length, Py_ssize_t n_labels) except -1 nogil:
+        self.reserve(length, n_labels)
+        self.clear(length, n_labels)
         return 0
+
+    cdef void copy(self, Chain other) noexcept nogil:
+        """Take the scores and transitions of a chain for which there is room."""
+        self.clear(other.length, other.n_labels)
+        memcpy(self.scores, other.scores, (self._odds - self.scores) * sizeof(double))
 
     cdef void pin(self, Py_ssize_t position, Py_ssize_t label) noexcept nogil:
         """Forbid every other label at this position."""
@@ -128,6 +148,11 @@ cdef class Chain:
         cdef Detour* heap = NULL
         cdef Detour taken, detour
         cdef list found = []
+        cdef Py_ssize_t most = max(MAX_PATH_LABELS // (length + 4), 1)  # a path costs four more
+        if n > most and self._count_paths(most + 1) > most:
+            raise ValueError(
+                f"n is {n}, but at most {most} labellings of {length} positions can be listed"
+            )
         with nogil:
             taken.score = self.viterbi()
         taken.position, taken.label = length - 1, self.path[length - 1]
@@ -162,18 +187,41 @@ cdef class Chain:
             free(heap)
         return found
 
+    cdef double _count_paths(self, double enough) noexcept nogil:
+        """How many paths are allowed, exactly if they are fewer than `enough`."""
+        cdef Py_ssize_t i, j, k, m = self.n_labels, width = self.width
+        cdef double count, total = 0
+        for i in range(self.length):
+            total = 0
+            for k in range(m):
+                count = i == 0
+                for j in range(m if i else 0):
+                    if self.transitions[j * width + k] > -INFINITY:
+                        count += self._forward[(i - 1) * width + j]
+                count = min(count, enough) if self.scores[i * width + k] > -INFINITY else 0
+                self._forward[i * width + k] = count
+                total += count
+        return total
+
     cdef double forward_backward(self) noexcept nogil:
         """Find the marginals and return log Z, which is -inf if every path is forbidden."""
-        cdef double low = INFINITY, high = -INFINITY
+        cdef double score, low = INFINITY, high = -INFINITY, log_z = NAN
+        cdef bint forbids = False
         cdef Py_ssize_t j, k
         for j in range(self.n_labels):
             for k in range(self.n_labels):
-                low = min(low, self.transitions[j * self.width + k])
-                high = max(high, self.transitions[j * self.width + k])
-        return self._sum_scaled(high) if high - low < SAFE_SPREAD else self._sum_logs()
+                score = self.transitions[j * self.width + k]
+                forbids |= score == -INFINITY
+                low, high = low if score == -INFINITY else min(low, score), max(high, score)
+        if 0 <= high - low < SAFE_SPREAD:
+            log_z = self._sum_scaled(high, forbids)
+        return self._sum_logs() if isnan(log_z) else log_z
 
-    cdef double _sum_scaled(self, double shift) noexcept nogil:
-        """Sum probabilities, rescaled at each position (Rabiner, 1989)."""
+    cdef double _sum_scaled(self, double shift, bint wary) noexcept nogil:
+        """Sum probabilities, rescaled at each position (Rabiner, 1989).
+
+        If it is to be `wary`, it gives up with NaN before any can underflow.
+        """
         cdef Py_ssize_t i, j, k, n = self.length, m = self.n_labels, width = self.width
         cdef double top, total, log_z = (n - 1) * shift
         cdef double* forward
@@ -199,7 +247,15 @@ cdef class Chain:
             else:
                 for k in range(width):
                     forward[k] = 1
+            for k in range(m if wary else 0):
+                if forward[k] == 0:
+                    evidence[k] = 0  # out of reach, so nothing may flow back through it
+                elif forward[k] * evidence[k] < SAFE_SHARE:
+                    if self.scores[i * width + k] > -INFINITY:
+                        return NAN
             total = dot(width, forward, evidence)
+            if total == 0:
+                return -INFINITY
             log_z += log(total) + top
             total = 1 / total
             for k in range(width):

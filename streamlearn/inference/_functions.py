@@ -51,6 +51,8 @@ def best_paths(
 ) -> list[tuple[list[int], float]]:
     """The `n` best (labels, score) pairs, or all that are allowed. Arguments are as for `viterbi`.
 
+    An answer that would hold over about ten million labels is refused.
+
     Examples
     --------
     >>> from streamlearn.inference import best_paths

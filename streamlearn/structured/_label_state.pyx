@@ -14,16 +14,18 @@ from streamlearn.inference._graphs.ad3 cimport INTEGRAL, Graph
 from streamlearn.inference._graphs.factors cimport PAIR, Factor, best_in_pair
 from streamlearn.inference._graphs.search cimport Search
 from streamlearn.optim._ftrl cimport FTRL
+from streamlearn.structured._tables cimport load_table, refresh_if_due, relative_weight
 
 import numpy as np
 
-from streamlearn._core.interrupts import uninterrupted
+from streamlearn._core.arrays import capacity_for
 from streamlearn.optim._coupled import make_ftrl
 from streamlearn.penalties import L1
+from streamlearn.penalties import _protocol as protocol
 
 MAX_LABELS = 512
 
-cdef double REACH = 4  # in deviations, beyond which a value is clipped
+cdef double REACH = 4  # the most deviations that a value counts for: a rare word would be hundreds
 cdef double TOLERANCE = 1e-3
 cdef double SLIGHT = 0.01  # a smaller slope is the noise of an unfinished relaxation
 cdef int TRAINING_ROUNDS = 10, PREDICTION_ROUNDS = 30, PREDICTION_NODES = 20
@@ -42,11 +44,13 @@ cdef class LabelState(RowState):
     cdef Graph graph
     cdef Search search
     cdef object penalty
-    cdef double[::1] scores, truth, shares
+    cdef double[::1] scores, truth, shares, tame
     cdef double n_entries  # in the mean standardised row
+    cdef double n_rows, weight_seen
+    cdef Py_ssize_t graph_room  # in labels
 
-    def __init__(self, penalty, double pair_alpha, double rate, Py_ssize_t max_features):
-        super().__init__(max_features, keeps_missing=True)
+    def __init__(self, penalty, double pair_alpha, double rate, Py_ssize_t max_features, nominal):
+        super().__init__(max_features, nominal=nominal, tames=True, keeps_missing=True)
         self.penalty, self.labels, self.standardizer = penalty, NameIndex(), Standardizer()
         self.weights = make_ftrl(penalty, rate, self.features, self.labels, joint=False)
         # A penalty that ties features sees their names, so they must come one by one.
@@ -56,24 +60,48 @@ cdef class LabelState(RowState):
         self.graph = Graph()
         self.search = Search(self.graph)
         self.scores, self.truth, self.shares = np.zeros((3, MAX_LABELS))
+        self.tame = np.zeros(1)
         self._follow()
 
     cdef int reserve(self, Py_ssize_t width) except -1:
+        if width > self.tame.shape[0]:
+            self.tame = np.zeros(capacity_for(width))
         return self.standardizer.reserve(width)
 
     cdef int _follow(self) except -1:
-        """Grow the weights to the names, which a penalty may read. Ctrl-C may have cut in."""
+        """Grow the weights to the names, which a penalty may read. Every call starts here."""
         self.weights.reserve(self.features.width, self.labels.width)
         self.biases.reserve(1, self.labels.width)
-        return self.pairs.reserve(_n_pairs(self.labels.width), 1)
+        self.pairs.reserve(_n_pairs(self.labels.width), 1)
+        return self._grow_graph() if self.graph_room < self.labels.width else 0
+
+    cdef int _grow_graph(self) except -1:
+        """Build the graph of all pairs once, so that no step has to allocate."""
+        cdef Py_ssize_t j, k
+        self.graph.clear()
+        for k in range(self.labels.width):
+            self.graph.add_coordinate(0)
+            for j in range(k):
+                self._add_pair(j, k, 1)
+        self.graph.start(1)
+        self.graph_room = self.labels.width
+        return 0
+
+    cdef inline int _add_pair(self, Py_ssize_t j, Py_ssize_t k, double weight) except -1 nogil:
+        cdef Factor* factor = self.graph.add_factor(PAIR, best_in_pair, 4)
+        factor.numbers[0] = factor.numbers[1] = factor.numbers[2] = 0
+        factor.numbers[3] = weight
+        self.graph.link(j)
+        self.graph.link(k)
+        return 0
 
     cdef object usefulness(self):
         self._follow()
         return self.weights.usefulness()
 
     cdef int forget(self, slots) except -1:
-        self.standardizer.forget(slots)
-        return self.weights.forget(slots)
+        self.weights.forget(slots)
+        return self.standardizer.forget(slots)
 
     cdef list _checked_new_labels(self, labels):
         cdef list new = [label for label in labels if self.labels.find(label) < 0]
@@ -83,45 +111,57 @@ cdef class LabelState(RowState):
                 "this model can score: use linear_model.SparseMultiLabelClassifier"
             )
         if new:
-            self.penalty._check_names("outputs", new)
+            protocol.check_names(self.penalty, "outputs", new)
         return new
 
-    def learn(self, x, dict y):
+    def learn(self, x, dict y, double weight):
         cdef Row row
-        with self.lock, uninterrupted:
+        with self.lock:
             new = self._checked_new_labels(y)
+            refresh_if_due(self.weights)
             row = self.read(x)
             if self.rows.unknown:
-                self.penalty._check_names("inputs", self.rows.unknown)
+                protocol.check_names(self.penalty, "inputs", self.rows.unknown)
+            if self.rows.unknown or self.rows.array_width or self.rows.index.nominal is not None:
                 row = self.admit(x)
-            self._learn(row, y, new)
+            self._learn(row, y, new, weight)
+        self.announce()
 
     def learn_batch(self, Batch batch):
         with self.lock:
             self._checked_new_labels({label: None for y in batch.targets for label in y})
-            self.penalty._check_names("inputs", batch.names)
+            protocol.check_names(self.penalty, "inputs", batch.names)
+            refresh_if_due(self.weights)
         self.learn_runs(batch)
 
     cdef int learn_run(self, Batch batch) except -1:
         cdef Py_ssize_t i
         for i in range(self.rows.n_rows):
-            y = batch.targets[batch.start + i]
-            self._learn(self.rows.row(i), y, self._checked_new_labels(y))
+            y, weight = batch.targets[batch.start + i], batch.weights[batch.start + i]
+            self._learn(self.rows.row(i), y, self._checked_new_labels(y), weight)
         return 0
 
-    cdef int _learn(self, Row row, dict y, list new) except -1:
-        cdef bint is_due
-        if new:
+    cdef int _learn(self, Row row, dict y, list new, double weight) except -1:
+        cdef Py_ssize_t i
+        if new and weight:
             self.labels.add_all(new)
         self._follow()
+        if not weight:
+            return 0
         self.truth[:self.labels.width] = 0
         for label, is_on in y.items():
             self.truth[self.labels.find(label)] = is_on
         with nogil:
-            row = self.standardizer.in_deviations(self.standardizer.learn(row, 1), REACH)
-            self.n_entries += (row.nnz - self.n_entries) / self.standardizer.total
-            is_due = self.labels.width and self._step(row)
-        return self.weights.refresh() if is_due else 0
+            weight = relative_weight(&self.weight_seen, self.n_rows, weight)
+            self.n_rows += 1
+            row = self.wild.observe(row)
+            for i in range(self.wild.n_restarted):
+                self.standardizer.restart(self.wild.restarted[i])
+            row = self.standardizer.in_deviations(self.standardizer.learn(row, weight), REACH)
+            self.n_entries += (row.nnz - self.n_entries) / self.n_rows
+            if self.labels.width:
+                self._step(row, weight)
+        return refresh_if_due(self.weights)
 
     cdef inline double _unit(self) noexcept nogil:
         """Rows are scaled to about unit length, so that one learning rate suits any width."""
@@ -132,25 +172,23 @@ cdef class LabelState(RowState):
         cdef Py_ssize_t i, j, k, n = self.labels.width
         cdef double* scores = &self.scores[0]
         cdef double weight, unit = self._unit()
-        cdef Factor* factor
         memset(scores, 0, n * sizeof(double))
         self.biases.add_scores(0, 1, scores)
         for i in range(row.nnz):
-            self.weights.add_scores(row.slots[i], unit * row.values[i], scores)
+            if truth == NULL:
+                self.weights.add_answers(row.slots[i], unit * row.values[i], scores)
+            else:
+                self.weights.add_scores(row.slots[i], unit * row.values[i], scores)
         self.graph.clear()
         for k in range(n):
             self.graph.add_coordinate(scores[k] + (0 if truth == NULL else 1 - 2 * truth[k]))
             for j in range(k):
                 if self.pairs.weights(_n_pairs(k) + j, &weight):
-                    factor = self.graph.add_factor(PAIR, best_in_pair, 4)
-                    factor.numbers[0] = factor.numbers[1] = factor.numbers[2] = 0
-                    factor.numbers[3] = weight
-                    self.graph.link(j)
-                    self.graph.link(k)
+                    self._add_pair(j, k, weight)
         return self.graph.start(1)
 
-    cdef int _step(self, Row row) except -1 nogil:
-        """Descend the relaxed margin loss. True if the penalty is due a refresh."""
+    cdef int _step(self, Row row, double importance) except -1 nogil:
+        """Descend the relaxed margin loss."""
         cdef Py_ssize_t i, j, k, n = self.labels.width
         cdef const double* truth = &self.truth[0]
         cdef double* shares = &self.shares[0]
@@ -174,17 +212,19 @@ cdef class LabelState(RowState):
                 if weight:
                     slope = min(shares[j], shares[k]) if weight > 0 else shares[j] + shares[k] - 1
                 slope = max(slope, 0) - truth[j] * truth[k]
-                self.pairs.update(_n_pairs(k) + j, 1, &slope)
+                self.pairs.update(_n_pairs(k) + j, importance, &slope)
         for i in range(row.nnz):
             self.weights.set_factor(row.slots[i], unit)
-            self.weights.descend(row.slots[i], unit * row.values[i], slopes, size)
-        self.biases.descend(0, 1, slopes, size)
-        self.biases.advance(1)
-        self.pairs.advance(1)
-        return self.weights.advance(1)
+            self.weights.descend(row.slots[i], importance * unit * row.values[i], slopes, size)
+        self.biases.descend(0, importance, slopes, size)
+        self.biases.advance(importance)
+        self.pairs.advance(importance)
+        self.weights.advance(importance)
+        return 0
 
     cdef int _decode(self, Row row) except -1 nogil:
         """Leave the best labels found as the graph's incumbent."""
+        row = self.wild.tamed(row, &self.tame[0])
         self._pose(self.standardizer.in_deviations(self.standardizer.place(row), REACH), NULL)
         if self.graph.relax(PREDICTION_ROUNDS, TOLERANCE) != INTEGRAL:
             self.search.prepare()
@@ -223,6 +263,10 @@ cdef class LabelState(RowState):
                     answers[i, k] = self.graph.coordinates[k].incumbent
         return np.asarray(answers, bool)
 
+    def sizes(self):
+        with self.lock:
+            return int(self.n_rows), len(self.features), self.labels.width
+
     def pair_scores(self):
         with self.lock:
             self._follow()
@@ -242,6 +286,7 @@ cdef class LabelState(RowState):
             self.labels.add_all(self._checked_new_labels(labels))
             names = dict.fromkeys([name for other in others for name in other.features.names()])
             self._enrol([name for name in names if self.features.find(name) < 0], ())
+            self.merge_reading(others)
             self._follow()
             for other in others:
                 rows = other.features.slots_in(self.features)
@@ -253,17 +298,22 @@ cdef class LabelState(RowState):
                 pairs.append((other.pairs, high * (high - 1) // 2 + low, [0]))
                 scales.append((other.standardizer, rows))
             self.n_entries = max([other.n_entries for other in others])
+            self.n_rows += sum([max(other.n_rows - self.n_rows, 0) for other in others])
+            self.weight_seen += sum(
+                [max(other.weight_seen - self.weight_seen, 0) for other in others]
+            )
             self.weights.merge(weights)
             self.biases.merge(biases)
             self.pairs.merge(pairs)
             self.standardizer.merge(scales)
 
     cdef dict dump(self):
-        self._follow()
         return RowState.dump(self) | {
             "labels": self.labels.export(),
             "standardizer": self.standardizer.dump(),
             "n_entries": self.n_entries,
+            "n_rows": int(self.n_rows),
+            "weight_seen": self.weight_seen,
             "weights": self.weights.dump(),
             "biases": self.biases.dump(),
             "pairs": self.pairs.dump(),
@@ -276,6 +326,10 @@ cdef class LabelState(RowState):
         fields.require(n == len(self.labels) <= MAX_LABELS, "labels", "have gaps or are too many")
         self.standardizer.load(fields.section("standardizer"), self.features.width)
         self.n_entries = fields.real("n_entries", 0)
-        self.weights.load(fields.section("weights"), self.features.width, n)
-        self.biases.load(fields.section("biases"), 1, n)
-        return self.pairs.load(fields.section("pairs"), _n_pairs(n), 1)
+        if fields.version == 1:
+            self.n_rows = self.weight_seen = self.standardizer.total
+        else:
+            self.n_rows, self.weight_seen = fields.integer("n_rows"), fields.real("weight_seen", 0)
+        load_table(self.weights, fields.section("weights"), self.features.width, n)
+        load_table(self.biases, fields.section("biases"), 1, n)
+        return load_table(self.pairs, fields.section("pairs"), _n_pairs(n), 1)

@@ -5,6 +5,8 @@ from typing import Any
 
 from river import base, metrics
 
+from streamlearn._core import values
+from streamlearn.structured._schemes import split_tag
 from streamlearn.structured._sequences import to_sequence, to_targets
 
 
@@ -21,7 +23,7 @@ class _SequenceMetric(metrics.base.Metric):
 
     def update(self, y_true: Sequence[Any], y_pred: Sequence[Any] | None, w: float = 1.0) -> None:
         """Count a sentence. A prediction of None gets every token wrong."""
-        truth = to_sequence(y_true, "y_true")
+        truth = [None if _is_gap(label) else label for label in to_sequence(y_true, "y_true")]
         predicted = [None] * len(truth) if y_pred is None else to_targets(y_pred, len(truth))
         hits, total = self._count(truth, predicted)
         self._hits += w * hits
@@ -33,6 +35,13 @@ class _SequenceMetric(metrics.base.Metric):
 
     def get(self) -> float:
         return self._hits / self._total if self._total > 0 else 0.0
+
+    def __add__(self, other: Any) -> metrics.base.Metrics:
+        if not isinstance(other, _SequenceMetric):
+            raise ValueError(
+                f"{type(self).__name__} scores sentences, and {type(other).__name__} does not"
+            )
+        return metrics.base.Metrics([self, other])
 
     @property
     def bigger_is_better(self) -> bool:
@@ -47,7 +56,9 @@ class _SequenceMetric(metrics.base.Metric):
 
 
 class TokenAccuracy(_SequenceMetric):
-    """The share of tokens with the right label. For a parser it is unlabelled attachment.
+    """The share of tokens with the right label, among those whose true label is not None.
+
+    For a parser it is the attachment score, which is labelled if the parser is.
 
     Examples
     --------
@@ -59,7 +70,12 @@ class TokenAccuracy(_SequenceMetric):
     """
 
     def _count(self, truth: Sequence[Any], predicted: Sequence[Any]) -> tuple[int, int]:
-        return sum(a == b for a, b in zip(truth, predicted, strict=True)), len(truth)
+        hits = [
+            _hashable(a) == _hashable(b)
+            for a, b in zip(truth, predicted, strict=True)
+            if a is not None
+        ]
+        return sum(hits), len(hits)
 
 
 class ChunkF1(_SequenceMetric):
@@ -67,7 +83,8 @@ class ChunkF1(_SequenceMetric):
 
     Labels are IOB, IOE, IOBES or BILOU, such as "B-NP". As in the CoNLL evaluation, an "I" that
     continues nothing begins a chunk. A label without such a prefix is its own type, and "O" is
-    outside every chunk.
+    outside every chunk. Other spellings, such as "M-NP", "B_NP", "NP-B" or integers, are refused.
+    A chunk that holds or borders a token whose true label is None is not counted.
 
     Examples
     --------
@@ -79,8 +96,24 @@ class ChunkF1(_SequenceMetric):
     """
 
     def _count(self, truth: Sequence[Any], predicted: Sequence[Any]) -> tuple[int, int]:
-        wanted, found = _chunks(truth), _chunks(predicted)
+        wanted, found = (
+            {
+                chunk
+                for chunk in _chunks(labels)
+                if None not in truth[max(chunk[0] - 1, 0) : chunk[1] + 2]
+            }
+            for labels in (truth, predicted)
+        )
         return 2 * len(wanted & found), len(wanted) + len(found)
+
+
+def _is_gap(label: Any) -> bool:
+    return type(label) is not str and values.is_null(label)
+
+
+def _hashable(label: Any) -> Any:
+    """A (head, label) pair that was read from JSON is a list."""
+    return tuple(label) if type(label) is list else label
 
 
 def _chunks(labels: Sequence[Any]) -> set[tuple[int, int, str]]:
@@ -90,9 +123,8 @@ def _chunks(labels: Sequence[Any]) -> set[tuple[int, int, str]]:
         if label is None or label == "O":
             is_open = False
             continue
-        mark, _, kind = str(label).partition("-")
-        if mark not in ("B", "I", "E", "S", "L", "U"):
-            mark, kind = "I", str(label)
+        mark, kind = split_tag(label)
+        mark = mark or "I"
         continues = is_open and mark in "IEL" and kind == chunks[-1][2]
         chunks.append((chunks.pop()[0] if continues else position, position, kind))
         is_open = mark in "BI"

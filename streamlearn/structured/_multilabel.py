@@ -35,6 +35,8 @@ class MultiLabelM3N(Learner, base.MultiLabelClassifier):
         The size of a feature's first steps. They shrink as its gradients add up.
     max_features
         The most features to keep track of. Beyond it the least useful are forgotten.
+    nominal_attributes
+        The names of the features that are categories, or "auto" for those that hold text.
 
     References
     ----------
@@ -60,22 +62,31 @@ class MultiLabelM3N(Learner, base.MultiLabelClassifier):
         pair_alpha: float = 1e-3,
         learning_rate: float = 0.5,
         max_features: int = 2**18,
+        nominal_attributes: Any = None,
     ) -> None:
         self.penalty = penalty
         self.pair_alpha = params.real("pair_alpha", pair_alpha)
         self.learning_rate = params.real("learning_rate", learning_rate, 1e-6, 1e6)
         self.max_features = params.integer("max_features", max_features)
+        self.nominal_attributes = params.nominal(nominal_attributes)
         self._state = LabelState(
-            resolved(penalty, _ALPHA), self.pair_alpha, self.learning_rate, self.max_features
+            resolved(penalty, _ALPHA),
+            self.pair_alpha,
+            self.learning_rate,
+            self.max_features,
+            self.nominal_attributes,
         )
 
-    def learn_one(self, x: Mapping[Any, Any], y: Mapping[Any, bool]) -> None:
-        """Learn from a row and its `{label: bool}`."""
-        self._state.learn(x, _to_flags(y))
+    def learn_one(self, x: Any, y: Mapping[Any, bool], w: float = 1.0) -> None:
+        """Learn from a row and its `{label: bool}`. `w` is its weight against the other rows'."""
+        self._state.learn(x, _to_flags(y), values.to_weight(w))
 
-    def learn_many(self, X: Any, y: Any) -> None:
-        """Learn from each row in turn. `y` has a column for each label, or is a list of dicts."""
-        batch = frames.to_batch(X)
+    def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
+        """Learn from each row in turn. `y` has a column for each label, or is a list of dicts.
+
+        `w` is one weight a row, or one for all.
+        """
+        batch = frames.to_batch(X, self._state.features)
         if y is None:
             raise ValueError("the target is missing: give a row of labels for each row of X")
         if not isinstance(y, list | tuple) or all(isinstance(r, list | tuple) for r in y):
@@ -84,15 +95,15 @@ class MultiLabelM3N(Learner, base.MultiLabelClassifier):
             y = [dict(zip(labels, row, strict=True)) for row in rows.tolist()]
         frames.check_length(len(y), batch.n_rows)
         targets = [_to_flags(flags, row) for row, flags in enumerate(y)]
-        self._state.learn_batch(batch.labelled(targets))
+        self._state.learn_batch(batch.labelled(targets, frames.to_weights(w, batch.n_rows)))
 
-    def predict_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, bool]:
+    def predict_one(self, x: Any, **kwargs: Any) -> dict[Any, bool]:
         """The best set of labels, as `{label: bool}`."""
         return self._state.predict(x)
 
     def predict_many(self, X: Any) -> Any:
         """A column for each label: a frame like `X`, or an array in their order of arrival."""
-        labels, answers = self._state.predict_batch(frames.to_batch(X))
+        labels, answers = self._state.predict_batch(frames.to_batch(X, self._state.features))
         return frames.frame_like(X, answers, labels)
 
     @property
@@ -100,6 +111,14 @@ class MultiLabelM3N(Learner, base.MultiLabelClassifier):
         """What two labels gain by being true together, in both orders, without the zeros."""
         scores = self._state.pair_scores()
         return scores | {(b, a): score for (a, b), score in scores.items()}
+
+    @property
+    def wild_counts(self) -> dict[Hashable, int]:
+        """For each feature that has had wild values, how many. They were taken as missing."""
+        return self._state.wild_counts()
+
+    def _learned(self) -> dict[str, int]:
+        return dict(zip(("rows", "features", "labels"), self._state.sizes(), strict=True))
 
     def _merge(self, models: list[Self]) -> None:
         self._state.merge([copy.deepcopy(model)._state for model in models])

@@ -10,7 +10,7 @@ from streamlearn._core.progress import tracked
 
 
 def to_sequence(items: Any, name: str, row: int | None = None) -> tuple[Any, ...]:
-    """The items of anything with an order and a length, such as one sentence or its labels."""
+    """The items of anything with an order, such as one sentence or its labels."""
     if type(items) in (list, tuple):
         return tuple(items)
     subject = values.describe(name, None, row)
@@ -18,6 +18,8 @@ def to_sequence(items: Any, name: str, row: int | None = None) -> tuple[Any, ...
         return tuple(items.items())
     if hasattr(items, "columns"):
         return tuple(nw.from_native(items, eager_only=True).iter_rows(named=True))
+    if isinstance(items, Iterator):
+        return tuple(items)
     if not hasattr(items, "__len__") and values.is_null(items):
         raise ValueError(f"{subject} is missing: give one item a token")
     if isinstance(items, str | bytes | Mapping | Set) or not hasattr(items, "__len__"):
@@ -38,17 +40,19 @@ def to_targets(y: Any, n_tokens: int, row: int | None = None) -> tuple[Any, ...]
 
 
 def to_tags(y: Any, n_tokens: int, row: int | None = None) -> tuple[Hashable, ...]:
-    """One present, hashable label a token."""
+    """One hashable label a token, or None where it is unknown."""
     tags = to_targets(y, n_tokens, row)
-    for position, tag in enumerate(tags):
-        if type(tag) is not str:
-            try:
-                values.to_label(tag)
-            except (TypeError, ValueError) as error:
-                raise type(error)(
-                    f"at {values.describe('token', position, row)}, {error}"
-                ) from None
+    for tag in tags:
+        if type(tag) is not str and tag is not None:
+            return tuple(_to_tag(tag, position, row) for position, tag in enumerate(tags))
     return tags
+
+
+def _to_tag(tag: Any, position: int, row: int | None) -> Hashable:
+    try:
+        return None if values.is_null(tag) else values.to_label(tag)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"at {values.describe('token', position, row)}, {error}") from None
 
 
 def numbered(X: Any) -> Iterator[tuple[int, Any]]:
@@ -56,8 +60,14 @@ def numbered(X: Any) -> Iterator[tuple[int, Any]]:
     return enumerate(tracked(to_sequence(X, "X"), "row"))
 
 
-def to_samples(X: Any, y: Any) -> list[tuple[Any, Any]]:
-    """A batch of sentences and a batch of their targets, in pairs."""
+def to_samples(X: Any, y: Any, w: Any) -> list[tuple[Any, Any, float]]:
+    """The sentences of a batch, each with its target and its checked weight."""
     sentences, targets = to_sequence(X, "X"), to_sequence(y, "y")
     frames.check_length(len(targets), len(sentences))
-    return list(zip(sentences, targets, strict=True))
+    weights = frames.to_weights(w, len(sentences)).tolist()
+    return list(zip(map(_kept, sentences), map(_kept, targets), weights, strict=True))
+
+
+def _kept(items: Any) -> Any:
+    """A batch is read twice, to check it and to learn it, which a generator does not allow."""
+    return list(items) if type(items) is not list and isinstance(items, Iterator) else items

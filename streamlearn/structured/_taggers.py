@@ -6,14 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from streamlearn._core import params
+from streamlearn._core import params, values
 from streamlearn._core.learner import Learner
 from streamlearn._core.progress import current as current_bars
 from streamlearn._core.workers import Workers
 from streamlearn.optim import Report
 from streamlearn.penalties import L1, L2, GroupLasso, MultiTask, Penalty
+from streamlearn.penalties import _protocol as protocol
 from streamlearn.penalties._base import Layout, Sum
 from streamlearn.structured._penalty import resolved
+from streamlearn.structured._schemes import Rule, Scheme
 from streamlearn.structured._sequences import numbered, to_samples
 from streamlearn.structured._tagging.laplace import LaplaceTerm
 from streamlearn.structured._tagging.optimum import minimize_chain
@@ -24,6 +26,8 @@ Known = Mapping[int, Any] | None
 
 _ALPHA = 3e-5  # for a penalty that is given none
 _FAINT = 1e-9  # the same where a budget will find the strength
+# The default learning rate for tokens of one feature, under the log loss and under margins.
+_LOG_RATE, _MARGIN_RATE = 1.5, 0.45
 
 
 class _Tagger(Learner):
@@ -36,16 +40,19 @@ class _Tagger(Learner):
         self,
         by_margin: bool,
         penalty: Penalty | None,
-        learning_rate: float,
+        learning_rate: float | None,
         budget: int | None,
         max_features: int,
+        scheme: str | Rule | None,
         prior: Sequence[Penalty] = (),
     ) -> None:
         self.penalty = penalty
-        self.learning_rate = params.real("learning_rate", learning_rate, 1e-6, 1e6)
+        if learning_rate is not None:
+            learning_rate = params.real("learning_rate", learning_rate, 1e-6, 1e6)
+        self.learning_rate, self.scheme = learning_rate, scheme
         self.budget = None if budget is None else params.integer("budget", budget)
         self.max_features = params.integer("max_features", max_features)
-        terms = resolved(penalty, _ALPHA if budget is None else _FAINT)._parts
+        terms = protocol.parts(resolved(penalty, _ALPHA if budget is None else _FAINT))
         if budget is not None:
             terms = terms or [MultiTask(_FAINT)]
             if len(terms) > 1 or not _can_drop_everything(terms[0]):
@@ -53,23 +60,33 @@ class _Tagger(Learner):
                     "a budget needs the penalty to be None, or one MultiTask, unweighted L1 or "
                     f"GroupLasso on disjoint inputs, of strength above zero, not {penalty!r}"
                 )
-            terms = [_weighing_alike(term) if type(term) is GroupLasso else term for term in terms]
+            if type(terms[0]) is GroupLasso:  # a budget counts each group as one, however large
+                terms = [protocol.weighing_alike(terms[0])]
         self._penalty = Sum([*terms, *prior])
         self._state = ChainState(
-            by_margin, self._penalty, self.learning_rate, self.budget, self.max_features
+            by_margin,
+            self._penalty,
+            learning_rate or (_MARGIN_RATE if by_margin else _LOG_RATE),
+            learning_rate is None,
+            self.budget,
+            self.max_features,
+            None if scheme is None else Scheme(scheme),
         )
 
-    def learn_one(self, x: Sentence, y: Sequence[Hashable]) -> None:
-        """Learn from a sentence and its labels.
+    def learn_one(self, x: Sentence, y: Sequence[Hashable], w: float = 1.0) -> None:
+        """Learn from a sentence and its labels, among which None is one that is not known.
 
         `x` has one item a token, in any of python-crfsuite's formats: a list of feature names, or
-        a dict whose values are numbers, booleans, text, or more such lists and dicts.
+        a dict whose values are numbers, booleans, text, or more such lists and dicts. A list or
+        array of numbers there is a vector. `w` is the sentence's weight against the others'.
         """
-        self._state.learn([(x, y)], 0)
+        self._state.learn([(x, y, values.to_weight(w))], 0)
 
-    def learn_many(self, X: Sequence[Sentence], y: Sequence[Sequence[Hashable]]) -> None:
-        """Check all the sentences, then learn from each in turn."""
-        samples = to_samples(X, y)
+    def learn_many(
+        self, X: Sequence[Sentence], y: Sequence[Sequence[Hashable]], w: Any = 1.0
+    ) -> None:
+        """Check all the sentences, then learn from each. `w` is one weight each, or one for all."""
+        samples = to_samples(X, y, w)
         self._state.check(samples)
         done, bars = 0, current_bars()
         while True:
@@ -80,7 +97,11 @@ class _Tagger(Learner):
             done = self._state.learn(samples, done)
 
     def predict_one(self, x: Sentence, known: Known = None) -> list[Any] | None:
-        """The best labels that agree with `known`, `{position: label}`. None before learning."""
+        """The best labels, or None before learning.
+
+        They agree with `known`, which gives some positions a label, or a set of labels to choose
+        from.
+        """
         return self._state.best(x, known)
 
     def predict_many(self, X: Sequence[Sentence]) -> list[list[Any] | None]:
@@ -122,6 +143,9 @@ class _Tagger(Learner):
         features, _, matrix = self._state.feature_weights()
         return [features[j] for j in np.flatnonzero(matrix.any(axis=1))]
 
+    def _learned(self) -> dict[str, int]:
+        return dict(zip(("sentences", "features", "labels"), self._state.sizes(), strict=True))
+
     def _merge(self, models: list[Self]) -> None:
         self._state.merge([copy.deepcopy(model)._state for model in models])
 
@@ -130,22 +154,20 @@ def _can_drop_everything(term: Penalty) -> bool:
     if not term.alpha or term.alpha < 1e-15:
         return False
     if type(term) is GroupLasso:
-        return term.over == "inputs" and term._disjoint and all((term.weights or {}).values())
+        return (
+            term.over == "inputs"
+            and protocol.is_disjoint(term)
+            and all((term.weights or {}).values())
+        )
     return type(term) is MultiTask or (type(term) is L1 and not term.weights)
-
-
-def _weighing_alike(term: GroupLasso) -> Penalty:
-    """A budget counts each group as one, so a large group must not weigh more by default."""
-    alike: Any = copy.copy(term)
-    alike._fixed_weight = lambda group: (term.weights or {}).get(group, 1.0)
-    return alike
 
 
 class CRF(_Tagger):
     """A linear-chain conditional random field [1]_, learned online by FTRL.
 
     It minimises the mean of `log Σ_y' exp score(y') - score(y)`, plus the penalty on the weights
-    of features. Transitions are not penalised.
+    of features. Transitions are not penalised. Where labels are unknown, `score(y)` is the log of
+    the sum of `exp score` over the ways to fill them in [4]_.
 
     Parameters
     ----------
@@ -153,19 +175,28 @@ class CRF(_Tagger):
         None for no penalty. `MultiTask(alpha)` drops whole features, `GroupLasso(alpha, template)`
         whole templates, and `L1(alpha)` single weights. An alpha of None is 3e-5.
     learning_rate
-        The size of a feature's first steps. They shrink as its gradients add up.
+        The size of a feature's first steps. They shrink as its gradients add up. None suits it to
+        the number of features in a token, and to the units of each [3]_. A number is used as it
+        is, on the values as they are.
     budget
         The most features that may have weights, or with a `GroupLasso` the most groups. The
         penalty is strengthened as far as that takes [2]_. Groups weigh 1 unless they are given
         weights, and those that are kept are learned without the penalty.
     max_features
         The most features to keep track of. Beyond it the least useful are forgotten.
+    scheme
+        "IOB2", "IOBES" or "BILOU", or a function `(previous, label)` that says whether one label
+        may follow another, with None for the start and the end of the sentence. No answer breaks
+        it, and a sentence whose labels do is refused.
 
     References
     ----------
     .. [1] Lafferty, McCallum and Pereira (2001). Conditional random fields. ICML.
     .. [2] Martins, Smith, Aguiar and Figueiredo (2011). Structured sparsity in structured
        prediction. EMNLP.
+    .. [3] Ross, Mineiro and Langford (2013). Normalized online learning. UAI.
+    .. [4] Tsuboi, Kashima, Mori, Oda and Matsumoto (2008). Training conditional random fields
+       using incomplete annotations. COLING.
 
     Examples
     --------
@@ -183,11 +214,12 @@ class CRF(_Tagger):
     def __init__(
         self,
         penalty: Penalty | None = None,
-        learning_rate: float = 0.2,
+        learning_rate: float | None = None,
         budget: int | None = None,
         max_features: int = 2**20,
+        scheme: str | Rule | None = None,
     ) -> None:
-        self._build(False, penalty, learning_rate, budget, max_features)
+        self._build(False, penalty, learning_rate, budget, max_features, scheme)
 
     def predict_proba_one(self, x: Sentence, known: Known = None) -> list[dict[Any, float]]:
         """One `{label: probability}` a token, given the `known` labels."""
@@ -205,15 +237,19 @@ class CRF(_Tagger):
             )
 
     def _minimize(self, workers: Workers, tol: float, max_iter: int) -> Report | None:
-        return minimize_chain(self._state, self._penalty, self.max_features, workers, tol, max_iter)
+        scheme = None if self.scheme is None else Scheme(self.scheme)
+        return minimize_chain(
+            self._state, self._penalty, scheme, self.max_features, workers, tol, max_iter
+        )
 
 
 class M3N(_Tagger):
     """A max-margin Markov network [1]_ on a chain, learned online by FTRL.
 
     It minimises the mean of `max_y' [score(y') + Hamming(y', y)] - score(y)`, plus the penalty.
-    It learns faster than `CRF` and gives fewer features weights, but has no probabilities.
-    The parameters are those of `CRF`.
+    Where labels are unknown, `y` is the best way to fill them in, and they cost nothing. It learns
+    faster than `CRF` and gives fewer features weights, but has no probabilities. The parameters
+    are those of `CRF`.
 
     References
     ----------
@@ -233,11 +269,12 @@ class M3N(_Tagger):
     def __init__(
         self,
         penalty: Penalty | None = None,
-        learning_rate: float = 0.1,
+        learning_rate: float | None = None,
         budget: int | None = None,
         max_features: int = 2**20,
+        scheme: str | Rule | None = None,
     ) -> None:
-        self._build(True, penalty, learning_rate, budget, max_features)
+        self._build(True, penalty, learning_rate, budget, max_features, scheme)
 
 
 class MaxEnDNet(_Tagger):
@@ -251,7 +288,7 @@ class MaxEnDNet(_Tagger):
 
     Parameters
     ----------
-    penalty, learning_rate, max_features
+    penalty, learning_rate, max_features, scheme
         As for `CRF`.
     prior
         "laplace" or "gaussian".
@@ -280,14 +317,15 @@ class MaxEnDNet(_Tagger):
         prior: str = "laplace",
         alpha: float = 1e-5,
         sharpness: float = 36.0,
-        learning_rate: float = 0.1,
+        learning_rate: float | None = None,
         max_features: int = 2**20,
+        scheme: str | Rule | None = None,
     ) -> None:
         self.prior = params.choice("prior", prior, ("laplace", "gaussian"))
         self.alpha = params.real("alpha", alpha, 0, 1e6)
         self.sharpness = params.real("sharpness", sharpness, 0, 1e12, above=True)
         term = _Laplace(self.alpha, self.sharpness) if prior == "laplace" else L2(self.alpha)
-        self._build(True, penalty, learning_rate, None, max_features, [term])
+        self._build(True, penalty, learning_rate, None, max_features, scheme, [term])
 
 
 class _Laplace(Penalty):

@@ -83,3 +83,17 @@ def test_an_empty_chain_has_one_labelling():
 def test_bad_input_is_refused(arguments, error, words):
     with pytest.raises(error, match=words):
         viterbi(*arguments)
+
+
+@pytest.mark.parametrize("gap", [5, 100, 300, 2000])
+def test_a_path_that_starts_badly_counts_when_the_others_are_cut_off(gap):
+    scores = np.array([[0, -gap], [0, -gap], [0, -gap], [-np.inf, 0]])
+    marginals, _, log_z = forward_backward(scores, [[0, -np.inf], [-np.inf, 0]])
+    assert marginals == pytest.approx(np.tile([0, 1], (4, 1)))
+    assert log_z == pytest.approx(-3 * gap)
+
+
+def test_too_many_paths_are_refused_only_if_there_are_that_many():
+    with pytest.raises(ValueError, match="n is 1000000000, but at most 185185"):
+        best_paths(np.zeros((50, 2)), np.zeros((2, 2)), 10**9)
+    assert len(best_paths(np.zeros((50, 2)), [[0, 0], [-np.inf, 0]], 10**9)) == 51

@@ -90,3 +90,50 @@ def test_second_order_beats_first_on_english(shared_data):
             metric.update(y, parser.predict_one(x))
         scores.append(metric.get())
     assert 0.7 < scores[0] < scores[1] - 0.005
+
+
+def with_labels(x, heads):
+    """The label of a noun needs its place in the tree: it has the same words and tags anywhere."""
+    nouns = {(True, True): "nsubj", (True, False): "obj"}
+    return [
+        (head, nouns.get((x[head - 1][1] == "VERB", at < head), "nmod") if tag == "NOUN" else tag)
+        for at, ((_, tag), head) in enumerate(zip(x, heads, strict=True), 1)
+    ]
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_labels_are_learned_and_leave_the_heads_as_they_are(order):
+    plain, labelled = DependencyParser(order), DependencyParser(order, labelled=True)
+    for x, heads in sentences.generated(60):
+        plain.learn_one(x, heads)
+        labelled.learn_one(x, with_labels(x, heads))
+    for x, heads in sentences.generated(20, seed=1):
+        arcs = labelled.predict_one(x)
+        assert [head for head, _ in arcs] == plain.predict_one(x) == heads
+        assert arcs == with_labels(x, heads)
+        others = [[(arcs[0][0], label), *arcs[1:]] for label in labelled.labels]
+        assert max(others, key=lambda y: labelled.score_tree(x, y)) == arcs
+
+
+def test_labels_may_be_unknown_or_integers():
+    parser, x = DependencyParser(labelled=True), [("a", "X"), ("b", "Y")]
+    parser.learn_one(x, [(0, None), (1, np.nan)])
+    assert parser.predict_one(x) == [(0, None), (1, None)]
+    parser.learn_many([x] * 3, [[[0, np.int64(1)], [1, "1"]]] * 3)
+    assert parser.predict_one(x) == [(0, 1), (1, "1")]
+
+
+@pytest.mark.parametrize(
+    ("labelled", "y", "words"),
+    [
+        (False, [[(0, "root")]], "set labelled=True"),
+        (True, [[(0, "root")], [0]], "position 1 in row 1 is 0"),
+        (True, [[(0, 1.5)]], "text or integers"),
+        (True, [[(0, label)] for label in range(1025)], "the 1024"),
+    ],
+)
+def test_arcs_of_the_wrong_kind_are_refused(labelled, y, words):
+    parser = DependencyParser(labelled=labelled)
+    with pytest.raises((TypeError, ValueError), match=words):
+        parser.learn_many([[("a", "X")]] * len(y), y)
+    assert parser.predict_one([("a", "X")]) is None

@@ -1,10 +1,8 @@
-import itertools
-
 import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
-from river import compose, evaluate, metrics
+from river import compose, evaluate
 from scipy import optimize
 from scipy.special import logsumexp, softmax
 
@@ -21,45 +19,17 @@ from streamlearn.structured import (
 )
 from streamlearn.structured._taggers import _Laplace
 from streamlearn.structured._tagging.corpus import Corpus
+from tests.structured.chains import (
+    LABELLINGS,
+    N_FEATURES,
+    N_LABELS,
+    ROWS,
+    differences,
+    flat_weights,
+    joint,
+    tiny,
+)
 from tests.support.contract import assert_same_state
-
-N_FEATURES, N_LABELS = 4, 3
-ROWS = N_FEATURES + 2 + N_LABELS
-
-
-def tiny(n, seed=0):
-    """Noisy sentences of three tokens, as arrays. The first has every label, in order."""
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(n, 3, N_FEATURES))
-    y = (X[:, :, :N_LABELS] + rng.normal(size=(n, 3, N_LABELS))).argmax(axis=2)
-    y[0] = range(N_LABELS)
-    return X, y
-
-
-def joint(x, y):
-    """The features of a labelling: rows for features, the start, the end, then each label."""
-    counts = np.zeros((ROWS, N_LABELS))
-    for i, label in enumerate(y):
-        counts[:N_FEATURES, label] += x[i]
-        counts[N_FEATURES + 2 + y[i - 1] if i else N_FEATURES, label] += 1
-    counts[N_FEATURES + 1, y[-1]] += 1
-    return counts.ravel()
-
-
-LABELLINGS = np.array(list(itertools.product(range(N_LABELS), repeat=3)))
-
-
-def differences(X, y):
-    """For each sentence and labelling, its features less the truth's, and its Hamming cost."""
-    features = [[joint(x, z) - joint(x, t) for z in LABELLINGS] for x, t in zip(X, y, strict=True)]
-    return np.array(features), (y[:, None] != LABELLINGS).sum(axis=2)
-
-
-def flat_weights(model):
-    weights, links, labels = model.weights, model.transitions, range(N_LABELS)
-    rows = [[weights[k].get(j, 0) for k in labels] for j in range(N_FEATURES)]
-    rows += [[links[None, k] for k in labels], [links[k, None] for k in labels]]
-    return np.ravel(rows + [[links[j, k] for k in labels] for j in labels])
 
 
 def test_crf_answers_match_enumeration():
@@ -139,7 +109,7 @@ def test_a_corpus_gives_the_gradient_and_its_optimum_can_be_assigned():
     X, y = tiny(25)
     features, _ = differences(X, y)
     model = CRF(L2(0.1))
-    corpus = Corpus.of([*zip(X, y, strict=True), ([], [])])
+    corpus = Corpus.of([*zip(X, y, [1] * 25, strict=True), ([], [], 1)])
     corpus = corpus.aligned(list(range(N_FEATURES)), list(range(N_LABELS)))
 
     def split(w):
@@ -262,27 +232,8 @@ def test_more_refusals_leave_the_model_as_it_was():
 @pytest.mark.parametrize("tagger", [CRF, M3N, MaxEnDNet])
 def test_works_in_a_pipeline_under_progressive_validation(tagger):
     model = compose.FuncTransformer(token_features) | tagger()
-    both = metrics.base.Metrics([TokenAccuracy(), ChunkF1()])
+    both = TokenAccuracy() + ChunkF1()
     assert min(evaluate.progressive_val_score(tagged(300), model, both).get()) > 0.95
-
-
-@pytest.mark.parametrize(
-    ("truth", "predicted", "f1"),
-    [
-        ("B-A I-A O B-B", "I-A I-A O I-B", 1),
-        ("B-A B-A", "B-A I-A", 0),
-        ("B-A I-B", "B-A B-B", 1),
-        ("B-A E-A S-A", "I-A L-A U-A", 1),
-        ("PER PER O LOC", "PER O O LOC", 0.5),
-        ("O O", "O O", 0),
-    ],
-)
-def test_chunk_f1(truth, predicted, f1):
-    metric = ChunkF1()
-    metric.update(truth.split(), predicted.split())
-    metric.update(["B-X"], None)
-    metric.revert(["B-X"], None)
-    assert metric.get() == f1
 
 
 def test_one_pass_of_conll_2000(shared_data):

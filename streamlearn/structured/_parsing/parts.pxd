@@ -34,6 +34,8 @@ cdef class Parts:
     cdef void arc(self, int head, int word) noexcept nogil
     cdef void sibling(self, int head, int previous, int word, bint rightwards) noexcept nogil
     cdef void grandparent(self, int above, int head, int word) noexcept nogil
+    cdef void relation(self, const int* heads, int word) noexcept nogil
+    cdef void _emit_one_of(self, int kind, uint64_t a, uint64_t b, uint64_t c) noexcept nogil
     cdef int _kind(self, uint64_t key) noexcept
     cdef void _emit(self, uint64_t a, uint64_t b, uint64_t c, uint64_t d) noexcept nogil
     cdef void _conjoin(self, uint64_t coarse, uint64_t fine) noexcept nogil

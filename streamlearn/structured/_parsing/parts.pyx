@@ -18,6 +18,7 @@ cdef enum:
     ARC = 0
     SIBLING = 1000
     GRANDPARENT = 2000
+    RELATION = 3000
 
 
 cdef inline uint64_t _join(uint64_t a, uint64_t b) noexcept nogil:
@@ -180,3 +181,57 @@ cdef class Parts:
         self._emit(g.ending, h.tag, m.ending, 0)
         self._emit(g.tag, h.ending, m.ending, 0)
         self._conjoin(sides, _join(sides, _distance(above, head)))
+
+    cdef void relation(self, const int* heads, int word) noexcept nogil:
+        """The arc into a word of a whole tree, with what hangs from either end, for its label."""
+        cdef int other, head = heads[word]
+        cdef const Word* h = self.words + head
+        cdef const Word* m = self.words + word
+        cdef const Word* g = self.words + (heads[head] if head else -1)
+        cdef const Word* o
+        cdef uint64_t side = RELATION + (head < word), pair = _join(_join(h.tag, m.tag), side)
+        cdef uint64_t child, family = 0
+        self.n_keys = 0
+        self._emit(side, m.tag, 0, 0)
+        self._emit(side, m.form, 0, 0)
+        self._emit(side, h.form, m.tag, 0)
+        self._emit(pair, 0, 0, 0)
+        self._emit(pair, _distance(head, word), 0, 0)
+        self._emit(pair, m.form, 0, 0)
+        self._emit(pair, m.form, h.form, 0)
+        self._emit(pair, m.ending, 0, 0)
+        self._emit(pair, h.ending, 0, 0)
+        self._emit(pair, m.stem, 0, 0)
+        self._emit(pair, h.stem, 0, 0)
+        self._emit(pair, m.form, h.ending, 0)
+        self._emit(pair, m.shape, h.shape, 0)
+        self._emit(pair, g.tag, head and heads[head] < head, 0)
+        for other in range(-1, 2, 2):
+            self._emit(pair, m[other].tag, 0, 0)
+            self._emit(pair, m[other].form, 0, 0)
+            self._emit(pair, h[other].tag, 0, 0)
+            self._emit(pair, h[other].form, 0, 0)
+        self._emit(pair, (m - 1).tag, (m + 1).tag, 0)
+        for other in range(1, self.length + 1):
+            o = self.words + other
+            if heads[other] == word:
+                child = _join(o.tag, other < word)
+                family = _join(family, child)
+                self._emit_one_of(0, pair, child, 0)
+                self._emit_one_of(1, pair, o.form, other < word)
+                self._emit_one_of(2, side, o.form, h.form)
+                self._emit_one_of(3, side, o.form, m.ending)
+            elif heads[other] == head and other != word:
+                child = 2 * (other < head) + (other < word)
+                self._emit_one_of(4, pair, o.tag, child)
+                self._emit_one_of(5, pair, o.form, child)
+                self._emit_one_of(6, _join(pair, h.ending), o.form, child)
+        self._emit_one_of(7, pair, family, 0)
+
+    cdef inline void _emit_one_of(
+        self, int kind, uint64_t a, uint64_t b, uint64_t c
+    ) noexcept nogil:
+        """Add a feature of a template that may have any number of them, if there is room."""
+        if self.n_keys < MAX_KEYS:
+            self.keys[self.n_keys] = _join(_join(_join(RELATION + kind, a), b), c)
+            self.n_keys += 1

@@ -2,16 +2,19 @@
 
 cimport cython
 from libc.math cimport INFINITY
+from libc.stdint cimport uint64_t
 
 from streamlearn._core.state cimport State
 from streamlearn.inference._tree cimport SpanningTree
-from streamlearn.structured._parsing.weights cimport HashedWeights
+from streamlearn.structured._hashing cimport hash_text
+from streamlearn.structured._parsing.labeller cimport Labeller
 from streamlearn.structured._parsing.parts cimport Parts
 from streamlearn.structured._parsing.second_order cimport SecondOrder
+from streamlearn.structured._parsing.weights cimport HashedWeights
 
 import numpy as np
 
-from streamlearn._core.interrupts import uninterrupted
+MAX_LABELS = 1024
 
 cdef int TRAINING_ROUNDS = 20, PREDICTION_ROUNDS = 100
 # A word keeps its best heads, as long as they are within this many margins of the very best.
@@ -26,21 +29,50 @@ cdef class ParserState(State):
     cdef SpanningTree tree
     cdef SecondOrder second_order
     cdef double[:, :, ::1] scores  # [model, word, head]
+    cdef Labeller labeller
+    cdef dict labels  # of arcs, each with its number
+    cdef const uint64_t[::1] label_keys
 
     def __init__(self, int order, double rate, Py_ssize_t max_features):
         self.parts, self.tree = Parts(), SpanningTree()
         self.weights = HashedWeights(order, rate, max_features)
         self.scores = np.zeros((2, 0, 0))
+        self.labeller = Labeller(self.parts, self.weights)
+        self.labels, self.label_keys = {}, _keys_of(())
         if order == 2:
             self.second_order = SecondOrder(self.parts, self.weights, self.tree)
 
-    def learn(self, tuple pairs, const int[::1] truth):
-        """`truth[word]` is its head, after a first entry that stands for the root."""
+    def check_labels(self, labels):
+        with self.lock:
+            self._with_labels(labels)
+
+    cdef dict _with_labels(self, labels):
+        """The labels that there would be after these. None is no label."""
+        cdef dict known = self.labels
+        for label in labels:
+            if label is not None and label not in known:
+                if len(known) == MAX_LABELS:
+                    raise ValueError(
+                        f"label {label!r} is one more than the {MAX_LABELS} that a parser can hold"
+                    )
+                known = known | {label: len(known)}
+        return known
+
+    def learn(self, tuple pairs, const int[::1] truth, tuple labels, double weight):
+        """`truth[word]` is its head, after a first entry that stands for the root.
+
+        `labels` is empty, or has one for each word.
+        """
         cdef int word
-        with self.lock, uninterrupted:
+        cdef const uint64_t[::1] keys
+        cdef const int[::1] numbers
+        with self.lock:
+            known = self._with_labels(labels)
+            keys = self.label_keys if known is self.labels else _keys_of(known)
+            numbers = np.array([known.get(label, -1) for label in labels], np.int32)
             self._read(pairs)
+            self.weights.begin()
             with nogil:
-                self.weights.begin()
                 self._decode(&truth[0])
                 for word in range(1, self.parts.length + 1):
                     if self.tree.heads[word] != truth[word]:
@@ -50,9 +82,14 @@ cdef class ParserState(State):
                     self._prune(&truth[0])
                     self.second_order.relax(TRAINING_ROUNDS)
                     self.second_order.add_slopes(&truth[0])
-            self.weights.descend()
+                for word in range(1, numbers.shape[0] + 1):
+                    if numbers[word - 1] >= 0:
+                        self.parts.relation(&truth[0], word)
+                        self.labeller.add_slopes(keys, numbers[word - 1])
+            self.weights.descend(weight)
+            self.labels, self.label_keys = known, keys
 
-    def parse(self, tuple pairs):
+    def parse(self, tuple pairs, bint labelled):
         cdef int word
         with self.lock:
             if not self.weights.n_steps:
@@ -65,10 +102,29 @@ cdef class ParserState(State):
                     self._prune(NULL)
                     self.second_order.relax(PREDICTION_ROUNDS)
                     self.second_order.round_to_tree()
-            return [self.tree.heads[word] for word in range(1, self.parts.length + 1)]
+            heads = [self.tree.heads[word] for word in range(1, self.parts.length + 1)]
+            return list(zip(heads, self._label_tree())) if labelled else heads
 
-    def score(self, tuple pairs, const int[::1] heads):
-        """The total of a tree's parts, which is what `parse` tries to maximise."""
+    cdef list _label_tree(self):
+        cdef int word
+        cdef int[::1] numbers = np.zeros(self.parts.length + 1, np.int32)
+        with nogil:
+            for word in range(1, self.parts.length + 1):
+                self.parts.relation(self.tree.heads, word)
+                numbers[word] = self.labeller.best(self.label_keys, -1)
+        cdef list names = [None, *self.labels]
+        return [names[numbers[word] + 1] for word in range(1, self.parts.length + 1)]
+
+    def label_names(self):
+        with self.lock:
+            return list(self.labels)
+
+    def sizes(self):
+        with self.lock:
+            return int(self.weights.n_steps), self.weights.n_features, len(self.labels)
+
+    def score(self, tuple pairs, const int[::1] heads, tuple labels):
+        """The total of a tree's parts, which `parse` tries to maximise, and of its labels."""
         cdef int word, head, step, previous, n = len(pairs)
         cdef double total = 0
         with self.lock:
@@ -77,6 +133,10 @@ cdef class ParserState(State):
             for word in range(1, n + 1):
                 self.parts.arc(heads[word], word)
                 total += self._score_part()
+            for word, label in enumerate(labels, 1):
+                if label is not None:
+                    self.parts.relation(&heads[0], word)
+                    total += self.labeller.score(_key_of(label))
             for head in range(1, n + 1 if self.second_order is not None else 0):
                 for step in (-1, 1):
                     previous = 0
@@ -150,10 +210,26 @@ cdef class ParserState(State):
         """Take in what these states, which nothing else is using, learned as copies of this one."""
         cdef ParserState other
         with self.lock:
+            known = self._with_labels([label for other in others for label in other.labels])
+            self.labels, self.label_keys = known, _keys_of(known)
             self.weights.merge([other.weights for other in others])
 
     cdef dict dump(self):
-        return {"weights": self.weights.dump()}
+        return {"weights": self.weights.dump(), "labels": list(self.labels)}
 
     cdef int load(self, fields) except -1:
+        labels = [] if fields.version == 1 else fields.names("labels")
+        fields.require(
+            len(labels) <= MAX_LABELS and all([type(label) in (str, int) for label in labels]),
+            "labels", "are too many, or are not text or integers",
+        )
+        self.labels, self.label_keys = self._with_labels(labels), _keys_of(labels)
         return self.weights.load(fields.section("weights"))
+
+
+cdef uint64_t _key_of(label) except 0:
+    return hash_text(f"={label}" if type(label) is str else f"#{label}")
+
+
+cdef object _keys_of(labels):
+    return np.array([_key_of(label) for label in labels], np.uint64)

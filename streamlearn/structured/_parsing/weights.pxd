@@ -20,11 +20,12 @@ cdef struct Slope:
 @cython.final
 cdef class HashedWeights:
     cdef Py_ssize_t max_features, n_features
+    cdef Py_ssize_t n_rows  # the tables may have more, which are blank
     cdef FTRL first, second
     cdef uint64_t[::1] keys  # by row, with 0 for a free one
     # The last model's mean over its steps is weight - lag / mass, with lags by row.
     cdef double[::1] lags
-    cdef double n_steps
+    cdef double n_steps, weight_seen
     cdef double hindsight  # what `score` takes of the lag: 1 / mass for the mean, or 0
 
     cdef unsigned char[::1] _memory
@@ -36,10 +37,10 @@ cdef class HashedWeights:
 
     cdef (double, double) score(self, const uint64_t* keys, Py_ssize_t n) noexcept nogil
     cdef void use_mean(self) noexcept nogil
-    cdef void begin(self) noexcept nogil
+    cdef int begin(self) except -1
     cdef int add_slope(self, const uint64_t* keys, Py_ssize_t n, double value, int stage) \
         except -1 nogil
-    cdef int descend(self) except -1
+    cdef int descend(self, double weight) except -1
     cdef int merge(self, list others) except -1
     cdef dict dump(self)
     cdef int load(self, fields) except -1
@@ -52,4 +53,4 @@ cdef class HashedWeights:
     cdef void _cache(self, Py_ssize_t cell) noexcept nogil
     cdef int _reserve(self, Py_ssize_t n_rows) except -1
     cdef int _evict(self) except -1
-    cdef int _rebuild(self) except -1
+    cdef void _rebuild(self, unsigned char[::1] memory) noexcept

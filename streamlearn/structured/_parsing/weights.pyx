@@ -13,6 +13,7 @@ from libc.stdlib cimport free
 
 from streamlearn._core.simd cimport sl_prefetch
 from streamlearn.inference._memory cimport ensure
+from streamlearn.structured._tables cimport relative_weight
 
 import numpy as np
 
@@ -72,8 +73,11 @@ cdef class HashedWeights:
         """Until the next `begin`, score by the last model's mean over its steps."""
         self.hindsight = 1 / max(self._mass(), 1)
 
-    cdef void begin(self) noexcept nogil:
+    cdef int begin(self) except -1:
         self._n_slopes, self.hindsight = 0, 0
+        if self.max_features - self.n_features <= self.max_features // 20:
+            self._evict()
+        return 0
 
     cdef int add_slope(
         self, const uint64_t* keys, Py_ssize_t n, double value, int stage
@@ -85,15 +89,14 @@ cdef class HashedWeights:
         self._n_slopes += n
         return 0
 
-    cdef int descend(self) except -1:
+    cdef int descend(self, double weight) except -1:
         """Sum the slopes by feature, so that those which cancel leave no trace, and step."""
         cdef Py_ssize_t i, cell, row, n = self._n_slopes
         cdef double total, before, mass = self._mass()
         cdef Slope slope
-        if self.max_features - self.n_features < min(n, self.max_features // 20 + 1):
-            self._evict()
-        self._reserve(min(max(self.first.n_rows, self.n_features + n), self.max_features))
+        self._reserve(min(max(self.n_rows, self.n_features + n), self.max_features))
         with nogil:
+            weight = relative_weight(&self.weight_seen, self.n_steps, weight)
             for i in range(n):
                 slope = self._slopes[i]
                 if i + 8 < n:
@@ -114,9 +117,9 @@ cdef class HashedWeights:
                 if -CANCELLED < total < CANCELLED:
                     continue
                 if slope.stage:
-                    self.second.update(row, 1, &total)
+                    self.second.update(row, weight, &total)
                 else:
-                    self.first.update(row, 1, &total)
+                    self.first.update(row, weight, &total)
                 before = self._cells[cell].weights[1]
                 self._cache(cell)
                 self.lags[row] += mass * (self._cells[cell].weights[1] - before)
@@ -128,7 +131,7 @@ cdef class HashedWeights:
         """The feature's row, which is the lowest free one if it is new, or -1 if there is none."""
         cdef Py_ssize_t cell = self._cell(key)
         if not self._cells[cell].key:
-            if self.n_features == self.first.n_rows:
+            if self.n_features == self.n_rows:
                 return -1
             while self.keys[self._next_free]:
                 self._next_free += 1
@@ -150,35 +153,42 @@ cdef class HashedWeights:
         if n_rows > self.keys.shape[0]:
             self._sums = np.zeros((capacity_for(n_rows), 2))
             self.lags = grown(self.lags, capacity_for(n_rows))
-            self.keys = grown(self.keys, capacity_for(n_rows))
+            self.keys = grown(self.keys, capacity_for(n_rows))  # last, as it is the test
         for table in self._tables():
             table.reserve(n_rows, 1)
-        return self._rebuild() if 2 * n_rows > self._mask else 0
+        if 2 * n_rows > self._mask:
+            self._rebuild(_memory_for(n_rows))
+        self.n_rows = n_rows
+        return 0
 
     cdef int _evict(self) except -1:
         """Forget the tenth of the features that have the least evidence."""
-        evidence = sum([np.maximum(table.usefulness(), 0) for table in self._tables()])
-        used = np.flatnonzero(self.keys)
-        rows = used[np.argsort(evidence[used], kind="stable")[:self.max_features // 10 + 1]]
-        for table in self._tables():
-            table.forget(rows)
-        np.asarray(self.keys)[rows] = np.asarray(self.lags)[rows] = 0
-        return self._rebuild()
+        cdef Py_ssize_t i
+        used, memory = np.flatnonzero(self.keys), _memory_for(self.n_rows)
+        evidence = sum([np.maximum(table.usefulness()[used], 0) for table in self._tables()])
+        rows = used[np.argsort(evidence, kind="stable")[:self.max_features // 10 + 1]]
+        cdef const Py_ssize_t[::1] leaving = rows
+        try:  # if this is cut short, the same rows have the least evidence next time
+            for table in self._tables():
+                table.forget(rows)
+            for i in range(leaving.shape[0]):
+                self.keys[leaving[i]], self.lags[leaving[i]] = 0, 0
+        finally:
+            self._rebuild(memory)
+        return 0
 
-    cdef int _rebuild(self) except -1:
-        cdef Py_ssize_t row, cell, size = 2 << (<object>self.first.n_rows).bit_length()
-        # NumPy asks for huge pages, which spare most lookups a second miss.
-        self._memory = np.zeros(size * sizeof(Cell), np.uint8)
-        self._cells, self._mask = <Cell*>&self._memory[0], size - 1
+    cdef void _rebuild(self, unsigned char[::1] memory) noexcept:
+        cdef Py_ssize_t row, cell
+        self._memory = memory
+        self._cells, self._mask = <Cell*>&memory[0], memory.shape[0] // sizeof(Cell) - 1
         self.n_features = self._next_free = 0
         with nogil:
-            for row in range(self.first.n_rows):
+            for row in range(self.n_rows):
                 if self.keys[row]:
                     cell = self._cell(self.keys[row])
                     self._cells[cell].key, self._cells[cell].row = self.keys[row], row
                     self._cache(cell)
                     self.n_features += 1
-        return 0
 
     cdef int merge(self, list others) except -1:
         """Take in what copies have learned. Past the cap, their new features are left out."""
@@ -199,10 +209,12 @@ cdef class HashedWeights:
         for stage, table in enumerate(self._tables()):
             table.merge([(other._tables()[stage], places, [0]) for other, places in alignments])
         self.n_steps += sum([max(other.n_steps - self.n_steps, 0) for other in others])
+        self.weight_seen += sum([max(other.weight_seen - self.weight_seen, 0) for other in others])
         weights = self._tables().pop().matrix()
         # Averaging over shards does the work of averaging over steps, and is not out of date.
         np.asarray(self.lags)[:len(weights)] = self._mass() * (weights - means)[:, 0] / len(others)
-        return self._rebuild()
+        self._rebuild(_memory_for(self.n_rows))
+        return 0
 
     cdef object _mean_parts(self):
         """The last model, taken apart, with its mean for its weights."""
@@ -212,10 +224,13 @@ cdef class HashedWeights:
 
     cdef dict dump(self):
         models = {str(stage): table.dump() for stage, table in enumerate(self._tables())}
+        for model in models.values():
+            model["table"] = model["table"][:self.n_rows]
         return models | {
-            "keys": np.array(self.keys[:self.first.n_rows]),
-            "lags": np.array(self.lags[:self.first.n_rows]),
+            "keys": np.array(self.keys[:self.n_rows]),
+            "lags": np.array(self.lags[:self.n_rows]),
             "n_steps": int(self.n_steps),
+            "weight_seen": self.weight_seen,
         }
 
     cdef int load(self, fields) except -1:
@@ -227,6 +242,13 @@ cdef class HashedWeights:
             table.load(fields.section(str(stage)), len(keys), 1)
             fields.require((np.abs(table.matrix()) < 1e30).all(), str(stage), "has a huge weight")
         self.n_steps = fields.integer("n_steps")
+        self.weight_seen = self.n_steps if fields.version == 1 else fields.real("weight_seen", 0)
         self.lags = fields.array("lags", (len(keys),), low=-1e36, high=1e36)
-        self.keys, self._sums = keys, np.zeros((len(keys), 2))
-        return self._rebuild()
+        self.keys, self._sums, self.n_rows = keys, np.zeros((len(keys), 2)), len(keys)
+        self._rebuild(_memory_for(self.n_rows))
+        return 0
+
+
+cdef object _memory_for(n_rows):
+    # NumPy asks for huge pages, which spare most lookups a second miss.
+    return np.zeros((2 << n_rows.bit_length()) * sizeof(Cell), np.uint8)

@@ -4,6 +4,7 @@ cimport cython
 from libc.math cimport sqrt
 
 from streamlearn.optim._ftrl cimport FTRL
+from streamlearn.structured._tables cimport refresh_if_due
 
 import numpy as np
 
@@ -30,7 +31,7 @@ cdef class Budget:
     cdef int reserve(self) except -1:
         if self.ftrl.n_rows > self.is_marked.shape[0]:
             self.marked = grown(self.marked, capacity_for(self.ftrl.n_rows))
-            self.is_marked = grown(self.is_marked, self.marked.shape[0])
+            self.is_marked = grown(self.is_marked, self.marked.shape[0])  # last, as it is the test
         if self.ftrl.n_outputs > self._weights.shape[0]:
             self._weights = np.zeros(self.ftrl.n_outputs)
         return 0
@@ -50,7 +51,8 @@ cdef class Budget:
             self.n_marked += 1
 
     cdef int enforce(self) except -1 nogil:
-        """Call this after each sample."""
+        """Call this after each sample. The penalties that a budget takes refresh with no Python."""
+        refresh_if_due(self.ftrl)
         self.ftrl.tune(0, max(1, self.level / self.ftrl.total))
         if self.counts_groups and self._count(self.ftrl.strength) > self.size:
             self._trim(self.size)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from streamlearn._core import values
 from streamlearn.structured._sequences import to_tags
 from streamlearn.structured._tagging.losses import summed_log_loss
 from streamlearn.structured._tagging.tokens import flatten
@@ -17,28 +18,36 @@ Array = NDArray[np.float64]
 
 @dataclasses.dataclass(frozen=True)
 class Corpus:
-    """Tokens by features, with names of its own. Empty sentences are left out."""
+    """Tokens by features, with names of its own. Sentences that teach nothing are left out.
+
+    `truth` is -1 where the label is unknown.
+    """
 
     features: list[Hashable]
     labels: list[Hashable]
     tokens: Any
     truth: NDArray[np.int32]
     starts: NDArray[np.intp]
+    sample_weights: Array
 
     @classmethod
-    def of(cls, samples: Iterable[tuple[Any, Any]]) -> Self:
+    def of(cls, samples: Iterable[tuple[Any, Any, Any]]) -> Self:
+        """From each `(x, y, w)`. A weight of None is 1."""
         features: dict[Hashable, int] = {}
         labels: dict[Hashable, int] = {}
         columns: list[int] = []
-        entries, truth, token_starts, starts = [], [], [0], [0]
-        for row, (x, y) in enumerate(samples):
-            offsets, names, values = flatten(x, row)
-            if tags := to_tags(y, len(offsets) - 1, row):
+        entries, truth, token_starts, starts, weights = [], [], [0], [0], []
+        for row, (x, y, w) in enumerate(samples):
+            offsets, names, numbers = flatten(x, row)
+            tags = to_tags(y, len(offsets) - 1, row)
+            weight = 1.0 if w is None else values.to_weight(w, row)
+            if weight and any(tag is not None for tag in tags):
                 token_starts += [len(columns) + offset for offset in offsets[1:]]
                 columns += [features.setdefault(name, len(features)) for name in names]
-                entries += values
-                truth += [labels.setdefault(tag, len(labels)) for tag in tags]
+                entries += numbers
+                truth += [-1 if t is None else labels.setdefault(t, len(labels)) for t in tags]
                 starts.append(len(truth))
+                weights.append(weight)
         tokens = sparse.csr_array((entries, columns, token_starts), (len(truth), len(features)))
         return cls(
             list(features),
@@ -46,6 +55,7 @@ class Corpus:
             tokens,
             np.array(truth, np.int32),
             np.array(starts, np.intp),
+            np.array(weights),
         )
 
     def __len__(self) -> int:
@@ -58,19 +68,27 @@ class Corpus:
             (self.tokens.data, columns[self.tokens.indices], self.tokens.indptr),
             (len(self.truth), len(features)),
         )
-        return type(self)(features, labels, tokens, tags[self.truth], self.starts)
+        truth = np.where(self.truth < 0, self.truth, tags[self.truth])
+        return type(self)(features, labels, tokens, truth, self.starts, self.sample_weights)
 
     def loss_and_gradients(self, weights: Array, links: Array) -> tuple[float, Array, Array]:
-        """The summed log loss, and its gradients in both arguments.
+        """The weighted sum of log losses, and its gradients in both arguments.
 
         `weights` is features by labels. `links` has a column for each label, and rows that score
-        it as the first, as the last, and then after each label.
+        it as the first, as the last, and then after each label. -inf forbids a link.
         """
         n = len(self.labels)
         if weights.shape != (len(self.features), n) or links.shape != (n + 2, n):
             raise ValueError(f"the weights do not fit {len(self.features)} features and {n} labels")
         scores, slopes = np.ascontiguousarray(self.tokens @ weights), np.zeros(links.shape)
-        loss = summed_log_loss(scores, np.ascontiguousarray(links), slopes, self.starts, self.truth)
+        loss = summed_log_loss(
+            scores,
+            np.ascontiguousarray(links),
+            slopes,
+            self.starts,
+            self.truth,
+            self.sample_weights,
+        )
         return loss, self.tokens.T @ scores, slopes
 
 

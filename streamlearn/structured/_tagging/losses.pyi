@@ -7,4 +7,5 @@ def summed_log_loss(
     slopes: NDArray[np.float64],
     starts: NDArray[np.intp],
     truth: NDArray[np.int32],
+    weights: NDArray[np.float64],
 ) -> float: ...

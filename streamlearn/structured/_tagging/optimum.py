@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from streamlearn._core.workers import Workers, unweighted
+from streamlearn._core.workers import Workers
 from streamlearn.optim import Report
 from streamlearn.optim._batch import Array, Loss, apg, pooled
 from streamlearn.penalties import L1, L2, Penalty
+from streamlearn.penalties import _protocol as protocol
 from streamlearn.penalties._base import Layout
+from streamlearn.structured._schemes import Scheme
 from streamlearn.structured._tagging.corpus import Corpus
 from streamlearn.structured._tagging.state import ChainState
 
@@ -23,6 +25,7 @@ DOUBT, FLOOR = 0.1, 1e-4
 def minimize_chain(
     state: ChainState,
     penalty: Penalty,
+    scheme: Scheme | None,
     max_features: int,
     workers: Workers,
     tol: float,
@@ -32,7 +35,6 @@ def minimize_chain(
     known, labels, weights = state.feature_weights()
     if not labels:
         return None
-    workers.refine(unweighted)
     workers.refine(Corpus.of)
     named = workers.ask(operator.attrgetter("features"))
     features = list(dict.fromkeys(name for names in (known, *named) for name in names))
@@ -42,43 +44,54 @@ def minimize_chain(
             f"max_features from {max_features}"
         )
     workers.refine(operator.methodcaller("aligned", features, labels))
+    n_sentences, n = sum(workers.ask(_sizes))
     evidence = workers.total(_evidence)
-    n, squares = evidence[len(features)].sum(), evidence.sum(axis=1)  # a sentence has one start
+    squares, barriers = evidence.sum(axis=1), 0 if scheme is None else scheme.barriers(labels)
     unseen = np.zeros((len(features) - len(known), len(labels)))
     start = np.vstack([weights, unseen, state.link_weights()[1]])
 
     def loss(point: Array) -> tuple[float, Array]:
-        means = workers.total(functools.partial(_sums, point)) / n
+        means = workers.total(functools.partial(_sums, point, barriers)) / n
         return float(means[-1]), means[:-1].reshape(point.shape)
 
     split = len(features)
-    if all(type(t) in (L1, L2) and not getattr(t, "weights", None) for t in penalty._parts):
+    if all(
+        type(t) in (L1, L2) and not getattr(t, "weights", None) for t in protocol.parts(penalty)
+    ):
         curvatures = (DOUBT * evidence + FLOOR) / n
         best, report = _quasi_newton(loss, penalty, start, split, curvatures, tol, max_iter)
     else:
-        bound = penalty._bind(Layout(features, labels, joint=True))
+        bound = protocol.bind(penalty, Layout(features, labels, joint=True))
         curvatures = np.append(pooled(squares[:split] / n, bound.partition(0)), squares[split:] / n)
         best, report = apg(loss, bound, start, curvatures, tol, max_iter)
-    slopes = n * loss(best)[1][:split]
-    state.assign(features, labels, best[:split], best[split:], slopes, float(n))
+    slopes = n_sentences * loss(best)[1][:split]
+    state.assign(features, labels, best[:split], best[split:], slopes, float(n_sentences))
     return report
 
 
+def _sizes(corpus: Corpus) -> Array:
+    return np.array([len(corpus), corpus.sample_weights.sum()])
+
+
 def _evidence(corpus: Corpus) -> Array:
-    """For each weight of a point, the sum of its squared values under the true labels."""
-    truth, width = corpus.truth, len(corpus.labels)
-    links = np.zeros((width + 2, width))
-    previous = np.roll(truth, 1) + 2
-    previous[corpus.starts[:-1]] = 0
-    np.add.at(links, (previous, truth), 1)
-    np.add.at(links[1], truth[corpus.starts[1:] - 1], 1)
+    """For each weight of a point, the sum of its squared values under the true labels.
+
+    An unknown label is shared evenly among all of them.
+    """
+    width, firsts = len(corpus.labels), corpus.starts[:-1]
+    shares = np.vstack([np.eye(width), np.full(width, 1 / width)])[corpus.truth]
+    weighed = np.repeat(corpus.sample_weights, np.diff(corpus.starts))[:, None] * shares
+    previous = np.roll(shares, 1, axis=0)
+    previous[firsts] = 0
     squares = corpus.tokens.copy().power(2)  # power() reorders its matrix
-    return np.vstack([squares.T @ np.eye(width)[truth], links])
+    ends = [weighed[firsts].sum(axis=0), weighed[corpus.starts[1:] - 1].sum(axis=0)]
+    return np.vstack([squares.T @ weighed, *ends, previous.T @ weighed])
 
 
-def _sums(point: Array, corpus: Corpus) -> Array:
+def _sums(point: Array, barriers: Any, corpus: Corpus) -> Array:
     """The gradient, flat, and then the loss."""
-    loss, *gradients = corpus.loss_and_gradients(*np.split(point, [len(corpus.features)]))
+    weights, links = np.split(point, [len(corpus.features)])
+    loss, *gradients = corpus.loss_and_gradients(weights, links + barriers)
     return np.hstack([*(gradient.ravel() for gradient in gradients), loss])
 
 
@@ -98,7 +111,7 @@ def _quasi_newton(
     """
     penalised = (np.arange(len(start)) < n_penalised)[:, None]
     lasso, ridge = (
-        penalised * sum(t.alpha or 0 for t in penalty._parts if type(t) is kind)
+        penalised * sum(t.alpha or 0 for t in protocol.parts(penalty) if type(t) is kind)
         for kind in (L1, L2)
     )
     roots = np.sqrt(curvatures + ridge)

@@ -5,81 +5,106 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 
 from streamlearn._core.index cimport NameIndex
-from streamlearn._core.state cimport RowState
+from streamlearn._core.state cimport State
 from streamlearn.inference._chain cimport Chain
 from streamlearn.optim._ftrl cimport FTRL
-from streamlearn.structured._tagging.weights cimport ChainWeights
+from streamlearn.structured._tagging.losses cimport UNKNOWN, add_links
 from streamlearn.structured._tagging.tokens cimport Entry, Span, Tokens, is_all_names
 from streamlearn.structured._tagging.vocabulary cimport Vocabulary
+from streamlearn.structured._tagging.weights cimport ChainWeights, Lesson
+from streamlearn.structured._tables cimport refresh_if_due, relative_weight
+
+import numbers
 
 import numpy as np
 
-from streamlearn._core import params
 from streamlearn._core.arrays import capacity_for, grown
-from streamlearn._core.interrupts import uninterrupted
-from streamlearn._core.values import to_label
+from streamlearn.penalties import _protocol as protocol
 from streamlearn.structured._sequences import to_tags
+from streamlearn.structured._tagging.known import to_choices
 
 MAX_LABELS = 1024
 
-# A run of sentences holds the lock, and hears no Ctrl-C, for a few milliseconds.
+# A run of sentences holds the lock, and hears no signal, for a few milliseconds.
 cdef enum:
     RUN_SENTENCES = 256
     RUN_WORK = 1 << 19
 
 
 @cython.final
-cdef class ChainState(RowState):
-    """A penalty that is strong enough to drop whole groups also shrinks the rest. So under a budget
+cdef class ChainState(State):
+    """New names come first, then the tables follow them, and then a sentence is learned.
+
+    A penalty that is strong enough to drop whole groups also shrinks the rest. So under a budget
     of groups it is borne by a `scout`, and `weights` learns freely from the groups that it keeps.
     """
 
+    cdef readonly Vocabulary features
+    cdef Py_ssize_t max_features
     cdef NameIndex labels
     cdef ChainWeights weights, scout
-    cdef Tokens tokens
-    cdef Chain chain
-    cdef object penalty
+    cdef double weight_seen
+    cdef object penalty, scheme
     cdef bint reads_names  # whether the penalty does
-    cdef int[::1] truth  # by token of the run
-    cdef Py_ssize_t[::1] ends  # of the run's sentences, after a first entry of 0
+    cdef object barriers  # the scheme's, for the labels so far
 
-    def __init__(self, bint by_margin, penalty, double rate, budget, Py_ssize_t max_features):
-        super().__init__(max_features)
-        self.penalty = penalty
-        self.features, self.labels, self.chain = Vocabulary(), NameIndex(), Chain()
-        self.tokens = Tokens(self.features)
-        self.truth, self.ends = np.zeros(1, np.int32), np.zeros(RUN_SENTENCES + 1, np.intp)
-        shared = self.tokens, self.labels, self.chain, by_margin
-        self.weights = ChainWeights(*shared, penalty, rate, budget)
+    cdef Tokens tokens
+    cdef Chain chain, held
+    cdef int[::1] truth  # by token of the run
+    cdef Py_ssize_t[RUN_SENTENCES + 1] ends  # of the run's sentences, after a first entry of 0
+    cdef double[RUN_SENTENCES] sample_weights
+
+    def __init__(
+        self, bint by_margin, penalty, double rate, bint paced, budget, Py_ssize_t max_features,
+        scheme,
+    ):
+        self.penalty, self.max_features, self.scheme = penalty, max_features, scheme
+        self.features, self.labels = Vocabulary(), NameIndex()
+        self.tokens, self.chain, self.held = Tokens(self.features), Chain(), Chain()
+        self.truth, self.barriers = np.zeros(1, np.int32), np.zeros((2, 0))
+        shared = self.tokens, self.labels, self.chain, self.held, by_margin, rate, paced
+        self.weights = ChainWeights(*shared, penalty, budget)
         self.reads_names = type(self.weights.emissions) is not FTRL
         if budget is not None and self.weights.budget.counts_groups:
-            self.scout, self.weights = self.weights, ChainWeights(*shared, None, rate, None)
+            self.scout, self.weights = self.weights, ChainWeights(*shared, None, None)
 
     def check(self, list samples):
-        """Raise whatever learning these (x, y) in turn would raise."""
+        """Raise whatever learning these (x, y, w) in turn would raise."""
         cdef dict new_labels = {}
-        for row, (x, y) in enumerate(samples):
+        for row, (x, y, w) in enumerate(samples):
             PyErr_CheckSignals()
+            if row % RUN_SENTENCES == 0:
+                with nogil:  # lets other threads run
+                    pass
             with self.lock:
                 self.tokens.clear()
                 is_sound = not self.reads_names and is_all_names(x)
                 length = len(x) if is_sound else self.tokens.read(x, row).stop
-                new_labels |= self._new_labels(to_tags(y, length, row))
+                tags = self._checked_tags(y, length, row)
+                if w:
+                    new_labels |= self._new_labels(tags)
                 if self.reads_names:
-                    self.penalty._check_names("inputs", self.tokens.unknown_names())
+                    protocol.check_names(self.penalty, "inputs", self.tokens.unknown_names())
         with self.lock:
             self._check_labels(list(new_labels))
 
     def learn(self, list samples, Py_ssize_t start):
-        """Learn from a run of the (x, y) that begins at `start`, and return where it stops."""
+        """Learn from a run of the (x, y, w) that begins at `start`, and return where it stops."""
         cdef Py_ssize_t s, n = 0
-        with self.lock, uninterrupted:
-            self.reserve(0)
+        cdef const double* barriers
+        with self.lock:
+            self._follow()
+            refresh_if_due(self.weights.emissions)
             n = self._admit_run(samples, start)
+            barriers = _cells(self.barriers)
+            for s in range(n):
+                self.chain.reserve(self.ends[s + 1] - self.ends[s], self.labels.width)
+                self.held.reserve(self.ends[s + 1] - self.ends[s], self.labels.width)
             with nogil:
                 for s in range(n):
                     if self.ends[s] < self.ends[s + 1]:
-                        self._learn(Span(self.ends[s], self.ends[s + 1]))
+                        self._learn(s, barriers)
+                        refresh_if_due(self.weights.emissions)
         return start + n
 
     cdef Py_ssize_t _admit_run(self, list samples, Py_ssize_t start) except -1:
@@ -93,9 +118,12 @@ cdef class ChainState(RowState):
         cdef bint is_plain
         tokens.clear()
         while n < min(len(samples) - start, RUN_SENTENCES):
-            x, y = samples[start + n]
+            x, y, w = samples[start + n]
             sentence = tokens.read(x, None)
-            tags = to_tags(y, sentence.stop - sentence.start)
+            tags = self._checked_tags(y, sentence.stop - sentence.start, None)
+            if not w or _are_unknown(tags):
+                tokens.unread(sentence)
+                sentence.stop, tags = sentence.start, ()
             is_plain = (
                 self._note_truth(tags, sentence.start)
                 and not (self.reads_names or tokens.others)
@@ -103,8 +131,8 @@ cdef class ChainState(RowState):
             )
             if not is_plain and n:
                 break
+            self.sample_weights[n], self.ends[n + 1] = w, sentence.stop
             n += 1
-            self.ends[n] = sentence.stop
             if not is_plain:
                 self._admit_sentence(tags)
                 return 1
@@ -115,8 +143,14 @@ cdef class ChainState(RowState):
             for i in range(n):
                 tokens.enrol(Span(self.ends[i], self.ends[i + 1]))
             self.weights.touch()
-        self.reserve(0)
+        self._follow()
         return n
+
+    cdef tuple _checked_tags(self, y, Py_ssize_t length, row):
+        cdef tuple tags = to_tags(y, length, row)
+        if self.scheme is not None:
+            self.scheme.check(tags, row)
+        return tags
 
     cdef int _admit_sentence(self, tuple tags) except -1:
         features, labels = self.tokens.unknown_names(), list(self._new_labels(tags))
@@ -128,61 +162,81 @@ cdef class ChainState(RowState):
         return 0
 
     cdef bint _note_truth(self, tuple tags, Py_ssize_t start) except -1:
-        """Store the numbers of a sentence's labels, and say whether all have one."""
+        """Store the numbers of a sentence's labels, and say whether none is new."""
         cdef Py_ssize_t i
         if self.truth.shape[0] < start + len(tags):
             self.truth = grown(self.truth, capacity_for(start + len(tags)))
         for i in range(len(tags)):
-            self.truth[start + i] = self.labels.find(tags[i])
-            if self.truth[start + i] < 0:
+            self.truth[start + i] = UNKNOWN if tags[i] is None else self.labels.find(tags[i])
+            if self.truth[start + i] < 0 and tags[i] is not None:
                 return False
         return True
 
     cdef dict _new_labels(self, tuple tags):
-        return {tag: None for tag in tags if self.labels.find(tag) < 0}
+        return {tag: None for tag in tags if tag is not None and self.labels.find(tag) < 0}
 
-    cdef int _check_labels(self, list new) except -1:
+    cdef object _check_labels(self, list new):
+        """Refuse these new labels, or return the barriers that would go with them."""
         if self.labels.width + len(new) > MAX_LABELS:
             raise ValueError(
                 f"label {new[MAX_LABELS - self.labels.width]!r} is one more than the {MAX_LABELS} "
                 "that a tagger can hold"
             )
-        self.penalty._check_names("outputs", new)
-        return 0
+        protocol.check_names(self.penalty, "outputs", new)
+        return self._barriers_for(self.labels.names() + new) if new else self.barriers
+
+    cdef object _barriers_for(self, list labels):
+        if self.scheme is None or len(labels) == self.barriers.shape[1]:
+            return self.barriers
+        return self.scheme.barriers(labels, self.barriers)
 
     cdef int _admit(self, list features, list labels) except -1:
-        cdef Py_ssize_t i
-        self._check_labels(labels)
-        self.penalty._check_names("inputs", features)
+        barriers = self._check_labels(labels)
+        protocol.check_names(self.penalty, "inputs", features)
+        self.features.add_all(self._make_room(features))
         for label in labels:
             self.labels.add(label)
-        in_use = ()
-        if len(self.features) + len(features) > self.max_features:
-            in_use = [self.tokens.entries[i].slot for i in range(self.tokens.n_entries)]
-        self._enrol(features, in_use)
-        return self.reserve(0)
+        self.barriers = barriers
+        return self._follow()
 
-    cdef int reserve(self, Py_ssize_t width) except -1:
-        """Bring the tables up to the names. Every call starts here, in case Ctrl-C cut in.
+    cdef list _make_room(self, list new):
+        """Evict the least useful features, but none that was just read. Returns those that fit."""
+        cdef Py_ssize_t i, excess = len(self.features) + len(new) - self.max_features
+        if excess <= 0:
+            return new
+        in_use = [self.tokens.entries[i].slot for i in range(self.tokens.n_entries)]
+        idle = np.setdiff1d(self.features.slots(), in_use).astype(np.intp)
+        ranking = np.argsort((self.scout or self.weights).emissions.usefulness()[idle], stable=True)
+        # A tenth at a time, so that the ranking costs little a sentence.
+        evicted = np.sort(idle[ranking[:max(excess, self.max_features // 10)]])
+        if len(evicted):
+            eviction = self.features.plan_eviction(evicted)
+            self.weights.forget(evicted)
+            if self.scout is not None:
+                self.scout.forget(evicted)
+            self.features.carry_out(eviction)
+        return self.features.fitting(new, self.max_features - len(self.features))
 
-        FTRL reads names as it grows, so this cannot run ahead to `width`.
-        """
+    cdef int _follow(self) except -1:
+        """Bring the tables up to the names. Every call starts here, in case an exception cut in."""
+        if self.scheme is not None and self.barriers.shape[1] < self.labels.width:
+            self.barriers = self._barriers_for(self.labels.names())
         self.weights.reserve()
         return 0 if self.scout is None else self.scout.reserve()
 
-    cdef object usefulness(self):
-        return (self.scout or self.weights).emissions.usefulness()
-
-    cdef int forget(self, slots) except -1:
-        self.weights.emissions.forget(slots)
-        return 0 if self.scout is None else self.scout.emissions.forget(slots)
-
-    cdef int _learn(self, Span sentence) except -1 nogil:
-        self.tokens.sort(sentence)
+    cdef int _learn(self, Py_ssize_t s, const double* barriers) except -1 nogil:
+        """Learn sentence s of the run."""
+        cdef Lesson lesson
+        lesson.sentence = Span(self.ends[s], self.ends[s + 1])
+        lesson.truth, lesson.barriers = &self.truth[self.ends[s]], barriers
+        lesson.weight = relative_weight(
+            &self.weight_seen, self.weights.links.clock, self.sample_weights[s]
+        )
+        self.tokens.sort(lesson.sentence)
         if self.scout is not None:
-            self.scout.learn(sentence, &self.truth[sentence.start])
-            self._hide_dropped(sentence)
-        return self.weights.learn(sentence, &self.truth[sentence.start])
+            self.scout.learn(lesson)
+            self._hide_dropped(lesson.sentence)
+        return self.weights.learn(lesson)
 
     cdef void _hide_dropped(self, Span sentence) noexcept nogil:
         cdef Entry* entries = self.tokens.entries
@@ -192,75 +246,87 @@ cdef class ChainState(RowState):
                 entries[e].slot = -1
 
     cdef tuple _pose(self, x, known, row):
-        """Score a sentence, if there is anything to score. Returns the labels, and the pins.
+        """Score a sentence, if there is anything to score. Returns the labels, and the choices.
 
         A known label that was never learned is allowed at its own positions only.
         """
         cdef Py_ssize_t i, k, n_labels
-        self.reserve(0)
+        self._follow()
         self.tokens.clear()
         cdef Span sentence = self.tokens.read(x, row)
-        cdef list names = self.labels.names(), pins = []
-        for position, label in _checked_known(known, self.tokens.length):
-            if label not in names:
-                names.append(label)
-            pins.append((position, names.index(label)))
-        n_labels = len(names)
-        if self.labels.width and self.tokens.length:
-            with nogil:
-                self.tokens.resolve(sentence)
-                if self.scout is not None:
-                    self._hide_dropped(sentence)
-                self.weights.score(sentence, n_labels)
-                for k in range(self.labels.width, n_labels):
-                    for i in range(self.chain.length):
-                        self.chain.scores[i * self.chain.width + k] = -INFINITY
-            for i, k in pins:
+        cdef list names = self.labels.names()
+        cdef list choices = [] if known is None else to_choices(known, self.tokens.length, names)
+        if not self.labels.width or not self.tokens.length:
+            return names, choices
+        n_labels, barriers = len(names), self._barriers_for(names)
+        cdef const double* links = _cells(barriers)
+        with nogil:
+            self.tokens.resolve(sentence)
+            if self.scout is not None:
+                self._hide_dropped(sentence)
+            self.chain.reserve(self.tokens.length, n_labels)
+            self.weights.score(sentence, n_labels, True)
+            for k in range(self.labels.width, n_labels):
+                for i in range(self.chain.length):
+                    self.chain.scores[i * self.chain.width + k] = -INFINITY
+        for i, options in choices:
+            for k in options:
                 if k >= self.labels.width:
                     self.chain.scores[i * self.chain.width + k] = 0
-        return names, pins
+        if links != NULL:
+            add_links(self.chain, links)
+        return names, choices
 
-    cdef int _pin(self, list pins) except -1:
-        for position, label in pins:
-            self.chain.pin(position, label)
+    cdef int _restrict(self, list choices) except -1:
+        cdef Py_ssize_t i, k
+        for i, options in choices:
+            for k in range(self.chain.n_labels):
+                if k not in options:
+                    self.chain.scores[i * self.chain.width + k] = -INFINITY
         return 0
 
     def best(self, x, known, row=None):
         cdef Py_ssize_t i
+        cdef double score
         cdef list names
         with self.lock:
-            names, pins = self._pose(x, known, row)
+            names, choices = self._pose(x, known, row)
             if not self.labels.width or not self.tokens.length:
                 return None if self.tokens.length else []
-            self._pin(pins)
+            self._restrict(choices)
             with nogil:
-                self.chain.viterbi()
+                score = self.chain.viterbi()
+            if score == -INFINITY:
+                return _no_answer(choices, None)
             return [names[self.chain.path[i]] for i in range(self.chain.length)]
 
     def top(self, x, Py_ssize_t n, known):
         """With the log loss, scores are log probabilities."""
         cdef double log_z = 0
         with self.lock:
-            names, pins = self._pose(x, known, None)
+            names, choices = self._pose(x, known, None)
             if not self.labels.width or not self.tokens.length:
                 return [] if self.tokens.length else [([], 0.0)]
             if not self.weights.by_margin:
                 with nogil:
                     log_z = self.chain.forward_backward()
-            self._pin(pins)
-            paths = self.chain.best_paths(n)
+            self._restrict(choices)
+            paths = self.chain.best_paths(n) or _no_answer(choices, [])
         return [([names[k] for k in path], score - log_z) for path, score in paths]
 
     def probabilities(self, x, known, row=None):
         cdef Py_ssize_t i, k
+        cdef double log_z
         cdef list names
         with self.lock:
-            names, pins = self._pose(x, known, row)
+            names, choices = self._pose(x, known, row)
             if not self.labels.width or not self.tokens.length:
                 return [{} for _ in range(self.tokens.length)]
-            self._pin(pins)
+            self._restrict(choices)
             with nogil:
-                self.chain.forward_backward()
+                log_z = self.chain.forward_backward()
+            if log_z == -INFINITY:
+                return _no_answer(choices, [{} for _ in range(self.tokens.length)])
             return [
                 {
                     names[k]: min(self.chain.marginals[i * self.chain.width + k], 1.0)
@@ -273,23 +339,27 @@ cdef class ChainState(RowState):
         with self.lock:
             return self.labels.names()
 
+    def sizes(self):
+        with self.lock:
+            return self.weights.links.clock, len(self.features), self.labels.width
+
     def link_weights(self):
         with self.lock:
-            self.reserve(0)
+            self._follow()
             return self.labels.names(), self.weights.links.matrix()
 
     def feature_weights(self):
         """The features, the labels, and the weights of the one by the other."""
         with self.lock:
-            self.reserve(0)
-            weights = self.weights.emissions.matrix()
+            self._follow()
+            weights = self.weights.matrix()
             if self.scout is not None:
                 weights[~self.scout.emissions.matrix().any(axis=1)] = 0
             return self.features.names(), self.labels.names(), weights[self.features.slots()]
 
     cdef tuple _align(self, list features, list labels):
         """Admit what is new among these names, and return their slots: -1 if there is no room."""
-        self.reserve(0)
+        self._follow()
         self.tokens.clear()
         self._admit(
             [name for name in features if self.features.find(name) < 0],
@@ -314,14 +384,21 @@ cdef class ChainState(RowState):
                 list(dict.fromkeys([name for other in others for name in other.features.names()])),
                 [label for other in others for label in other.labels.names()],
             )
+            self.weight_seen += sum(
+                [max(other.weight_seen - self.weight_seen, 0) for other in others]
+            )
             self.weights.merge([other.weights for other in others])
             if self.scout is not None:
                 self.scout.merge([other.scout for other in others])
 
     cdef dict dump(self):
-        self.reserve(0)
         scout = {} if self.scout is None else {"scout": self.scout.dump()}
-        return RowState.dump(self) | {"labels": self.labels.names()} | self.weights.dump() | scout
+        return self.weights.dump() | scout | {
+            "features": self.features.export(),
+            "labels": self.labels.names(),
+            "weight_seen": self.weight_seen,
+            "reads_vectors": self.tokens.reads_vectors,
+        }
 
     cdef int load(self, fields) except -1:
         labels = fields.names("labels")
@@ -331,15 +408,41 @@ cdef class ChainState(RowState):
         for label in labels:
             self.labels.add(label)
         self.weights.load(fields)
-        return 0 if self.scout is None else self.scout.load(fields.section("scout"))
+        if self.scout is not None:
+            self.scout.load(fields.section("scout"))
+        if fields.version == 1:
+            self.weight_seen = self.weights.links.clock
+            self.tokens.reads_vectors = not any(map(_is_listed_number, self.features.names()))
+        else:
+            self.weight_seen = fields.real("weight_seen", 0)
+            self.tokens.reads_vectors = fields.flag("reads_vectors")
+        return 0
 
 
-cdef list _checked_known(known, Py_ssize_t length):
-    if known is None:
-        return []
-    if not hasattr(known, "items"):
-        raise TypeError(f"known must be {{position: label}}, not a {type(known).__name__}")
-    return [
-        (params.integer("a known position", position, 0, length - 1), to_label(label))
-        for position, label in known.items()
-    ]
+def _is_listed_number(name):
+    """Whether format 1 may have taken this name from a list that is now read as a vector."""
+    if type(name) is tuple and name:
+        return isinstance(name[len(name) - 1], numbers.Number)
+    return isinstance(name, numbers.Number) and not isinstance(name, numbers.Integral)
+
+
+cdef bint _are_unknown(tuple tags) noexcept:
+    for tag in tags:
+        if tag is not None:
+            return False
+    return True
+
+
+cdef const double* _cells(barriers) except? NULL:
+    """NULL if there are none."""
+    if not barriers.size:
+        return NULL
+    cdef const double[:, ::1] view = barriers
+    return &view[0, 0]
+
+
+cdef object _no_answer(list choices, neutral):
+    """The scheme forbids every labelling, as it can while few labels have been learned."""
+    if choices:
+        raise ValueError("the scheme allows no labelling that agrees with known")
+    return neutral

@@ -19,6 +19,7 @@ cdef bint is_all_names(x) noexcept
 @cython.final
 cdef class Tokens:
     cdef Vocabulary vocabulary
+    cdef bint reads_vectors  # or takes the numbers in a list for names, as format 1 did
 
     # The tokens read since `clear`. Token i has entries[starts[i]:starts[i + 1]].
     cdef Py_ssize_t length
@@ -37,6 +38,7 @@ cdef class Tokens:
 
     cdef void clear(self) noexcept
     cdef Span read(self, x, row) except *
+    cdef int unread(self, Span sentence) except -1
     cdef Py_ssize_t resolve(self, Span sentence) noexcept nogil
     cdef list unknown_names(self)
     cdef int find_others(self) except -1
@@ -48,6 +50,9 @@ cdef class Tokens:
     cdef int _read_token(self, token) except -1
     cdef int _read_group(self, group, Py_ssize_t prefix, tuple parents, int depth) except -1
     cdef int _read_item(self, key, value, Py_ssize_t prefix, tuple parents, int depth) except -1
+    cdef int _read_list(
+        self, items, bint may_be_vector, Py_ssize_t prefix, tuple parents, int depth
+    ) except -1
     cdef Py_ssize_t _extend(self, Py_ssize_t prefix, text) except -1
     cdef int _add_other(self, name, double value) except -1
     cdef int _add(self, const char* text, Py_ssize_t size, double value) except -1

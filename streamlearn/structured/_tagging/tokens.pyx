@@ -20,6 +20,7 @@ from streamlearn.inference._memory cimport ensure
 from streamlearn.structured._hashing cimport hash_bytes
 from streamlearn.structured._tagging.vocabulary cimport Spelling, Vocabulary
 
+import numbers
 from collections.abc import Mapping
 
 import numpy as np
@@ -37,7 +38,8 @@ cdef enum:
     SHORT = 48
 
 cdef double LARGEST = values.LARGEST
-cdef tuple LISTS = (list, tuple, set, frozenset)
+cdef tuple NUMBERS = (int, np.bool_, numbers.Number)
+cdef tuple LISTS = (list, tuple, set, frozenset, type({}.keys()), type({}.values()))
 
 
 @cython.final
@@ -49,7 +51,7 @@ cdef class Tokens:
     """
 
     def __init__(self, Vocabulary vocabulary):
-        self.vocabulary, self.others = vocabulary, {}
+        self.vocabulary, self.others, self.reads_vectors = vocabulary, {}, True
         ensure(&self._text, &self._text_room, 1)
 
     def __dealloc__(self):
@@ -78,10 +80,18 @@ cdef class Tokens:
             self.starts[self.length] = self.n_entries
         return Span(self._first, self.length)
 
+    cdef int unread(self, Span sentence) except -1:
+        """Take back the last sentence."""
+        self.length, self.n_entries = sentence.start, self.starts[sentence.start]
+        self.others = {e: name for e, name in self.others.items() if e < self.n_entries}
+        return 0
+
     cdef int _read_token(self, token) except -1:
         if isinstance(token, np.ndarray) and token.ndim == 1:
             items = token.tolist()
             token = dict(enumerate(items)) if token.dtype.kind in "biuf" else items
+        elif self.reads_vectors and _is_vector(token) and not _are_integers(token):
+            token = dict(enumerate(token))  # a list of integers is one of names
         if not (type(token) is dict or isinstance(token, LISTS) or isinstance(token, Mapping)):
             raise TypeError(
                 f"{self._where()} is a {type(token).__name__}, not a list of feature names or "
@@ -121,6 +131,10 @@ cdef class Tokens:
             return self._read_item(value, True, prefix, parents, depth + 1)
         elif type(value) is int and -1_000_000_000 < value < 1_000_000_000:
             number = value
+        elif isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "biufUSO":
+            return self._read_list(value.tolist(), True, prefix, parents, depth + 1)
+        elif isinstance(value, (list, tuple)):
+            return self._read_list(value, self.reads_vectors, prefix, parents, depth + 1)
         elif type(value) is dict or isinstance(value, LISTS) or isinstance(value, Mapping):
             return self._read_group(value, prefix, parents, depth + 1)
         else:
@@ -134,6 +148,17 @@ cdef class Tokens:
         if parents is None:
             return self._add(self._path, prefix - 1, number)
         return self._add_other(self._name(prefix, parents), number)
+
+    cdef int _read_list(
+        self, items, bint may_be_vector, Py_ssize_t prefix, tuple parents, int depth
+    ) except -1:
+        """Names, or a vector, whose features are named by their positions."""
+        if not (may_be_vector and _is_vector(items)):
+            return self._read_group(items, prefix, parents, depth)
+        for position, item in enumerate(items):
+            key = str(position) if parents is None else position
+            self._read_item(key, item, prefix, parents, depth)
+        return 0
 
     cdef Py_ssize_t _extend(self, Py_ssize_t prefix, text) except -1:
         """Add a key and a colon to the path, and return its new length."""
@@ -268,6 +293,25 @@ cdef class Tokens:
                     entries[j] = entries[j - 1]
                     j -= 1
                 entries[j] = entry
+
+
+cdef bint _is_vector(items) except -1:
+    """Whether this is a list or a tuple that holds only numbers, some perhaps missing."""
+    if not isinstance(items, (list, tuple)):
+        return False
+    for item in items:
+        if PyUnicode_Check(item):
+            return False
+        if not (PyFloat_Check(item) or isinstance(item, NUMBERS) or values.is_null(item)):
+            return False
+    return True
+
+
+cdef bint _are_integers(items) except -1:
+    for item in items:
+        if not (isinstance(item, numbers.Integral) or values.is_null(item)):
+            return False
+    return True
 
 
 def flatten(x, row):

@@ -13,6 +13,14 @@ cdef struct Spelling:
 
 
 @cython.final
+cdef class Eviction:
+    cdef set slots
+    cdef dict other_names, other_slots
+    cdef unsigned char[::1] text
+    cdef uint64_t[:, ::1] table
+
+
+@cython.final
 cdef class Vocabulary(NameIndex):
     cdef uint64_t[:, ::1] _table      # (key, slot + 1), by open addressing
     cdef uint64_t[:, ::1] _spellings  # a `Spelling` for each slot
@@ -22,9 +30,12 @@ cdef class Vocabulary(NameIndex):
 
     cdef int reserve(self, Py_ssize_t n_names, Py_ssize_t n_bytes) except -1
     cdef int enrol(self, uint64_t key, const char* text, Py_ssize_t size) noexcept nogil
+    cdef Eviction plan_eviction(self, slots)
+    cdef void carry_out(self, Eviction eviction) noexcept
 
     cdef int _claim(self, uint64_t key) noexcept nogil
-    cdef int _rehash(self, Py_ssize_t n_names) except -1
+    cdef int _lowest_free(self) noexcept nogil
+    cdef void _rehash(self, uint64_t[:, ::1] table) noexcept
 
     cdef inline Spelling* _spelling(self, Py_ssize_t slot) noexcept nogil:
         return <Spelling*>&self._spellings[slot, 0]

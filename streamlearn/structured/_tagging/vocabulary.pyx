@@ -18,6 +18,16 @@ cdef enum:
     OTHER = 2
 
 
+cdef object _table_for(n_names):
+    # NumPy asks for huge pages, which spare most lookups a second miss.
+    return np.zeros((2 << n_names.bit_length(), 2), np.uint64)
+
+
+@cython.final
+cdef class Eviction:
+    """The slots that are to be freed, and the buffers that will hold what is left."""
+
+
 @cython.final
 cdef class Vocabulary(NameIndex):
     """Text is told apart by its fingerprint alone. Names are listed in the order of their slots."""
@@ -25,7 +35,7 @@ cdef class Vocabulary(NameIndex):
     def __cinit__(self):
         self._spellings, self._text = np.zeros((0, 3), np.uint64), np.zeros(1, np.uint8)
         self._other_names, self._other_slots = {}, {}
-        self._rehash(0)
+        self._rehash(_table_for(0))
 
     def names(self):
         cdef Py_ssize_t slot
@@ -69,9 +79,10 @@ cdef class Vocabulary(NameIndex):
             self.reserve(1, len(text))
             return self.enrol(hash_bytes(text, len(text)), text, len(text))
         self.reserve(1, 0)
-        slot = self._claim(OTHER)
-        self._other_slots[name], self._other_names[slot] = slot, name
-        return slot
+        slot = self._lowest_free()
+        self._other_slots[name] = slot  # first, since hashing the name may raise
+        self._other_names[slot] = name
+        return self._claim(OTHER)
 
     cpdef int add_all(self, list names) except -1:
         """Text comes last, in the order of its fingerprints, as `Tokens.enrol` would add it."""
@@ -91,7 +102,9 @@ cdef class Vocabulary(NameIndex):
             self._spellings = grown(self._spellings[:self.width], capacity_for(n_names), 3)
         if self._n_bytes + n_bytes >= self._text.shape[0]:
             self._text = grown(self._text[:self._n_bytes], capacity_for(self._n_bytes + n_bytes))
-        return self._rehash(n_names) if 2 * n_names > self._table.shape[0] else 0
+        if 2 * n_names > self._table.shape[0]:
+            self._rehash(_table_for(n_names))
+        return 0
 
     cdef int enrol(self, uint64_t key, const char* text, Py_ssize_t size) noexcept nogil:
         """The slot of a text, which is given one if it is new. `reserve` comes first."""
@@ -104,36 +117,52 @@ cdef class Vocabulary(NameIndex):
             self._n_bytes += size
         return <int>self._table[cell, 1] - 1
 
-    cdef int _claim(self, uint64_t key) noexcept nogil:
-        """Take the lowest free slot."""
+    cdef int _lowest_free(self) noexcept nogil:
         while self._spelling(self._next_free).key != FREE:
             self._next_free += 1
-        self._spelling(self._next_free)[0] = Spelling(key, 0, 0)
+        return self._next_free
+
+    cdef int _claim(self, uint64_t key) noexcept nogil:
+        self._spelling(self._lowest_free())[0] = Spelling(key, 0, 0)
         self.width = max(self.width, self._next_free + 1)
         self.count += 1
         return self._next_free
 
-    cdef int _rehash(self, Py_ssize_t n_names) except -1:
+    cdef void _rehash(self, uint64_t[:, ::1] table) noexcept:
         cdef Py_ssize_t slot, cell
         cdef uint64_t key
-        # NumPy asks for huge pages, which spare most lookups a second miss.
-        self._table = np.zeros((2 << (<object>n_names).bit_length(), 2), np.uint64)
+        self._table = table
         with nogil:
             for slot in range(self.width):
                 key = self._spelling(slot).key
                 if key != FREE and key != OTHER:
                     cell = self._cell(key)
                     self._table[cell, 0], self._table[cell, 1] = key, slot + 1
-        return 0
 
     cpdef int evict(self, slots) except -1:
-        cdef unsigned char[::1] kept = np.zeros(self._text.shape[0], np.uint8)
+        self.carry_out(self.plan_eviction(slots))
+        return 0
+
+    cdef Eviction plan_eviction(self, slots):
+        """The half of `evict` that may raise. It changes nothing."""
+        cdef Eviction eviction = Eviction()
+        eviction.slots = {int(slot) for slot in slots}
+        if not all([0 <= slot < self.width for slot in eviction.slots]):
+            raise IndexError("no such slot")
+        eviction.other_names = {
+            slot: name for slot, name in self._other_names.items() if slot not in eviction.slots
+        }
+        eviction.other_slots = {name: slot for slot, name in eviction.other_names.items()}
+        eviction.text = np.zeros(self._text.shape[0], np.uint8)
+        eviction.table = _table_for(self.width)
+        return eviction
+
+    cdef void carry_out(self, Eviction eviction) noexcept:
+        cdef unsigned char[::1] kept = eviction.text
         cdef Spelling* spelling
         cdef Py_ssize_t slot
-        for slot in slots:
-            name = self.name(slot)
-            if self._spelling(slot).key == OTHER:
-                del self._other_slots[name], self._other_names[slot]
+        self._other_names, self._other_slots = eviction.other_names, eviction.other_slots
+        for slot in eviction.slots:
             self._spelling(slot)[0] = Spelling(FREE, 0, 0)
             self.count -= 1
         self._n_bytes = self._next_free = 0
@@ -144,7 +173,7 @@ cdef class Vocabulary(NameIndex):
             self._n_bytes += spelling.size
         self._text = kept
         self.evictions += 1
-        return self._rehash(self.width)
+        self._rehash(eviction.table)
 
     def export(self):
         free = np.flatnonzero(np.asarray(self._spellings)[:self.width, 0] == FREE)

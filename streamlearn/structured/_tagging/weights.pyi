@@ -12,8 +12,10 @@ class ChainWeights:
         tokens: Tokens,
         labels: NameIndex,
         chain: Chain,
+        held: Chain,
         by_margin: bool,
-        penalty: Penalty | None,
         rate: float,
+        paced: bool,
+        penalty: Penalty | None,
         budget: int | None,
     ) -> None: ...

@@ -5,8 +5,12 @@ cimport cython
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.simd cimport dot
 from streamlearn.inference._chain cimport Chain
+from streamlearn.structured._tables cimport load_table
 from streamlearn.structured._tagging.budget cimport Budget
-from streamlearn.structured._tagging.losses cimport AFTER, FIRST, LAST, log_loss, margin_loss
+from streamlearn.structured._tagging.losses cimport (
+    AFTER, FIRST, LAST, add_links, log_loss, margin_loss,
+)
+from streamlearn.structured._tagging.pace cimport Pace
 from streamlearn.structured._tagging.tokens cimport Entry, Span, Tokens
 
 import numpy as np
@@ -22,21 +26,28 @@ cdef double NEGLIGIBLE = 1e-5
 
 @cython.final
 cdef class ChainWeights:
-    """It takes its sentences from `tokens`, and works in `chain`. The owner holds the names."""
+    """It reads `tokens`, and works in `chain` and `held`. The owner holds the names.
+
+    With `paced`, `rate` is the base of a `Pace`. Otherwise it is the learning rate itself.
+    """
 
     def __init__(
-        self, Tokens tokens, NameIndex labels, Chain chain, bint by_margin, penalty, double rate,
-        budget,
+        self, Tokens tokens, NameIndex labels, Chain chain, Chain held, bint by_margin,
+        double rate, bint paced, penalty, budget,
     ):
-        self.tokens, self.chain, self.by_margin = tokens, chain, by_margin
+        self.tokens, self.chain, self.held, self.by_margin = tokens, chain, held, by_margin
         self.emissions = make_ftrl(penalty, rate, tokens.vocabulary, labels)
         self.links = make_ftrl(None, rate)
+        if paced:
+            self.pace = Pace(self.emissions, self.links, rate)
         if budget is not None:
             self.budget = Budget(self.emissions, budget, isinstance(self.emissions, GroupedFTRL))
 
     cdef int reserve(self) except -1:
         """Grow to fit the names."""
         cdef Py_ssize_t n_labels = self.emissions.outputs.width
+        if self.pace is not None:
+            self.pace.reserve(self.emissions.features.width)
         self.emissions.reserve(self.emissions.features.width, n_labels)
         if n_labels:
             self.links.reserve(AFTER + n_labels, n_labels)
@@ -48,44 +59,59 @@ cdef class ChainWeights:
         for row in range(self.emissions.n_rows, min(width, self.emissions.table.shape[0])):
             self.emissions.set_factor(row, 1)
 
-    cdef int score(self, Span sentence, Py_ssize_t n_labels) except -1 nogil:
-        """Fill the chain. Labels beyond those learned score zero."""
+    cdef int forget(self, rows) except -1:
+        cdef const Py_ssize_t[::1] forgotten = rows
+        self.emissions.forget(rows)
+        if self.pace is not None:
+            self.pace.forget(forgotten)
+        return 0
+
+    cdef void score(self, Span sentence, Py_ssize_t n_labels, bint to_answer) noexcept nogil:
+        """Fill the chain, which must have room. Labels beyond those learned score zero."""
         cdef const Entry* entries = self.tokens.entries
         cdef const Py_ssize_t* starts = self.tokens.starts + sentence.start
         cdef Py_ssize_t i, e, length = sentence.stop - sentence.start, end = starts[length]
-        self.chain.reset(length, n_labels)
+        cdef double value
+        self.chain.clear(length, n_labels)
         cdef Py_ssize_t width = self.chain.width
         cdef double* scores = self.chain.scores
         for i in range(length):
             for e in range(starts[i], starts[i + 1]):
                 if e + LOOK_AHEAD < end and entries[e + LOOK_AHEAD].slot >= 0:
                     self.emissions.prefetch(entries[e + LOOK_AHEAD].slot)
-                if entries[e].slot >= 0:
-                    self.emissions.add_scores(entries[e].slot, entries[e].value, scores + i * width)
+                if entries[e].slot < 0:
+                    continue
+                value = entries[e].value * self.emissions.factor(entries[e].slot)
+                if to_answer:
+                    self.emissions.add_answers(entries[e].slot, value, scores + i * width)
+                else:
+                    self.emissions.add_scores(entries[e].slot, value, scores + i * width)
         self.links.add_scores(FIRST, 1, scores)
         self.links.add_scores(LAST, 1, scores + (length - 1) * width)
         for i in range(self.links.n_outputs):
             self.links.add_scores(AFTER + i, 1, self.chain.transitions + i * width)
-        return 0
 
-    cdef int learn(self, Span sentence, const int* truth) except -1 nogil:
-        self.score(sentence, self.links.n_outputs)
+    cdef int learn(self, Lesson lesson) except -1 nogil:
+        """One step. Without a budget, a refresh that falls due is left to the caller."""
+        if self.pace is not None:
+            self.pace.observe(self.tokens, lesson.sentence)
+        self.score(lesson.sentence, self.links.n_outputs, False)
+        if lesson.barriers != NULL:
+            add_links(self.chain, lesson.barriers)
         if self.by_margin:
-            margin_loss(self.chain, truth)
+            margin_loss(self.chain, self.held, lesson.truth)
         else:
-            log_loss(self.chain, truth)
-        if self._descend(sentence):
-            with gil:
-                self.emissions.refresh()
+            log_loss(self.chain, self.held, lesson.truth)
+        self._descend(lesson.sentence, lesson.weight)
         return 0 if self.budget is None else self.budget.enforce()
 
-    cdef bint _descend(self, Span sentence) noexcept nogil:
-        """Follow the gradient that is in the chain. True if the penalty is due a refresh."""
+    cdef void _descend(self, Span sentence, double weight) noexcept nogil:
+        """Follow the gradient that is in the chain."""
         cdef Py_ssize_t i, e, width = self.chain.width, m = self.links.n_outputs
         cdef const Py_ssize_t* starts = self.tokens.starts + sentence.start
         cdef const Entry* entry
         cdef const double* gradient
-        cdef double size
+        cdef double size, value
         for i in range(self.chain.length):
             gradient = self.chain.marginals + i * width
             size = dot(width, gradient, gradient)
@@ -94,15 +120,22 @@ cdef class ChainWeights:
             for e in range(starts[i], starts[i + 1]):
                 entry = self.tokens.entries + e
                 if entry.slot >= 0:
-                    self.emissions.descend(entry.slot, entry.value, gradient, size / m)
+                    value = weight * entry.value * self.emissions.factor(entry.slot)
+                    self.emissions.descend(entry.slot, value, gradient, size / m)
                     if self.budget is not None:
                         self.budget.note(entry.slot)
-        self.links.update(FIRST, 1, self.chain.marginals)
-        self.links.update(LAST, 1, self.chain.marginals + (self.chain.length - 1) * width)
+        self.links.update(FIRST, weight, self.chain.marginals)
+        self.links.update(LAST, weight, self.chain.marginals + (self.chain.length - 1) * width)
         for i in range(m):
-            self.links.update(AFTER + i, 1, self.chain.transition_counts + i * width)
-        self.links.advance(1)
-        return self.emissions.advance(1)
+            self.links.update(AFTER + i, weight, self.chain.transition_counts + i * width)
+        self.links.advance(weight)
+        self.emissions.advance(weight)
+
+    cdef object matrix(self):
+        """The weights of the features, in their own units."""
+        cdef Py_ssize_t row
+        factors = np.array([self.emissions.factor(row) for row in range(self.emissions.n_rows)])
+        return self.emissions.answers() * factors[:, None]
 
     cdef int assign(self, rows, columns, weights, links, slopes, double n_samples) except -1:
         """Set the weights of these rows and columns, and zero the rest. Row -1 is left out."""
@@ -111,6 +144,7 @@ cdef class ChainWeights:
         squares, factors, new, held = self.emissions.parts()
         new[:] = held[:] = 0
         new[cells], held[cells] = weights[kept], slopes[kept]
+        new, held = new / factors[:, None], held * factors[:, None]
         self.emissions.assign(squares, factors, new, held, n_samples, exact=True)
         squares, factors, new, held = self.links.parts()
         new[:] = held[:] = 0
@@ -121,13 +155,16 @@ cdef class ChainWeights:
     cdef int merge(self, list others) except -1:
         """Take in what copies have learned, once their names have been admitted."""
         cdef ChainWeights other
-        cdef list emissions = [], links = []
+        cdef list emissions = [], links = [], paces = []
         for other in others:
             rows = other.emissions.features.slots_in(self.emissions.features)
             columns = other.emissions.outputs.slots_in(self.emissions.outputs)
             if len(columns):
                 emissions.append((other.emissions, rows, columns))
                 links.append((other.links, _link_rows(columns), columns))
+                paces.append((other.pace, rows))
+        if self.pace is not None:
+            self.pace.merge(paces)
         self.emissions.merge(emissions)
         self.links.merge(links)
         return 0 if self.budget is None else self.budget.recount()
@@ -137,12 +174,14 @@ cdef class ChainWeights:
             "emissions": self.emissions.dump(),
             "links": self.links.dump(),
             "budget": {} if self.budget is None else self.budget.dump(),
-        }
+        } | ({} if self.pace is None else {"pace": self.pace.dump()})
 
     cdef int load(self, fields) except -1:
+        if self.pace is not None:
+            self.pace.load(fields.section("pace"))
         cdef Py_ssize_t m = self.emissions.outputs.width
-        self.emissions.load(fields.section("emissions"), self.emissions.features.width, m)
-        self.links.load(fields.section("links"), AFTER + m if m else 0, m)
+        load_table(self.emissions, fields.section("emissions"), self.emissions.features.width, m)
+        load_table(self.links, fields.section("links"), AFTER + m, m)
         return 0 if self.budget is None else self.budget.load(fields.section("budget"))
 
 
