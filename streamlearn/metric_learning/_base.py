@@ -10,56 +10,50 @@ from river import base
 
 from streamlearn._core import frames, params, values
 from streamlearn._core.learner import Learner
-from streamlearn.metric_learning._merge import merge
-from streamlearn.metric_learning._neighborhood import Neighborhood
+from streamlearn.metric_learning._merge import merge_metrics
+from streamlearn.metric_learning._metric_state import MetricState
 
-Sample = Mapping[Any, Any]
-
-
-class _Windowed(Learner):
-    """A learner whose state is a metric and a window."""
-
-    _state: Neighborhood
-
-    def _merge(self, models: list[Self]) -> None:
-        merge(self._state, [copy.deepcopy(model)._state for model in models])
+Sample = Mapping[Any, Any] | NDArray[Any]
 
 
-class _MetricLearner(_Windowed, base.MiniBatchSupervisedTransformer, base.SupervisedTransformer):
+class _MetricLearner(Learner, base.MiniBatchSupervisedTransformer, base.SupervisedTransformer):
     """Learns a Mahalanobis distance from pairs, triplets or labelled rows, and embeds rows."""
 
+    _state: MetricState
     n_components: float | None
+    nominal_attributes: Any
 
     def learn_pair(self, x: Sample, z: Sample, y: bool | int) -> None:
         """Learn that two rows are similar (True or +1) or dissimilar (False or -1)."""
-        self._state.metric.learn_pair(x, z, _to_sign(y))
+        self._state.learn_pair(x, z, _to_sign(y))
 
     def learn_pairs(self, X: Any, Z: Any, y: Any) -> None:
         """`learn_pair` for each row of X with the same row of Z."""
-        batch = frames.to_paired_batch(X, Z)
+        batch = frames.to_paired_batch(X, Z, self._state.features)
         signs = [_to_sign(given, row) for row, given in enumerate(frames.to_list(y, len(batch)))]
-        self._state.metric.learn_pairs(batch, np.array(signs, np.float64))
+        self._state.learn_pairs(batch, np.array(signs, np.float64))
 
     def learn_triplet(self, anchor: Sample, positive: Sample, negative: Sample) -> None:
         """Learn that `anchor` is like `positive` and unlike `negative`."""
-        self._state.metric.learn_triplet(anchor, positive, negative)
+        self._state.learn_triplet(anchor, positive, negative)
 
-    def learn_one(self, x: Sample, y: Hashable) -> None:  # type: ignore[override]
-        """Learn from a row and its class, paired with its nearest neighbours in the window."""
-        self._state.learn_one(x, values.to_label(y))
+    def learn_one(self, x: Sample, y: Hashable, w: float = 1.0) -> None:  # type: ignore[override]
+        """Learn from a row of weight `w` and its class, paired with its nearest in the window."""
+        self._state.learn_one(x, values.to_label(y), values.to_weight(w))
 
-    def learn_many(self, X: Any, y: Any) -> None:
+    def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """`learn_one` for each row."""
-        batch = frames.to_batch(X)
-        self._state.learn_many(batch, frames.to_labels(y, len(batch)))
+        batch = frames.to_batch(X, self._state.features)
+        labels = frames.to_labels(y, len(batch))
+        self._state.learn_many(batch, labels, frames.to_weights(w, len(batch)))
 
     def distance(self, x: Sample, z: Sample) -> float:
         """The learned distance. Features that the model has not learned from are left out."""
-        return self._state.metric.distance(x, z)[0]
+        return self._state.distance(x, z)[0]
 
     def predict_pair(self, x: Sample, z: Sample) -> bool | None:
         """Whether the squared distance is within `threshold`; None before any learning."""
-        distance, threshold = self._state.metric.distance(x, z)
+        distance, threshold = self._state.distance(x, z)
         return None if threshold is None else distance * distance <= threshold
 
     def transform_one(self, x: Sample) -> dict[Any, float]:
@@ -68,11 +62,13 @@ class _MetricLearner(_Windowed, base.MiniBatchSupervisedTransformer, base.Superv
         The result is keyed by the feature names, or by 0, 1, ... with `n_components`. Either
         way it moves smoothly as the metric learns, so another learner can follow it.
         """
-        return self._state.embedding.transform_one(x)
+        return self._state.transform_one(x)
 
     def transform_many(self, X: Any) -> Any:
         """`transform_one` for each row: a frame for a frame, and otherwise an array."""
-        embedded, names = self._state.embedding.transform_many(frames.to_batch(X))
+        embedded, names = stacked(
+            self._state.transform_many(frames.to_batch(X, self._state.features))
+        )
         if not hasattr(X, "columns") and set(names) == set(range(len(names))):
             return embedded[:, np.argsort(np.array(names, int))]
         return frames.frame_like(X, embedded, names)
@@ -80,37 +76,75 @@ class _MetricLearner(_Windowed, base.MiniBatchSupervisedTransformer, base.Superv
     @property
     def feature_names(self) -> list[Hashable]:
         """The features, in order of arrival."""
-        return self._state.metric.feature_names()
+        return self._state.feature_names()
 
     @property
     def matrix(self) -> NDArray[np.float64]:
         """M in raw units, ordered as `feature_names`: `distance(x, z)**2 == u @ matrix @ u`."""
-        return self._state.metric.readout().matrix()
+        return self._state.readout().matrix()
 
     @property
     def eigenvalues(self) -> NDArray[np.float64]:
         """The spectrum, descending. It is that of `matrix`, on standardised features if any."""
-        return self._state.metric.readout().eigenvalues()
+        return self._state.readout().eigenvalues()
 
     @property
     def components(self) -> NDArray[np.float64]:
         """L with `L.T @ L == matrix`, strongest row first, cut to `n_components` rows."""
-        return self._state.metric.readout().components(self.n_components)
+        return self._state.readout().components(self.n_components)
 
     @property
     def rank(self) -> int:
         """How many eigenvalues are not zero."""
-        return self._state.metric.readout().rank()
+        return self._state.readout().rank()
 
     @property
     def threshold(self) -> float:
         """The learned squared distance that divides similar from dissimilar pairs."""
-        return self._state.metric.threshold()
+        return self._state.threshold()
 
     @property
     def feature_importances(self) -> dict[Hashable, float]:
         """Each feature's share of the diagonal of the standardised metric; they sum to 1."""
-        return self._state.metric.readout().importances()
+        return self._state.readout().importances()
+
+    @property
+    def wild_counts(self) -> dict[Hashable, int]:
+        """How many of each feature's values were wild, and so counted as missing."""
+        return self._state.wild_counts()
+
+    def _lend_state(self, nominal: Any) -> MetricState:
+        """For a neighbour model, whose `nominal_attributes` then hold here too."""
+        ours = self.nominal_attributes
+        if nominal is None or nominal == ours or (nominal == "auto" and ours is not None):
+            return self._state
+        if isinstance(ours, list) and set(ours) != set(nominal):
+            raise ValueError(
+                f"nominal_attributes is {nominal!r} for the model and {ours!r} for its metric: "
+                "give it to one of them"
+            )
+        self._state.set_nominal(nominal)
+        vars(self)["nominal_attributes"] = nominal
+        return self._state
+
+    def _learned(self) -> dict[str, int]:
+        return self._state.learned()
+
+    def _merge(self, models: list[Self]) -> None:
+        merge_metrics(self._state, [copy.deepcopy(model)._state for model in models])
+
+
+def stacked(runs: list[tuple[NDArray[np.float64], list[Any]]]) -> tuple[NDArray[Any], list[Any]]:
+    """One table from a batch's runs. Columns that another thread added meanwhile start as zeros."""
+    names = runs[-1][1]
+    if all(theirs == names for _, theirs in runs):
+        return np.concatenate([table for table, _ in runs]), names
+    names = list(dict.fromkeys(name for _, theirs in runs for name in theirs))
+    position = {name: i for i, name in enumerate(names)}
+    tables = [np.zeros((len(table), len(names))) for table, _ in runs]
+    for widened, (table, theirs) in zip(tables, runs, strict=True):
+        widened[:, [position[name] for name in theirs]] = table
+    return np.concatenate(tables), names
 
 
 def checked_rank(max_rank: Any) -> int | None:

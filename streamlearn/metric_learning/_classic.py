@@ -1,11 +1,23 @@
 """Three well-known metric learners, each as another rule over the same rank-one step."""
 
+from typing import Any
+
 from streamlearn._core import params
 from streamlearn.metric_learning import _base
-from streamlearn.metric_learning._divergences import Divergence, Frobenius, LogDet, VonNeumann
-from streamlearn.metric_learning._metric import Metric
-from streamlearn.metric_learning._neighborhood import Neighborhood
-from streamlearn.metric_learning._rules import LargeMarginRule, PolaRule, ProjectionRule, Rule
+from streamlearn.metric_learning._distance.divergences import (
+    Divergence,
+    Frobenius,
+    LogDet,
+    VonNeumann,
+)
+from streamlearn.metric_learning._distance.metric import Metric
+from streamlearn.metric_learning._distance.rules import (
+    LargeMarginRule,
+    PolaRule,
+    ProjectionRule,
+    Rule,
+)
+from streamlearn.metric_learning._metric_state import MetricState
 
 # ITML's bounds on squared distance when none are given, in units of half a typical pair's.
 RELATIVE_BOUNDS = (2.0, 4.0)
@@ -20,6 +32,7 @@ class _Classic(_base._MetricLearner):
         max_rank: int | None,
         n_components: float | None,
         window_size: int,
+        nominal_attributes: Any,
     ) -> None:
         self.standardize = params.flag("standardize", standardize)
         self.max_rank = _base.checked_rank(max_rank)
@@ -28,7 +41,8 @@ class _Classic(_base._MetricLearner):
         metric = Metric(
             rule, divergence, standardize, self.max_rank, self.n_components, standardize
         )
-        self._state = Neighborhood(metric, self.window_size)
+        self.nominal_attributes = params.nominal(nominal_attributes)
+        self._state = MetricState(metric, self.nominal_attributes, self.window_size)
 
 
 class ITML(_Classic):
@@ -50,7 +64,7 @@ class ITML(_Classic):
         default they follow the stream's typical pair.
     standardize
         Whether to standardise the features and weigh them by relevance, as `MDML` does.
-    max_rank, n_components, window_size
+    max_rank, n_components, window_size, nominal_attributes
         As for `MDML`.
 
     Examples
@@ -71,6 +85,7 @@ class ITML(_Classic):
         max_rank: int | None = 64,
         n_components: float | None = None,
         window_size: int = 1000,
+        nominal_attributes: Any = None,
     ) -> None:
         self.gamma = params.real("gamma", gamma, above=True)
         self.bounds = bounds
@@ -80,7 +95,9 @@ class ITML(_Classic):
         params.real("the first of bounds", upper, 1e-100, 1e100)
         params.real("the second of bounds", lower, upper, 1e100)
         rule = ProjectionRule(self.gamma, upper, lower, bounds is None)
-        self._build(rule, LogDet(), standardize, max_rank, n_components, window_size)
+        self._build(
+            rule, LogDet(), standardize, max_rank, n_components, window_size, nominal_attributes
+        )
 
 
 class POLA(_Classic):
@@ -97,7 +114,7 @@ class POLA(_Classic):
         Shortens the step to `loss / (|u|^4 + 1 + relaxation)`.
     standardize
         Whether to standardise the features and weigh them by relevance, as `MDML` does.
-    max_rank, n_components, window_size
+    max_rank, n_components, window_size, nominal_attributes
         As for `MDML`.
 
     Examples
@@ -117,10 +134,13 @@ class POLA(_Classic):
         max_rank: int | None = 64,
         n_components: float | None = None,
         window_size: int = 1000,
+        nominal_attributes: Any = None,
     ) -> None:
         self.relaxation = params.real("relaxation", relaxation)
         rule = PolaRule(self.relaxation)
-        self._build(rule, Frobenius(), standardize, max_rank, n_components, window_size)
+        self._build(
+            rule, Frobenius(), standardize, max_rank, n_components, window_size, nominal_attributes
+        )
 
 
 class LMNN(_Classic):
@@ -142,7 +162,7 @@ class LMNN(_Classic):
         The weight of the pull on a row's own class, from 0 to 1.
     standardize
         Whether to standardise the features and weigh them by relevance, as `MDML` does.
-    max_rank, n_components, window_size
+    max_rank, n_components, window_size, nominal_attributes
         As for `MDML`.
 
     Examples
@@ -165,8 +185,17 @@ class LMNN(_Classic):
         max_rank: int | None = 64,
         n_components: float | None = None,
         window_size: int = 1000,
+        nominal_attributes: Any = None,
     ) -> None:
         self.eta = params.real("eta", eta, 0, 1e30, above=True)
         self.pull = params.real("pull", pull, 0, 1)
         rule = LargeMarginRule(self.eta, self.pull)
-        self._build(rule, VonNeumann(True), standardize, max_rank, n_components, window_size)
+        self._build(
+            rule,
+            VonNeumann(True),
+            standardize,
+            max_rank,
+            n_components,
+            window_size,
+            nominal_attributes,
+        )

@@ -5,11 +5,16 @@ from typing import Any, Self
 
 from streamlearn._core import params
 from streamlearn.metric_learning import _base
-from streamlearn.metric_learning._divergences import Divergence, Frobenius, LogDet, VonNeumann
-from streamlearn.metric_learning._kernel import Gaussian, Kernel, KernelMetric, Polynomial
-from streamlearn.metric_learning._metric import Metric
-from streamlearn.metric_learning._neighborhood import Neighborhood
-from streamlearn.metric_learning._rules import AdaptiveRule, MirrorRule
+from streamlearn.metric_learning._distance.divergences import (
+    Divergence,
+    Frobenius,
+    LogDet,
+    VonNeumann,
+)
+from streamlearn.metric_learning._distance.kernel import Gaussian, Kernel, KernelMetric, Polynomial
+from streamlearn.metric_learning._distance.metric import Metric
+from streamlearn.metric_learning._distance.rules import AdaptiveRule, MirrorRule
+from streamlearn.metric_learning._metric_state import MetricState
 
 LOSSES = ("hinge", "squared", "logistic", "exponential")
 DIVERGENCES = ("frobenius", "von_neumann", "logdet")
@@ -88,6 +93,8 @@ class MDML(_MirrorDescent):
     signed
         For "von_neumann": shrink log M towards zero from both sides, so that a direction can be
         turned down. False keeps every eigenvalue at 1 or more, as published.
+    nominal_attributes
+        The features that hold categories: a list of names, or "auto" for those with text.
 
     Examples
     --------
@@ -120,6 +127,7 @@ class MDML(_MirrorDescent):
         window_size: int = 1000,
         adaptive: bool = True,
         signed: bool = True,
+        nominal_attributes: Any = None,
     ) -> None:
         self._set_step(loss, divergence, eta, rho, n_pairs, seed)
         self.max_rank = _base.checked_rank(max_rank)
@@ -131,7 +139,8 @@ class MDML(_MirrorDescent):
         metric = Metric(
             self._rule, self._mirror(signed), adaptive, self.max_rank, self.n_components, adaptive
         )
-        self._state = Neighborhood(metric, self.window_size)
+        self.nominal_attributes = params.nominal(nominal_attributes)
+        self._state = MetricState(metric, self.nominal_attributes, self.window_size)
 
     @classmethod
     def published(cls, loss: str, divergence: str, eta: float, rho: float, **others: Any) -> Self:
@@ -161,7 +170,7 @@ class KernelMDML(_MirrorDescent):
         The RBF kernel's width, as a multiple of the median distance from the centre.
     degree
         The polynomial kernel's degree.
-    loss, divergence, eta, rho, n_components, seed, n_pairs, window_size
+    loss, divergence, eta, rho, n_components, seed, n_pairs, window_size, nominal_attributes
         As for `MDML`.
 
     Examples
@@ -193,6 +202,7 @@ class KernelMDML(_MirrorDescent):
         seed: int | None = None,
         n_pairs: int = 2,
         window_size: int = 1000,
+        nominal_attributes: Any = None,
     ) -> None:
         self._set_step(loss, divergence, eta, rho, n_pairs, seed)
         self.kernel = params.choice("kernel", kernel, KERNELS)
@@ -211,7 +221,8 @@ class KernelMDML(_MirrorDescent):
             self._mirror(signed=True),
             self.n_components,
         )
-        self._state = Neighborhood(metric, self.window_size)
+        self.nominal_attributes = params.nominal(nominal_attributes)
+        self._state = MetricState(metric, self.nominal_attributes, self.window_size)
 
     @property
     def feature_importances(self) -> dict[Hashable, float]:

@@ -1,5 +1,6 @@
 import copy
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
-from streamlearn.metric_learning import MDML, KernelMDML, KNNClassifier, KNNRegressor, _metric
+from streamlearn.metric_learning import MDML, KernelMDML, KNNClassifier, KNNRegressor, _metric_state
 from tests.metric_learning.streams import diagonal_classes, progressive, rows
 from tests.support.contract import assert_same_state
 
@@ -52,7 +53,7 @@ def test_neighbors_are_those_of_a_brute_force_search(layout):
     metric = KernelMDML(budget=16) if layout == "kernel" else MDML(max_rank=8)
     model = KNNClassifier(window_size=300, metric=metric)
     model.learn_many(X[:900], y[:900])
-    assert model.__getstate__()["state"]["search"]["sparse"] == (layout == "sparse")
+    assert model.__getstate__()["state"]["search"]["current"]["sparse"] == (layout == "sparse")
     recalled = 0
     for t in range(900, 1800, 30):  # at snapshots of every age
         x, window = points[t], points[t - 300 : t]
@@ -75,7 +76,7 @@ def test_the_newest_of_equal_points_wins():
 def test_a_prediction_and_the_learning_that_follows_share_a_search():
     model = KNNClassifier()
     progressive(model, *diagonal_classes(2, 300, 4))
-    assert model._state.searches <= 301  # the very first row brings new features
+    assert model._state.count_searches() <= 301  # the very first row brings new features
 
 
 def test_a_late_class_is_learned():
@@ -95,22 +96,28 @@ def test_a_copy_made_after_the_window_wraps_goes_on_alike():
     twin.learn_many(X[333:], y[333:])
     progressive(model, X[333:], y[333:].tolist())
     assert_same_state(model, twin)
-    assert twin.metric._state.metric is twin._state.metric
+    assert twin.metric._state is twin._state.source
 
 
 @pytest.mark.parametrize("model", [MDML(), KNNClassifier()], ids=str)
 def test_memory_is_set_by_the_window(model):
     X, y = diagonal_classes(5, 100_000, 4)
-    model = model.clone()
-    model.learn_many(X[:10_000], y[:10_000])
-    early = model._raw_memory_usage
-    model.learn_many(X[10_000:], y[10_000:])
-    assert model._raw_memory_usage == pytest.approx(early, rel=0.01)
+    X[X < -1] = 0  # rows of many lengths
+    model, held = model.clone(), []
+    tracemalloc.start()
+    try:
+        for part in np.split(np.arange(100_000), 5):
+            model.learn_many(X[part], y[part])
+            held.append(tracemalloc.get_traced_memory()[0])
+    finally:
+        tracemalloc.stop()
+    assert 50_000 < held[0] < 2_000_000
+    assert max(held) < held[0] + 40_000  # less than a byte for every two rows
 
 
 @pytest.mark.parametrize("make_metric", [lambda: MDML(max_rank=4), lambda: KernelMDML(budget=8)])
 def test_an_endless_vocabulary_evicts_the_stalest_features(monkeypatch, make_metric):
-    monkeypatch.setattr(_metric, "MOST_FEATURES", 200)
+    monkeypatch.setattr(_metric_state, "MOST_FEATURES", 200)
     X, y = diagonal_classes(6, 1500, 3)
     stream = [x | {("id", i): 1.0} for i, x in enumerate(rows(X))]
     looped, batched = (KNNClassifier(window_size=300, metric=make_metric()) for _ in range(2))
@@ -143,7 +150,7 @@ def test_a_bag_of_words_is_learned_and_stays_sparse():
     X, y = documents(7, 2000, 20_000)
     model = KNNClassifier()
     assert progressive(model, sparse_rows(X), y)[1000:].mean() > 0.95
-    assert model.__getstate__()["state"]["search"]["points"].size <= 32 * 1000
+    assert model.__getstate__()["state"]["search"]["current"]["sparse"]
 
 
 def test_it_recovers_when_the_informative_features_change():
@@ -176,6 +183,16 @@ def test_a_kernel_separates_a_class_that_surrounds_another():
     outer = rng.random(3000) < 0.5
     X = rng.normal(size=(3000, 20)) * (1 + outer[:, None])
     assert progressive(KNNClassifier(metric=KernelMDML()), X, outer).mean() > 0.9
+
+
+def test_a_polynomial_kernel_learns_a_quadratic_boundary():
+    X = np.random.default_rng(16).normal(size=(3000, 8))
+    y = np.square(X).sum(axis=1) > 7.3
+    linear, quadratic = (
+        progressive(KNNClassifier(metric=KernelMDML(kernel)), X, y)[1500:].mean()
+        for kernel in ("linear", "polynomial")
+    )
+    assert quadratic > linear + 0.08
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "polynomial", "linear"])

@@ -111,7 +111,7 @@ def test_constant_and_repeated_columns_do_no_harm():
 def test_a_missing_value_is_the_running_mean():
     model, X = trained(MDML(), n_rows=100)
     x = rows(X)[0]
-    mean = model._state.metric.readout().centres[2]
+    mean = model._state.readout().centres[2]
     assert mean == pytest.approx(3, abs=0.1)
     assert model.transform_one(x | {2: None}) == model.transform_one(x | {2: mean})
 

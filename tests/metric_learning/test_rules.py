@@ -9,12 +9,13 @@ from tests.metric_learning.streams import diagonal_classes, progressive, rows
 LEARNERS = [MDML(), MDML(divergence="frobenius"), MDML(divergence="logdet"), ITML(), POLA(), LMNN()]
 
 
-def test_the_default_step_matches_its_twin():
+@pytest.mark.parametrize("model", [MDML(), MDML("logistic", rho=0)], ids=["default", "logistic"])
+def test_the_adaptive_step_matches_its_twin(model):
     X, Z, y = twins.random_pairs(0, 320, 5)
     X, Z = X * [1, 1e4, 1e-3, 7, 1] + 50, Z * [1, 1e4, 1e-3, 7, 1] + 50
-    model = MDML("logistic", rho=0)
+    model = model.clone()
     model.learn_pairs(X, Z, y)
-    M, threshold = twins.adaptive(X, Z, y, model.eta)
+    M, threshold = twins.adaptive(X, Z, y, model.loss, model.eta, model.rho)
     np.testing.assert_allclose(model.matrix / model.threshold, M / threshold, rtol=1e-6)
     assert model.eigenvalues.sum() == pytest.approx(5)
 
@@ -87,7 +88,7 @@ def test_eigenvectors_stay_orthogonal(n, max_rank, steps):
     model = MDML.published("logistic", "von_neumann", 0.5, 0, signed=True, max_rank=max_rank)
     for seed in range(10):
         model.learn_pairs(*twins.random_pairs(seed, steps // 10 + 7, n))
-    V = model._state.metric.readout().vectors
+    V = model._state.readout().vectors
     assert len(V) == (max_rank or n)
     assert np.abs(V @ V.T - np.eye(len(V))).max() < 1e-12
 
@@ -147,7 +148,7 @@ def test_the_step_size_can_be_mutated_and_the_rest_is_fixed():
         (lambda: MDML.published("hinge", "frobenius", 1, 0, seed=-1), "seed"),
         (lambda: ITML(bounds=(3, 1)), "bounds"),
         (lambda: KernelMDML("sigmoid"), "'rbf'"),
-        (lambda: KNNClassifier(metric="cosine"), "'euclidean'"),
+        (lambda: KNNClassifier(metric="manhattan"), "'euclidean' or 'cosine'"),
         (lambda: KNNClassifier(metric=MDML() | MDML()), "metric learner"),
         (lambda: KNNClassifier(n_neighbors=0), "n_neighbors"),
     ],

@@ -10,23 +10,25 @@ def vote_of(model):
     return model.__getstate__()["state"]["vote"]
 
 
-def cues(model, x):
-    """The voters' targets and cues, from the rows' embeddings under the search's snapshot."""
+def cues(model, X, x, exact=False):
+    """The voters' targets and cues. X is the stream; `exact` ranks them as a prediction does."""
     state = model.__getstate__()["state"]
-    search, window = state["search"], state["window"]
+    search, window = state["search"]["current"], state["window"]
     vectors = search["vectors"].reshape(len(x), -1).astype(float)
     root = np.sqrt(search["floor"]) * np.eye(len(x)) + vectors * search["gains"] @ vectors.T
-    offsets = search["points"].T - root @ ((x - search["shifts"]) * search["scales"])
-    voters = np.linalg.norm(offsets, axis=1).argsort()[: model.n_neighbors]
-    u = offsets[voters]
-    distances = np.linalg.norm(u, axis=1)
-    ages = (window["arrivals"] - 1 - voters) % model.window_size + 1
-    agreed, met, _ = state["vote"]["records"][voters].T
+    gaps = X[window["stamps"]] - x
+    offsets = gaps * search["scales"] @ root
+    distances = np.linalg.norm(offsets, axis=1)
+    if exact:
+        distances = np.sqrt(np.sum(gaps @ model.learned_metric.matrix * gaps, axis=1))
+    voters = distances.argsort()[: model.n_neighbors]
+    u, distances = offsets[voters], distances[voters]
+    agreed, met, _ = state["vote"]["records"].astype(float)[window["positions"][voters]].T
     table = [
         -np.log(distances / distances[-1] + 0.1),
-        np.log(1 + 10 / ages),
+        np.log(1 + 10 / (window["arrivals"] - window["stamps"][voters])),
         np.log((agreed + 1) / (met + 2)),
-        -2 * u @ u.mean(axis=0) / np.mean(distances**2),
+        -2 * u @ u.mean(axis=0) / np.mean(np.sum(u**2, axis=1)),
     ]
     return window["targets"][voters], np.column_stack(table)
 
@@ -49,7 +51,7 @@ def test_the_trust_takes_an_adagrad_step_on_the_loss(cls, loss):
     model = cls(window_size=70)
     model.learn_many(X[:200], y[:200])
     for x, target in zip(X[200:], y[200:].tolist(), strict=True):
-        (targets, table), before = cues(model, x), vote_of(model)
+        (targets, table), before = cues(model, X, x), vote_of(model)
         model.learn_one(dict(enumerate(x)), target)
         after = vote_of(model)
         shifted = [
@@ -66,9 +68,10 @@ def test_a_prediction_is_a_weighted_mean_of_its_neighbors():
     X, _ = diagonal_classes(1, 400, 5)
     model = KNNRegressor()
     model.learn_many(X[:300], X[:300, 0])
-    for x in rows(X[300:]):
-        targets = [neighbor.y for neighbor in model.neighbors(x, 20)]
-        assert min(targets) < model.predict_one(x) < max(targets)
+    for x in X[300:340]:
+        targets, table = cues(model, X, x, exact=True)
+        expected = softmax(table @ vote_of(model)["trust"]) @ targets
+        assert model.predict_one(x) == pytest.approx(expected, abs=1e-5)
     assert model.predict_one(rows(X)[250]) == X[250, 0]
 
 

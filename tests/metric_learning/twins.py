@@ -73,7 +73,7 @@ def lmnn(triplets, eta, pull):
     return spectral(log_M, np.exp)
 
 
-def adaptive(X, Z, signs, eta):
+def adaptive(X, Z, signs, loss, eta, rho):
     """The default step on dense pairs: running scales, relevance, and a unit-free von Neumann."""
     n = X.shape[1]
     log_M, mu, unit, share = np.zeros((n, n)), 1.0, 0.0, 0.5
@@ -86,8 +86,9 @@ def adaptive(X, Z, signs, eta):
         u = standard * relevance
         unit += (u @ u / 2 - unit) / t
         rate = eta * np.sqrt((np.linalg.matrix_rank(log_M, tol=1e-11) + 1) / 16) * t**-0.25
-        step = y * rate * SLOPES["logistic"](y * (mu - u @ spectral(log_M, np.exp) @ u / unit))
+        step = y * rate * SLOPES[loss](y * (mu - u @ spectral(log_M, np.exp) @ u / unit))
         log_M -= step / max(u @ u, unit) * np.outer(u, u)
+        log_M = spectral(log_M, lambda w, tau=rate * rho: w - w.clip(-tau, tau))
         mu = max(mu + step, 1)
         share += ((y > 0) - share) / (t + 2)
         weight = 0.5 / (share if y > 0 else 1 - share)

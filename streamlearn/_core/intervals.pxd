@@ -1,0 +1,16 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+
+@cython.final
+cdef class Intervals:
+    cdef int64_t arrivals
+    cdef Py_ssize_t count
+    cdef double[::1] ring
+    cdef double[::1] ascending
+
+    cdef void record(self, double error) noexcept nogil
+    cdef void bounds(self, double confidence, double* low, double* high) noexcept nogil
+    cdef int pool(self, list others) except -1
+    cdef dict dump(self)
+    cdef int load(self, fields) except -1

@@ -1,0 +1,72 @@
+"""Prediction intervals from recent errors: split conformal prediction on a sliding window.
+
+A model records each error before it learns the row, divided by whatever scale it expected there.
+The interval is its prediction plus that scale times the errors' quantiles (Lei, G'Sell, Rinaldo,
+Tibshirani and Wasserman, "Distribution-free predictive inference for regression", 2018).
+"""
+
+cimport cython
+from libc.string cimport memmove
+
+import numpy as np
+
+cdef Py_ssize_t MEMORY = 500  # errors
+
+
+@cython.final
+cdef class Intervals:
+    def __init__(self):
+        self.ring, self.ascending = np.zeros(MEMORY), np.zeros(MEMORY + 1)
+
+    cdef void record(self, double error) noexcept nogil:
+        """Take a finite error, which is the target minus the prediction, in place of the oldest."""
+        cdef Py_ssize_t at, oldest = self.arrivals % MEMORY
+        cdef double* ascending = &self.ascending[0]
+        if self.count == MEMORY:
+            at = _first_not_below(ascending, self.count, self.ring[oldest])
+            self.count -= 1
+            memmove(ascending + at, ascending + at + 1, (self.count - at) * sizeof(double))
+        at = _first_not_below(ascending, self.count, error)
+        memmove(ascending + at + 1, ascending + at, (self.count - at) * sizeof(double))
+        ascending[at] = self.ring[oldest] = error
+        self.count += 1
+        self.arrivals += 1
+
+    cdef void bounds(self, double confidence, double* low, double* high) noexcept nogil:
+        """What the next error lies between. With too few errors, that is their whole range."""
+        cdef Py_ssize_t outside = <Py_ssize_t>((self.count + 1) * (1 - confidence) / 2 + 1e-9)
+        outside = max(outside, 1)
+        low[0] = self.ascending[outside - 1] if self.count else 0
+        high[0] = self.ascending[self.count - outside] if self.count else 0
+
+    cdef int pool(self, list others) except -1:
+        """Record the others' errors, taking turns, with the newest last."""
+        cdef Intervals other
+        cdef Py_ssize_t age
+        for age in range(MEMORY, 0, -1):
+            for other in others:
+                if age <= other.count:
+                    self.record(other.ring[(other.arrivals - age) % MEMORY])
+        return 0
+
+    cdef dict dump(self):
+        oldest_first = np.roll(self.ring[:self.count], -(self.arrivals % max(self.count, 1)))
+        return {"errors": oldest_first}
+
+    cdef int load(self, fields) except -1:
+        for error in fields.array("errors", (None,)).tolist():
+            self.record(error)
+        return 0
+
+
+cdef inline Py_ssize_t _first_not_below(
+    const double* ascending, Py_ssize_t count, double value
+) noexcept nogil:
+    cdef Py_ssize_t low = 0, middle
+    while low < count:
+        middle = (low + count) // 2
+        if ascending[middle] < value:
+            low = middle + 1
+        else:
+            count = middle
+    return low

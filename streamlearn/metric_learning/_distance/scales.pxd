@@ -1,0 +1,37 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from streamlearn._core.rows cimport Row
+from streamlearn.metric_learning._distance.scaler cimport Scaler
+
+
+cdef struct Feature:
+    double unit  # one over its spread; zero while it is constant
+    double presence  # the faded count of rows in which it was not zero
+    double last_seen
+    double near  # its summed gaps within similar pairs
+    double far  # and within dissimilar ones
+    double relevance
+
+
+@cython.final
+cdef class Scales:
+    cdef Scaler scaler
+    cdef bint standardize
+    cdef int64_t rows
+    cdef double similar_share
+    cdef double[:, ::1] table
+    cdef double[::1] factors
+
+    cdef int reserve(self, Py_ssize_t width) except -1
+    cdef int forget(self, slots) except -1
+    cdef void observe(self, Row row) noexcept nogil
+    cdef void weigh(self, Row u, bint similar, double weight) noexcept nogil
+    cdef void revise(self, Row u) noexcept nogil
+    cdef double balance(self, bint similar) noexcept nogil
+    cdef int average(self, list others, list alignments) except -1
+    cdef dict dump(self, Py_ssize_t width)
+    cdef int load(self, fields, Py_ssize_t width) except -1
+
+    cdef inline Feature* feature(self, Py_ssize_t slot) noexcept nogil:
+        return <Feature*>&self.table[slot, 0]

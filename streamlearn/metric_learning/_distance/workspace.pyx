@@ -1,0 +1,22 @@
+"""Scratch memory for measuring. Each caller brings its own, so a metric has many readers."""
+
+cimport cython
+
+import numpy as np
+
+
+@cython.final
+cdef class Workspace:
+    def __init__(self):
+        self.numbers, self.gap_slots = np.zeros((GAPS + N_GAPS, 1)), np.zeros((N_GAPS, 1), np.int32)
+
+    cdef int reserve(self, Py_ssize_t length) except -1:
+        """What the buffers held may be lost."""
+        if length > self.numbers.shape[1]:
+            self.gap_slots = np.zeros((N_GAPS, length), np.int32)
+            self.numbers = np.zeros((GAPS + N_GAPS, length))
+        return 0
+
+    cdef void wipe(self) noexcept:
+        self.numbers[:, :] = 0
+        self.gap_slots[:, :] = 0

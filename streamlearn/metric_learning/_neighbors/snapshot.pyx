@@ -1,0 +1,260 @@
+"""The metric at one moment, in single precision, and the window's rows as points under it.
+
+Dense rows are multiplied by the root of M. Sparse rows stay sparse: only their few stored
+components are embedded, and the floor's part of a distance comes from the raw entries. A point
+depends on nothing but its row and the snapshot, so a file need not hold it.
+"""
+
+cimport cython
+from libc.math cimport INFINITY, fabs, sqrt
+
+from streamlearn._core cimport simd
+from streamlearn._core.rows cimport Row
+from streamlearn.metric_learning._distance.metric cimport HIGHEST, LOWEST, STAND_IN, Metric
+from streamlearn.metric_learning._distance.workspace cimport FILLED, Workspace
+from streamlearn.metric_learning._neighbors.window cimport ALWAYS_DENSE, SPARSE_BELOW, Window
+
+import numpy as np
+
+from streamlearn._core.arrays import capacity_for, grown
+
+
+cdef extern from "streamlearn/metric_learning/_neighbors/embed.h" nogil:
+    void sl_combine(
+        Py_ssize_t nnz, const int* slots, const float* values, const float* rows, Py_ssize_t n,
+        float* out,
+    ) noexcept
+    void sl_expand(
+        Py_ssize_t n, Py_ssize_t rank, float base, const float* x, const float* rows,
+        const float* amounts, float* out,
+    ) noexcept
+    void sl_apply_root(
+        Py_ssize_t n, Py_ssize_t rank, float base, const float* vectors, const float* gains,
+        bint whole_block, float* points, float* scratch,
+    ) noexcept
+
+cdef double NEVER_ZERO = 30  # deviations from zero, past which a sparse feature is centred too
+
+
+@cython.final
+cdef class Snapshot:
+    def __init__(self, Metric metric, Window window):
+        self.metric, self.window = metric, window
+        self.stand_ins = np.zeros((0, 3))
+        self.shifts = self.scales = np.zeros(0)
+        self.gains = self.vectors = self.points = self.remoteness = np.zeros(0, np.float32)
+        self.reserve(0)
+
+    cdef int reserve(self, Py_ssize_t n_entries) except -1:
+        cdef Py_ssize_t n = self.metric.spectrum.n, rank, height
+        cdef Py_ssize_t padded = (self.window.capacity() // BLOCK + 1) * BLOCK
+        if self.metric.width >= self.stand_ins.shape[0]:
+            self.stand_ins = grown(self.stand_ins, capacity_for(self.metric.width), 3)
+        if n >= self.scales.shape[0]:
+            n = capacity_for(n)
+            rank = min(n, self.metric.spectrum.max_rank)
+            self.shifts = grown(self.shifts, n)
+            self.gains, self.vectors = grown(self.gains, rank), grown(self.vectors, n * rank)
+            self.exact_vectors = np.zeros(n * rank)
+            self.scratch = np.zeros(n + rank * BLOCK, np.float32)
+            self.scales = grown(self.scales, n)
+        height = self.metric.spectrum.n
+        if self.metric.keeps_sparse():  # more coordinates than this would choose the sparse layout
+            n = SPARSE_BELOW * (self.window.n_entries + n_entries) // max(self.window.count, 1)
+            height = min(height, max(n, <Py_ssize_t>ALWAYS_DENSE, self.gains.shape[0]))
+        height = max(height, self.height, 1)
+        if height * padded > self.points.shape[0]:
+            self.points = grown(self.points, (height + height // 8) * padded)
+        if padded > self.remoteness.shape[0]:
+            self.remoteness = grown(self.remoteness, padded, fill=INFINITY)
+        return 0
+
+    cdef void take(self) noexcept nogil:
+        """Copy the metric, in units that make the widest feature and the heaviest weight 1."""
+        cdef Py_ssize_t j, k, n = self.metric.spectrum.n, rank = self.metric.spectrum.rank
+        cdef double floor = self.metric.spectrum.floor_weight if rank < n else 0
+        cdef double heaviest = max(floor, 1e-300), widest = 0, spread, weight
+        self.width, self.n, self.rank = self.metric.width, n, rank
+        self.taken_at, self.inherited = self.window.arrivals, False
+        self.sparse = self.metric.keeps_sparse() and self.window.is_sparse(n)
+        if self.height != (rank if self.sparse else n):
+            self.height = rank if self.sparse else n
+            self.points[:] = 0  # or a row could outlive its removal, in the old layout
+        self.metric.write_stand_ins(&self.stand_ins[0, 0])
+        for j in range(n):
+            spread = self.metric.spread(j)
+            self.shifts[j] = self.metric.centre(j)
+            if self.sparse and fabs(self.shifts[j]) <= NEVER_ZERO * spread:
+                self.shifts[j] = 0
+            self.scales[j] = self.metric.factors()[j]
+            widest = max(widest, self.scales[j] * spread)
+        if widest > 0:
+            simd.scale(n, 1 / widest, &self.scales[0])
+        for k in range(rank):
+            heaviest = max(heaviest, self.metric.spectrum.weights[k])
+        self.floor = floor / heaviest
+        for k in range(rank):
+            weight = self.metric.spectrum.weights[k] / heaviest
+            self.gains[k] = weight - self.floor if self.sparse else sqrt(weight) - sqrt(self.floor)
+        self.metric.spectrum.write_vectors(&self.exact_vectors[0])
+        for j in range(n * rank):
+            self.vectors[j] = self.exact_vectors[j]
+
+    cdef Row place(self, Py_ssize_t position, Workspace work) noexcept nogil:
+        """A stored row, filled as the metric would have filled it at the time."""
+        cdef Row row = self.window.row(position)
+        cdef double* values = work.buffer(FILLED + 1)
+        cdef const double* stand_in
+        cdef double value
+        cdef Py_ssize_t i
+        while row.nnz and row.slots[row.nnz - 1] >= self.width:
+            row.nnz -= 1
+        for i in range(row.nnz):
+            value, stand_in = row.values[i], &self.stand_ins[row.slots[i], 0]
+            if not (stand_in[LOWEST] <= value <= stand_in[HIGHEST] or value == 0):
+                value = stand_in[STAND_IN]
+            values[i] = value
+        row.values = values
+        return self.metric.place(row, work, 1)
+
+    cdef void embed_block(self, Py_ssize_t first) noexcept nogil:
+        cdef Py_ssize_t position
+        _write_origin(self, self.point(first), BLOCK)
+        for position in range(first, first + BLOCK):
+            if position < self.window.extent and self.window.holds(position):
+                _write_row(self, position)
+            else:
+                self.remoteness[position] = INFINITY
+        _apply_root(self, first, True)
+
+    cdef void embed_row(self, Py_ssize_t position) noexcept nogil:
+        _write_origin(self, self.point(position), 1)
+        _write_row(self, position)
+        _apply_root(self, position, False)
+
+    cdef void clear_row(self, Py_ssize_t position) noexcept nogil:
+        cdef Py_ssize_t j
+        for j in range(self.height):
+            self.point(position)[j * BLOCK] = 0
+        self.remoteness[position] = INFINITY
+
+    cdef Py_ssize_t embed_query(
+        self, Row placed, float* entries, float* components, float* out
+    ) noexcept nogil:
+        """Write a placed row's point, and return how many standardised `entries` it left."""
+        cdef Py_ssize_t k
+        while placed.nnz and placed.slots[placed.nnz - 1] >= self.n:  # newer than the snapshot
+            placed.nnz -= 1
+        if self.sparse:
+            for k in range(placed.nnz):
+                entries[k] = self.standard(placed.slots[k], placed.values[k])
+            sl_combine(placed.nnz, placed.slots, entries, &self.vectors[0], self.rank, out)
+            return placed.nnz
+        for k in range(self.n):
+            entries[k] = self.standard(k, 0)
+        for k in range(placed.nnz):
+            entries[placed.slots[k]] = self.standard(placed.slots[k], placed.values[k])
+        sl_combine(self.n, NULL, entries, &self.vectors[0], self.rank, components)
+        for k in range(self.rank):
+            components[k] *= self.gains[k]
+        sl_expand(self.n, self.rank, sqrt(self.floor) if self.rank else 1, entries,
+                  &self.vectors[0], components, out)
+        return self.n
+
+    cdef dict dump(self):
+        return {
+            "sparse": self.sparse,
+            "taken_at": self.taken_at,
+            "floor": self.floor,
+            "stand_ins": np.array(self.stand_ins[:self.width]),
+            "shifts": np.array(self.shifts[:self.n]),
+            "scales": np.array(self.scales[:self.n]),
+            "gains": np.array(self.gains[:self.rank]),
+            "vectors": np.array(self.vectors[:self.n * self.rank]),
+            "points": _columns(self) if self.inherited else None,
+        }
+
+    cdef int load(self, fields) except -1:
+        cdef Py_ssize_t first
+        self.sparse = fields.flag("sparse")
+        fields.require(self.metric.keeps_sparse() or not self.sparse, "sparse", "cannot be set")
+        self.taken_at = fields.integer("taken_at", 0, self.window.arrivals)
+        self.floor = fields.real("floor", 0, 1)
+        shifts = fields.array("shifts", (None,))
+        gains = fields.array("gains", (None,), np.float32, low=-1, high=1)
+        n, rank = len(shifts), len(gains)
+        fields.require(n <= self.metric.spectrum.n, "shifts", "are too many")
+        fields.require(rank <= min(n, self.metric.spectrum.max_rank), "gains", "are too many")
+        self.n, self.rank, self.height = n, rank, rank if self.sparse else n
+        self.reserve(0)
+        np.asarray(self.shifts)[:n], np.asarray(self.gains)[:rank] = shifts, gains
+        np.asarray(self.scales)[:n] = fields.array("scales", (n,), low=0)
+        np.asarray(self.vectors)[:n * rank] = fields.array("vectors", (n * rank,), np.float32)
+        if fields.version == 1:
+            self.width = self.metric.width
+            self.metric.write_stand_ins(&self.stand_ins[0, 0])
+        else:
+            stand_ins = fields.array("stand_ins", (None, 3))
+            fields.require(len(stand_ins) <= self.metric.width, "stand_ins", "are too many")
+            self.width = len(stand_ins)
+            np.asarray(self.stand_ins)[:self.width] = stand_ins
+        for first in range(0, self.window.extent, BLOCK):
+            self.embed_block(first)
+        if fields.raw("points") is not None:
+            _inherit(self, fields.array("points", (self.height, self.window.extent), np.float32))
+        return 0
+
+
+cdef inline void _write_origin(Snapshot snapshot, float* out, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef float origin
+    for j in range(snapshot.height):
+        origin = 0 if snapshot.sparse else snapshot.standard(j, 0)
+        for i in range(count):
+            out[j * BLOCK + i] = origin
+
+
+cdef inline void _write_row(Snapshot snapshot, Py_ssize_t position) noexcept nogil:
+    """Write a row's standardised entries over the origin, or if sparse its components."""
+    cdef Row placed = snapshot.place(position, snapshot.metric.work)
+    cdef float* out = snapshot.point(position)
+    cdef float* components = &snapshot.scratch[snapshot.n]
+    cdef Py_ssize_t i
+    snapshot.remoteness[position] = snapshot.metric.remoteness(placed)
+    if snapshot.sparse:
+        snapshot.embed_query(placed, &snapshot.scratch[0], NULL, components)
+        for i in range(snapshot.rank):
+            out[i * BLOCK] = components[i]
+        return
+    for i in range(placed.nnz):
+        if placed.slots[i] < snapshot.n:
+            out[placed.slots[i] * BLOCK] = snapshot.standard(placed.slots[i], placed.values[i])
+
+
+cdef inline void _apply_root(
+    Snapshot snapshot, Py_ssize_t position, bint whole_block
+) noexcept nogil:
+    if snapshot.rank and not snapshot.sparse:  # with the floor alone, the root is 1
+        sl_apply_root(
+            snapshot.n, snapshot.rank, sqrt(snapshot.floor), &snapshot.vectors[0],
+            &snapshot.gains[0], whole_block, snapshot.point(position), &snapshot.scratch[0],
+        )
+
+
+cdef object _columns(Snapshot snapshot):
+    cdef float[:, ::1] columns = np.zeros((snapshot.height, snapshot.window.extent), np.float32)
+    cdef Py_ssize_t j, position
+    for position in range(columns.shape[1]):
+        if snapshot.window.holds(position):
+            for j in range(columns.shape[0]):
+                columns[j, position] = snapshot.point(position)[j * BLOCK]
+    return np.asarray(columns)
+
+
+cdef void _inherit(Snapshot snapshot, const float[:, ::1] columns) noexcept:
+    """Format 1 stored its points, which BLAS had rounded. They serve until the next snapshot."""
+    cdef Py_ssize_t j, position
+    snapshot.inherited = True
+    for position in range(columns.shape[1]):
+        for j in range(columns.shape[0]):
+            snapshot.point(position)[j * BLOCK] = columns[j, position]

@@ -1,0 +1,204 @@
+"""The stored rows as they were given, with their targets and weights."""
+
+cimport cython
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy, memset
+
+from streamlearn._core.rows cimport Row
+
+import numpy as np
+
+from streamlearn._core.arrays import capacity_for, grown
+from streamlearn.metric_learning._neighbors import packing
+
+
+@cython.final
+cdef class Window:
+    """A row keeps one position for life, and waits in a queue to leave. Memory grows with the rows.
+
+    A new row takes the position, and if it fits the memory, that the last one to leave gave up.
+    """
+
+    def __init__(self, Py_ssize_t size):
+        self.size = size
+        self.first = self.last = self.vacant = NOWHERE
+        self.targets, self.weights, self.stamps = np.zeros(0), np.zeros(0), np.zeros(0, np.int64)
+        self.cell_memory = np.zeros(0, np.uint8)
+        self.arena, self.axes = np.zeros(1), np.zeros(1, np.int32)
+        _grow(self, 1)
+
+    cdef int reserve(self, Py_ssize_t n_rows, Py_ssize_t n_entries, Py_ssize_t width) except -1:
+        """Make room to add these rows, whose slots are below `width`."""
+        cdef Py_ssize_t extent = min(self.count + n_rows, self.size)
+        cdef Py_ssize_t needed = n_entries + n_entries // 2 + n_rows
+        if extent > self.capacity():
+            _grow(self, min(capacity_for(extent), self.size))
+        if width > self.axes.shape[0]:
+            self.axes = np.arange(capacity_for(width), dtype=np.int32)
+        if self.tail + needed >= self.arena.shape[0]:
+            _repack(self, needed)
+        return 0
+
+    cdef Py_ssize_t add(self, Row row, double target, double weight) noexcept nogil:
+        """Store a row in a window that is not full, and return its position."""
+        cdef Py_ssize_t position = self.vacant
+        if position == NOWHERE:
+            position = self.extent
+            self.extent += 1
+        else:
+            self.vacant = self.cells[position].behind
+        _write(self, position, row)
+        self.targets[position], self.weights[position] = target, weight
+        self.stamps[position] = self.arrivals
+        self.arrivals += 1
+        return position
+
+    cdef void remove(self, Py_ssize_t position) noexcept nogil:
+        """Vacate a position, and overwrite what it held."""
+        cdef Cell* cell = self.cells + position
+        _leave_queue(self, position)
+        memset(&self.arena[cell.start], 0, _length(cell) * sizeof(double))
+        self.count -= 1
+        self.n_entries -= cell.nnz
+        self.targets[position] = self.weights[position] = cell.nnz = 0
+        self.stamps[position] = NOWHERE
+        cell.behind, self.vacant = self.vacant, position
+
+    cdef void requeue(self, Py_ssize_t position) noexcept nogil:
+        """Send a row to the back of the queue. Its age stays."""
+        _leave_queue(self, position)
+        _join_queue(self, position)
+
+    cdef void erase(self, const unsigned char* leaving) noexcept nogil:
+        """Zero the entries whose slots are marked."""
+        cdef Py_ssize_t position, i
+        cdef Row row
+        for position in range(self.extent):
+            row = self.row(position)
+            for i in range(row.nnz):
+                if leaving[row.slots[i]]:
+                    self.arena[self.cells[position].start + i] = 0
+
+    cdef bint is_sparse(self, Py_ssize_t width) noexcept nogil:
+        return width > ALWAYS_DENSE and self.n_entries * SPARSE_BELOW < width * max(self.count, 1)
+
+    cdef object queue(self):
+        """The positions in use, from the next to leave."""
+        return _chain(self, self.first, self.count)
+
+    cdef dict dump(self):
+        positions = self.queue()
+        cdef int[::1] order = positions, lengths = np.zeros(self.count, np.int32)
+        cdef int[::1] slots = np.zeros(self.n_entries + 1, np.int32)
+        cdef double[::1] values = np.zeros(self.n_entries + 1)
+        cdef Py_ssize_t i, at = 0
+        cdef Row row
+        for i in range(self.count):
+            row = self.row(order[i])
+            memcpy(&slots[at], row.slots, row.nnz * sizeof(int))
+            memcpy(&values[at], row.values, row.nnz * sizeof(double))
+            lengths[i] = row.nnz
+            at += row.nnz
+        return packing.packed(packing.Rows(
+            self.arrivals, positions, _chain(self, self.vacant, self.extent - self.count),
+            np.asarray(self.stamps)[positions], np.asarray(self.targets)[positions],
+            np.asarray(self.weights)[positions], np.asarray(lengths), np.asarray(slots)[:at],
+            np.asarray(values)[:at],
+        ))
+
+    cdef int load(self, fields, Py_ssize_t width) except -1:
+        """Fill an empty window, which grows if it must."""
+        rows = packing.unpacked(fields, width, self.size)
+        cdef const int[::1] order = rows.positions, lengths = rows.lengths
+        cdef const int[::1] slots = grown(rows.slots, len(rows.slots) + 1)
+        cdef const double[::1] values = grown(rows.values, len(rows.values) + 1)
+        cdef Py_ssize_t i, position, at = 0
+        self.arrivals, self.extent = rows.arrivals, len(order) + len(rows.vacant)
+        self.size = max(self.size, self.extent)
+        self.reserve(self.extent, len(rows.values), width)
+        for i in range(order.shape[0]):
+            _write(self, order[i], Row(lengths[i], &slots[at], &values[at], 0, 0))
+            at += lengths[i]
+        for position in rows.vacant[::-1]:
+            self.cells[position].behind, self.vacant = self.vacant, position
+        np.asarray(self.stamps)[rows.positions] = rows.stamps
+        np.asarray(self.targets)[rows.positions] = rows.targets
+        np.asarray(self.weights)[rows.positions] = rows.weights
+        return 0
+
+
+cdef inline Py_ssize_t _length(const Cell* cell) noexcept nogil:
+    """How much of the arena a row takes."""
+    return cell.nnz if cell.dense else cell.nnz + (cell.nnz + 1) // 2
+
+
+cdef void _write(Window window, Py_ssize_t position, Row row) noexcept nogil:
+    cdef Cell* cell = window.cells + position
+    cell.nnz, cell.dense = row.nnz, row.nnz == 0 or row.slots[row.nnz - 1] == row.nnz - 1
+    if _length(cell) > cell.room:
+        cell.start, cell.room = window.tail, _length(cell)
+        window.tail += cell.room
+    memcpy(&window.arena[cell.start], row.values, row.nnz * sizeof(double))
+    if not cell.dense:
+        memcpy(&window.arena[cell.start + row.nnz], row.slots, row.nnz * sizeof(int))
+    window.count += 1
+    window.n_entries += row.nnz
+    _join_queue(window, position)
+
+
+cdef inline void _join_queue(Window window, Py_ssize_t position) noexcept nogil:
+    window.cells[position].ahead, window.cells[position].behind = window.last, NOWHERE
+    if window.last == NOWHERE:
+        window.first = position
+    else:
+        window.cells[window.last].behind = position
+    window.last = position
+
+
+cdef inline void _leave_queue(Window window, Py_ssize_t position) noexcept nogil:
+    cdef int ahead = window.cells[position].ahead, behind = window.cells[position].behind
+    if ahead == NOWHERE:
+        window.first = behind
+    else:
+        window.cells[ahead].behind = behind
+    if behind == NOWHERE:
+        window.last = ahead
+    else:
+        window.cells[behind].ahead = ahead
+
+
+cdef object _chain(Window window, Py_ssize_t position, Py_ssize_t length):
+    result = np.zeros(length, np.int32)
+    cdef int[::1] positions = result
+    cdef Py_ssize_t i
+    for i in range(length):
+        positions[i] = position
+        position = window.cells[position].behind
+    return result
+
+
+cdef int _grow(Window window, Py_ssize_t capacity) except -1:
+    cdef double[::1] targets = grown(window.targets, capacity)
+    cdef double[::1] weights = grown(window.weights, capacity)
+    cdef int64_t[::1] stamps = grown(window.stamps, capacity, fill=NOWHERE)
+    cdef unsigned char[::1] cells = grown(window.cell_memory, capacity * sizeof(Cell))
+    window.cell_memory, window.cells = cells, <Cell*>&cells[0]
+    window.targets, window.weights, window.stamps = targets, weights, stamps
+    return 0
+
+
+cdef int _repack(Window window, Py_ssize_t spare) except -1:
+    """Move the rows end to end into a new arena. The old one is wiped, for `remove`'s sake."""
+    cdef Py_ssize_t position, tail = 0
+    cdef Cell* cell
+    for position in range(window.extent):
+        spare += _length(window.cells + position)
+    cdef double[::1] arena = np.zeros(capacity_for(spare))
+    for position in range(window.extent):
+        cell = window.cells + position
+        memcpy(&arena[tail], &window.arena[cell.start], _length(cell) * sizeof(double))
+        cell.start, cell.room = tail, _length(cell)
+        tail += cell.room
+    memset(&window.arena[0], 0, window.tail * sizeof(double))
+    window.arena, window.tail = arena, tail
+    return 0

@@ -1,0 +1,1 @@
+"""Ways to turn the neighbours of a row into an answer."""
