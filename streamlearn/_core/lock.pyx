@@ -138,7 +138,6 @@ cdef Queue gate = Queue()
 
 
 @cython.final
-@cython.binding(False)  # plain C methods, which `with` calls faster
 cdef class Lock:
     """`with lock:` keeps all other threads out, and `with lock.shared:` only those that write.
 
@@ -155,6 +154,7 @@ cdef class Lock:
         self.shared = _way_in(self.queue, writes=False, reenters=False)
         self.reentrant = _way_in(self.queue, writes=False, reenters=True)
 
+    @cython.binding(False)  # a plain C method, which `with` calls faster
     def __enter__(self):
         cdef long thread = PyThread_get_thread_ident()
         gate.enter(thread, writes=False, reenters=True)
@@ -164,6 +164,7 @@ cdef class Lock:
             gate.leave(thread)
             raise
 
+    @cython.binding(False)
     def __exit__(self, kind, error, traceback, /):
         cdef long thread = PyThread_get_thread_ident()
         self.queue.leave(thread)
