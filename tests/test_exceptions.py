@@ -1,19 +1,22 @@
-"""What an exception leaves behind, wherever in a step it lands."""
+"""What an exception leaves behind, wherever in a call it lands.
 
+A call is stopped at its first point, tried again and stopped at its second, and so on until it gets
+through. The model must then equal one that was never stopped.
+"""
+
+import collections
 import copy
 import functools
 import pickle
-import random
 
-import numpy as np
 import pytest
 
 from tests.support.contract import assert_same_state
 from tests.support.effort import effort
-from tests.support.faults import at_every_point, place, stopped_at, visible_allocations
+from tests.support.faults import place, points_of, stopped_somewhere_new
 from tests.support.learners import CASES, answer, learn, learn_many
 
-# Families whose steps do not commit yet, and which an exception can crash.
+# Families whose steps do not all commit yet.
 PENDING = [
     "linear_model",
     #
@@ -23,125 +26,116 @@ PENDING = [
     #
     "topics",
 ]
-NAMES = [name for name in CASES if CASES[name].make().__module__.split(".")[1] not in PENDING]
+NAMES = [
+    pytest.param(
+        name, marks=[pytest.mark.xfail] * (case.make().__module__.split(".")[1] in PENDING)
+    )
+    for name, case in CASES.items()
+]
+VISITS = effort(2, 20)  # to each line of a loop
 
-AHEAD = 4  # samples that are learned after an exception, to bring hidden damage to light
-
-
-@pytest.fixture(autouse=True)
-def allocations_can_fail():
-    with visible_allocations():
-        yield
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def export(model):
     return model._state.export()
 
 
-def same(a, b):
-    try:
-        return pickle.dumps(a) == pickle.dumps(b) or assert_same_state(a, b) is None
-    except AssertionError:
-        return False
-
-
 def differing(a, b, path="state"):
+    """The fields in which two exports differ."""
+    if pickle.dumps(a) == pickle.dumps(b):
+        return []
     if isinstance(a, dict) and isinstance(b, dict) and a.keys() == b.keys():
         return [name for key in a for name in differing(a[key], b[key], f"{path}.{key}")]
-    return [] if same({"": a}, {"": b}) else [path]
+    try:
+        assert_same_state({"": a}, {"": b})
+    except AssertionError:
+        return [path]
+    return []
+
+
+def stops(model, call, x):
+    """Stops `call` at each point in turn. Yields where, whenever that has changed the model."""
+    tried, before, saved = set(), pickle.dumps(export(model)), []
+    while error := stopped_somewhere_new(call, tried, VISITS, lambda: saved.append(export(model))):
+        where = f"{'MemoryError' if isinstance(error, MemoryError) else 'Stop'} at {place(error)}"
+        try:
+            now = export(model)
+            assert not (saved and differing(saved.pop(), now)), "a handler saves another model"
+            said = answer(model, x)  # which reads buffers that the export leaves out
+            if changed := before != (before := pickle.dumps(now)):
+                assert said == answer(copy.deepcopy(model), x), "its copy answers otherwise"
+        except Exception as fault:
+            pytest.fail(f"{fault!r} after {where}, or an earlier stop", pytrace=False)
+        if changed:
+            yield where
+
+
+def learn_through_stops(model, verb, samples, expected):
+    left, places = list(samples), []
+    for where in stops(model, lambda: verb(model, left), samples[0][0]):
+        places.append(where)
+        faults = []
+        while fault := differing(export(learn(copy.deepcopy(model), left)), expected):
+            faults.append(fault)
+            if not left:
+                pytest.fail(f"half learned, by {where}: {min(faults, key=len)}", pytrace=False)
+            del left[0]
+        if not left:
+            break
+    assert not differing(export(model), expected), f"hidden damage; it changed by {places}"
 
 
 def unusual_steps(case, samples):
-    """The samples whose step runs a line, or makes an allocation, as no earlier one did."""
+    """The samples whose step runs a line, or allocates, as no earlier one did."""
     model, seen = case.make(), set()
     for i, sample in enumerate(samples):
-        lines = []
-        at_every_point(
-            functools.partial(learn, model, [sample]),
-            lambda frame, note=lines.append: note((frame.f_code, frame.f_lineno)),
-        )
-        marks = {(line, min(lines.count(line), effort(4, 100))) for line in set(lines)}
+        points = points_of(functools.partial(learn, model, [sample]))
+        counts = collections.Counter((code, line, size is None) for code, line, size in points)
+        marks = {(at, min(n, VISITS) if at[2] else n.bit_length()) for at, n in counts.items()}
         if marks - seen:
-            yield i
+            yield i, export(model)
         seen |= marks
-
-
-def chosen_points(model, work, n_others):
-    """Each point at which the export has just changed, and some of the others."""
-    exports = []
-
-    def note(_):
-        try:
-            exports.append(pickle.dumps(export(model)))
-        except Exception:
-            exports.append(None)
-
-    at_every_point(work, note)
-    points = range(len(exports))
-    changes = {point for point in points[1:] if exports[point] != exports[point - 1]}
-    return sorted(changes | {*random.Random(0).sample(points, min(n_others, len(points)))})
-
-
-def fault_after(case, samples, i, point, expected):
-    """What is wrong once sample i is stopped at this point. It may or may not have been learned."""
-    outcomes = []
-    for resumed in i, i + 1:
-        model = learn(case.make(), samples[:i])
-        error = stopped_at(point, functools.partial(learn, model, [samples[i]]))
-        try:
-            copy.deepcopy(model)
-        except Exception as refusal:
-            return place(error), str(refusal)
-        outcome = export(learn(model, samples[resumed : i + AHEAD]))
-        if error is None or same(outcome, expected):
-            return None
-        outcomes.append(differing(outcome, expected))
-    return place(error), f"the sample is half learned: see {min(outcomes, key=len)[:4]}"
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_sample_is_learned_whole_or_not_at_all(name):
-    case, faults = CASES[name], {}
-    samples = case.stream(effort(70, 400) + AHEAD)
-    learn(case.make(), samples)  # fills caches, whose misses would shift the points
-    for i in unusual_steps(case, samples[:-AHEAD]):
-        model = learn(case.make(), samples[:i])
-        step = functools.partial(learn, model, [samples[i]])
-        points = chosen_points(model, step, effort(3, 300))
-        expected = export(learn(case.make(), samples[: i + AHEAD]))
-        assert same(export(learn(model, samples[i + 1 : i + AHEAD])), expected), "exports disturb"
-        for point in points:
-            if fault := fault_after(case, samples, i, point, expected):
-                faults.setdefault(fault[0], f"sample {i}: {fault[1]}")
-    assert not faults, "\n".join(f"{where}: {fault}" for where, fault in faults.items())
+    case = CASES[name]
+    model, samples, done = case.make(), case.stream(effort(150, 5000)), 0
+    for i, expected in unusual_steps(case, samples):
+        learn_through_stops(learn(model, samples[done:i]), learn, [samples[i]], expected)
+        done = i + 1
+    assert not differing(export(learn(model, samples[done:])), export(case.trained(len(samples))))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_batch_stops_between_two_rows(name):
+    case = CASES[name]
+    model, samples = case.trained(29), case.stream(35)[29:]  # with a new feature and a new class
+    learn_through_stops(model, learn_many, samples, export(case.trained(35)))
 
 
 def other_calls(model, samples):
-    yield lambda model: learn_many(model, samples)
-    yield lambda model: answer(model, samples[0][0])
-    yield lambda model: model.mutate({n: getattr(model, n) for n in model._mutable_attributes})
+    (x, _), (z, _) = samples[0], samples[-1]
+    yield lambda: answer(model, z)
+    yield lambda: model.mutate({name: getattr(model, name) for name in model._mutable_attributes})
     if hasattr(model, "learn_pair"):
-        yield lambda model: model.learn_pair(samples[0][0], samples[-1][0], False)
+        yield lambda: model.learn_pair(x, z, False)
     if getattr(model, "solver", None) == "auto" and hasattr(model, "solve"):
-        yield lambda model: model.solve(tol=0.1)
+        yield lambda: model.solve(tol=0.1)
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_any_other_call_leaves_a_model_that_is_its_own_copy(name):
     case = CASES[name]
-    samples = case.stream(40)  # new features and classes arrive after the first 28
-    for call in other_calls(case.make(), samples[28:36]):
+    model, samples = case.trained(28), case.stream(40)[28:]
+    rehearsals = other_calls(case.trained(28), samples)
+    for rehearsal, call in zip(rehearsals, other_calls(model, samples), strict=True):
         try:
-            call(learn(case.make(), samples[:28]))
+            rehearsal()
         except (ValueError, NotImplementedError):
             continue  # this configuration does not offer it
-        model = learn(case.make(), samples[:28])
-        points = chosen_points(model, functools.partial(call, model), effort(1, 100))
-        for point in np.random.default_rng(0).permutation(points)[: effort(4, 300)]:
-            model = learn(case.make(), samples[:28])
-            error = stopped_at(point, functools.partial(call, model))
-            try:
-                twin = copy.deepcopy(model)
-                assert same(export(learn(model, samples[36:])), export(learn(twin, samples[36:])))
-            except (ValueError, AssertionError) as fault:
-                pytest.fail(f"{place(error)}: {fault}", pytrace=False)
+        places = list(stops(model, call, samples[0][0]))
+        twin = copy.deepcopy(model)
+        faults = differing(export(learn(model, samples[:2])), export(learn(twin, samples[:2])))
+        assert not faults, f"hidden damage; it changed by {places}"

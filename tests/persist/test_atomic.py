@@ -2,7 +2,7 @@
 
 import ctypes
 import errno
-import itertools
+import functools
 import os
 import random
 import signal
@@ -20,7 +20,7 @@ import streamlearn
 from streamlearn.metric_learning import KNNClassifier
 from tests.support import processes
 from tests.support.effort import effort
-from tests.support.faults import Stop, at_every_point
+from tests.support.faults import Stop, at_every_point, points_of
 from tests.support.learners import CASES
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals and limits")
@@ -149,20 +149,11 @@ def test_an_exception_anywhere_in_a_save_comes_out_and_leaves_a_good_file(kind, 
     for model in new, old:
         streamlearn.save(model, path)
         versions.append(path.read_bytes())
-    lines = []
-    at_every_point(
-        lambda: streamlearn.save(new, path), lambda f: lines.append((f.f_code, f.f_lineno))
-    )
-    for point in list({line: i for i, line in enumerate(lines)}.values())[:: effort(3, 1)]:
+    save = functools.partial(streamlearn.save, new, path)
+    for point in list(dict.fromkeys(points_of(save)))[:: effort(3, 1)]:
         path.write_bytes(versions[1])
-        points = itertools.count()
-
-        def stop(_, point=point, points=points):
-            if next(points) == point:
-                raise kind
-
-        with pytest.raises(kind):
-            at_every_point(lambda: streamlearn.save(new, path), stop)
+        with pytest.raises(kind if point.size is None else MemoryError):
+            at_every_point(save, point.__eq__, kind)
         assert path.read_bytes() in versions
 
 
