@@ -194,20 +194,25 @@ cdef class FeatureIndex(NameIndex):
             self._tallies[at, NOVEL] += self._tallies[at, CELLS] != SETTLED
             self._tallies[at, CODED] |= is_code
 
-    cpdef int evict(self, slots) except -1:
-        cdef Py_ssize_t i
-        cdef const Py_ssize_t[::1] leaving = np.ascontiguousarray(slots, np.intp)
-        cdef const int[::1] emptied = self.columns.slots()
+    def plan_eviction(self, slots):
+        leaving, emptied = np.ascontiguousarray(slots, np.intp), self.columns.slots()
         if self.columns.count:
             emptied = np.setdiff1d(emptied, np.delete(self.column_ids, leaving))
-        NameIndex.evict(self, slots)
+        columns = self.columns.plan_eviction(emptied) if len(emptied) else None
+        return NameIndex.plan_eviction(self, leaving), columns, leaving, emptied
+
+    def expel(self, tuple plan not None):
+        cdef Py_ssize_t i
+        cdef const Py_ssize_t[::1] leaving
+        cdef const int[::1] emptied
+        names, columns, leaving, emptied = plan
+        NameIndex.expel(self, names)
         for i in range(leaving.shape[0]):
             self.column_ids[leaving[i]], self.held_number[leaving[i]] = -1, False
-        if emptied.shape[0]:
-            self.columns.evict(emptied)
-            for i in range(emptied.shape[0]):
-                self._tallies[emptied[i], :] = 0
-        return 0
+        if columns is not None:
+            self.columns.expel(columns)
+        for i in range(emptied.shape[0]):
+            self._tallies[emptied[i], :] = 0
 
     def merge(self, list others):
         """Take in what copies know of their columns, once their names have been added here."""

@@ -43,6 +43,26 @@ cdef class Plan:
     cdef list tags
 
 
+@cython.final
+cdef class Table:
+    """Empty entries, one for each value of a tag shifted right by `shift`."""
+
+    cdef unsigned char[::1] memory
+    cdef int shift
+
+    def __init__(self, int shift):
+        self.memory, self.shift = np.zeros(sizeof(Entry) << (32 - shift), np.uint8), shift
+
+
+@cython.final
+cdef class Eviction:
+    """All that an index needs to drop some names."""
+
+    cdef const unsigned char[::1] leaving  # by slot
+    cdef list free
+    cdef Table table
+
+
 cdef class NameIndex:
     """Gives each name a slot below `width`. The slot of an evicted name is used again.
 
@@ -132,24 +152,33 @@ cdef class NameIndex:
         return [name for name in names if name in kept]
 
     cpdef int evict(self, slots) except -1:
-        cdef Py_ssize_t i, slot, count = 0
-        marks = np.zeros(self.width + 1, np.uint8)
-        marks[np.asarray(slots, np.intp)] = True
-        cdef const unsigned char[::1] leaving = marks
-        vacant = marks.copy()
+        self.expel(self.plan_eviction(slots))
+        return 0
+
+    def plan_eviction(self, slots):
+        """The half of `evict` that may raise. It changes nothing."""
+        cdef Eviction plan = Eviction.__new__(Eviction)
+        plan.leaving = leaving = np.zeros(self.width + 1, np.uint8)
+        leaving[np.asarray(slots, np.intp)] = True
+        vacant = leaving.copy()
         vacant[self._free] = True
-        free = np.flatnonzero(vacant)[::-1].tolist()
-        _rehash(self, self._shift, &leaving[0])
+        plan.free = np.flatnonzero(vacant)[::-1].tolist()
+        plan.table = Table(self._shift)
+        return plan
+
+    def expel(self, Eviction plan not None):
+        """The half that runs no Python. The index may not have changed since the plan."""
+        cdef Py_ssize_t i, slot, count = 0
+        _rehash(self, plan.table, &plan.leaving[0])
         for i in range(self.count):
             slot = self.order[i]
-            if leaving[slot]:
+            if plan.leaving[slot]:
                 self._names[slot] = None
             else:
                 self.order[count] = slot
                 count += 1
-        self.count, self._free = count, free
+        self.count, self._free = count, plan.free
         self.evictions += 1
-        return 0
 
     def export(self):
         return {
@@ -207,22 +236,20 @@ cdef int _make_room(NameIndex index, Py_ssize_t count) except -1:
         while <Py_ssize_t>1 << bits < 2 * count:
             bits += 1
         order = grown(index.order, <Py_ssize_t>1 << (bits - 1))
-        _rehash(index, 32 - bits, NULL)
+        _rehash(index, Table(32 - bits), NULL)
         index.order = order
     return 0
 
 
-cdef int _rehash(NameIndex index, int shift, const unsigned char* leaving) except -1:
-    """Move to a new table, without the slots that are marked in `leaving`."""
-    cdef Py_ssize_t i
+cdef void _rehash(NameIndex index, Table table, const unsigned char* leaving) noexcept:
+    """Move to an empty table, without the slots that are marked in `leaving`."""
     cdef const Entry* old = index._table
-    cdef unsigned char[::1] memory = np.zeros(sizeof(Entry) << (32 - shift), np.uint8)
-    previous = index._memory
-    index._memory, index._table, index._shift = memory, <Entry*>&memory[0], shift
-    for i in range(0 if previous is None else len(previous) // <Py_ssize_t>sizeof(Entry)):
+    cdef Py_ssize_t i, size = 0 if old == NULL else <Py_ssize_t>1 << (32 - index._shift)
+    index._table, index._shift = <Entry*>&table.memory[0], table.shift
+    for i in range(size):
         if old[i].name != NULL and not (leaving != NULL and leaving[old[i].slot]):
             _insert(index, old[i])
-    return 0
+    index._memory = table
 
 
 cdef Plan _plan(NameIndex index, list names):

@@ -83,7 +83,10 @@ cdef class RowState(State):
         raise NotImplementedError
 
     cdef int forget(self, slots) except -1:
-        """Reset these slots, which are about to lose their names, to those of a new feature."""
+        """Reset these slots, which are about to lose their names, to those of a new feature.
+
+        It resets all of them, or raises and resets none.
+        """
         raise NotImplementedError
 
     cdef dict dump(self):
@@ -216,17 +219,11 @@ cdef class RowState(State):
             # A tenth at a time, so that the ranking costs little a sample.
             evicted = _least_useful(self, max(excess, self.max_features // 10), in_use)
             if len(evicted):
-                self.forget(evicted)
-                if self.wild is not None:
-                    self.wild.forget(evicted)
-                self.features.evict(evicted)
+                _evict(self, evicted)
             if len(evicted) < excess:
                 names = self.features.fitting(names, self.max_features - len(self.features))
         if self.wild is not None:
             self.wild.reserve(len(self.features) + len(names))
-        if type(self.features) is not FeatureIndex:  # a subclass has no plans of its own yet
-            self.reserve(max(self.features.width, len(self.features) + len(names)))
-            return self.features.add_all(names)
         plan = self.features.plan(names)
         self.reserve(max(self.features.width, len(self.features) + len(names)))
         self.features.enrol(plan)
@@ -335,6 +332,16 @@ cdef int _check_room_for_batch(RowState state, Batch batch) except -1:
     finally:
         batch.start, batch.stop, batch.evictions = 0, stop, STALE
     return state.rows.begin_run(batch)
+
+
+cdef int _evict(RowState state, slots) except -1:
+    """The subclass's `forget` is the last thing that may raise."""
+    plan, wide_slots = state.features.plan_eviction(slots), slots.astype(np.intp)
+    state.forget(slots)
+    if state.wild is not None:
+        state.wild.forget(wide_slots)
+    state.features.expel(plan)
+    return 0
 
 
 cdef object _least_useful(RowState state, Py_ssize_t n, in_use):

@@ -209,7 +209,7 @@ def test_a_signal_stops_a_batch_on_a_row_boundary():
     model, twin = KNNRegressor(), KNNRegressor()
 
     def interrupt(*_):
-        if model._state.searches:
+        if model._learned()["rows"]:
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
             raise KeyboardInterrupt
 
@@ -221,7 +221,7 @@ def test_a_signal_stops_a_batch_on_a_row_boundary():
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, previous)
-    n = model.__getstate__()["state"]["window"]["arrivals"]
+    n = model._learned()["rows"]
     assert 0 < n < len(X)
     twin.learn_many(X[:n], X[:n, 0])
     assert_same_state(model, twin)
