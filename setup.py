@@ -1,7 +1,7 @@
 """Builds every ``.pyx`` under ``streamlearn/`` as an extension of the same name.
 
 ``STREAMLEARN_BUILD`` picks a variant: ``portable`` leaves out the run-time SIMD dispatch, and
-``checked`` adds bounds checks and AddressSanitizer.
+``checked`` adds bounds checks and AddressSanitizer. Each is built in ``build/<variant>``.
 """
 
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 # No contraction and no fast-math: every instruction set then rounds in the same way.
 EXACT = ["-fopenmp-simd", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
@@ -25,7 +26,7 @@ variant = os.environ.get("STREAMLEARN_BUILD", "release")
 if variant not in VARIANTS:
     sys.exit(f"STREAMLEARN_BUILD must be one of {', '.join(VARIANTS)}, not {variant!r}")
 checked = variant == "checked"
-package = Path("streamlearn")
+package, folder = Path("streamlearn"), f"build/{variant}"
 
 
 def extension(name: str, source: Path) -> Extension:
@@ -40,6 +41,13 @@ def extension(name: str, source: Path) -> Extension:
     )
 
 
+class BuildExtensions(build_ext):
+    def copy_extensions_to_source(self) -> None:
+        """Even over newer files, which may be another variant's."""
+        self.force = True
+        super().copy_extensions_to_source()
+
+
 extensions = [extension(SHARED_RUNTIME, package / "_core" / "_cyutility.c")]
 extensions += [
     extension(".".join(source.with_suffix("").parts), source)
@@ -51,7 +59,7 @@ if __name__ == "__main__":  # cythonize's workers may import this file
         ext_modules=cythonize(
             extensions,
             nthreads=os.cpu_count(),
-            build_dir=f"build/{variant}",
+            build_dir=folder,
             shared_utility_qualified_name=SHARED_RUNTIME,
             compiler_directives={
                 "language_level": 3,
@@ -62,5 +70,6 @@ if __name__ == "__main__":  # cythonize's workers may import this file
                 "cdivision": True,
             },
         ),
-        options={"build_ext": {"parallel": os.cpu_count()}},
+        cmdclass={"build_ext": BuildExtensions},
+        options={"build": {"build_base": folder}, "build_ext": {"parallel": os.cpu_count()}},
     )

@@ -11,7 +11,7 @@
 
 #if defined(__x86_64__) && defined(__GLIBC__) && defined(__has_attribute) && !defined(SL_PORTABLE)
 #if __has_attribute(target_clones)
-#define SL_KERNEL __attribute__((target_clones("avx512f", "avx2", "default"), unused)) static
+#define SL_KERNEL __attribute__((target_clones("avx512f", "avx2", "default"))) static inline
 #endif
 #endif
 #ifndef SL_KERNEL
