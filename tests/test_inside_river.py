@@ -1,16 +1,20 @@
 """Every learner in the tools that river's users already have."""
 
 import csv
+import re
+import warnings
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from river import base, compat, drift, ensemble, evaluate, metrics, model_selection, stream
+from river import base, compat, compose, drift, ensemble, evaluate, metrics, model_selection, stream
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 
 from streamlearn import linear_model, metric_learning, topics
 from tests.support.learners import CASES, answer, learn
+from tests.support.pending import expect_failure
 
 
 def cases(kind):
@@ -54,9 +58,69 @@ def test_regressors_in_ensembles_and_wrappers(case):
 
 
 @cases(base.Estimator)
-def test_display_cloning_and_memory_reports(case):
+def test_a_notebook_shows_what_was_learned(case, request):
+    expect_failure(request, case.name)
+    assert "Nothing learned yet" in case.make()._repr_html_()
+    model = case.trained(37)
+    shown = model._repr_html_()
+    assert type(model).__name__ in shown
+    assert re.search(r"\b(rows|documents|sentences): 37\b", shown)
+    assert re.search(r"\b(features|words): [1-9]", shown)
+    if isinstance(model, base.Classifier):
+        assert re.search(r"\bclasses: 3\b", shown)
+
+
+def counts(n):
+    """Two classes, each with its own four of eight words."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, n)
+    return rng.poisson(1 + 4 * (np.arange(8) % 2 == y[:, None])), y
+
+
+def framed_counts(case):
+    X, y = counts(200)
+    is_numeric = isinstance(case.stream(1)[0][1], float)
+    return pd.DataFrame(X, columns=list("abcdefgh")), pd.Series(y * 1.0 if is_numeric else y)
+
+
+@cases(base.Transformer)
+def test_an_untrained_step_passes_a_first_batch_on_or_warns(case, request):
+    """River transforms a batch before a step with a target has learned from it."""
+    expect_failure(request, case.name)
+    (X, y), step = framed_counts(case), case.make()
+    pipeline = step | metric_learning.KNNClassifier()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        pipeline.learn_many(X[:150], y[:150])
+    if any("not learned" in str(warning.message) for warning in caught):
+        keeps_columns = hasattr(step, "matrix") and step.n_components is None
+        assert not keeps_columns or isinstance(step, metric_learning.KernelMDML)
+    else:
+        assert (pipeline.predict_many(X[150:]) == y[150:]).mean() > 0.8
+
+
+@cases(base.Transformer)
+def test_a_last_step_transforms_batches_too(case, request):
+    expect_failure(request, case.name)
+    (X, y), step = framed_counts(case), case.make()
+    pipeline = compose.Select(*X) | step
+    pipeline.learn_many(X, y)
+    pd.testing.assert_frame_equal(pipeline.transform_many(X), step.transform_many(X[sorted(X)]))
+
+
+def test_a_step_that_also_predicts_goes_into_scikit_learn_as_a_transformer():
+    """`convert_river_to_sklearn` would take it for a classifier, which cannot transform."""
+    X, y = counts(300)
+    pipeline = make_pipeline(
+        compat.River2SKLTransformer(topics.MedLDAClassifier(2, seed=0)),
+        compat.convert_river_to_sklearn(linear_model.SparseClassifier()),
+    )
+    assert pipeline.fit(X[:200], y[:200]).score(X[200:], y[200:]) > 0.9
+
+
+@cases(base.Estimator)
+def test_cloning_and_memory_reports(case):
     model, (x, _) = case.trained(), case.stream(1, seed=1)[0]
-    assert type(model).__name__ in model._repr_html_()
     assert repr(model.clone()) == repr(model)
     assert model._raw_memory_usage > model.clone()._raw_memory_usage
     assert answer(learn(model.clone(), case.stream(120)), x) == answer(model, x)
@@ -75,9 +139,7 @@ def test_display_cloning_and_memory_reports(case):
     ids=lambda candidates: str(candidates[1]),
 )
 def test_a_scikit_learn_grid_search_finds_the_better_model(candidates):
-    rng = np.random.default_rng(0)
-    y = rng.integers(0, 2, 300)
-    X = rng.poisson(1 + 4 * (np.arange(8) % 2 == y[:, None]))
+    X, y = counts(300)
     wrapped = compat.convert_river_to_sklearn(candidates[0])
     search = GridSearchCV(wrapped, {"river_estimator": candidates}, cv=2).fit(X, y)
     assert search.best_index_ == 1

@@ -12,6 +12,7 @@ from river import base, compose
 from streamlearn.linear_model import SparseClassifier, SparseRegressor
 from tests.support.contract import assert_same_state
 from tests.support.learners import CASES, answer, learn, learn_many
+from tests.support.pending import expect_failure
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # of steps that know nothing yet
 
@@ -120,7 +121,7 @@ def test_by_row(name, place):
 @pytest.mark.parametrize(("name", "place"), PLACES)
 def test_by_batch(name, place, request):
     if name in TRANSFORM:
-        request.applymarker(pytest.mark.xfail(reason="numbered columns differ", strict=False))
+        expect_failure(request, name, "SparseClassifier")
     samples, chain = table(name), steps(name, place)
     batches, queries = (samples[:20], samples[20:44]), samples[44:]
     for batch in batches:
@@ -136,6 +137,24 @@ def test_by_batch(name, place, request):
         by_row = [flat(getattr(pipeline, f"{verb}_one")(x)) for x, _ in queries]
         by_batch = values(getattr(pipeline, f"{verb}_many")(frames(queries, library)[0]))
         assert by_batch == roughly(by_row), library
+
+
+@pytest.mark.parametrize("name", TAKE_ROWS)
+def test_columns_that_only_some_libraries_have(name):
+    """Arrow's plain arrays and wide integers, and pandas' sparse columns with NA for a gap."""
+    samples, models = table(name)[:12], []
+    X, y = frames(samples, "pandas")
+    gaps, wide = [None, 2.0, 1.0] * 4, [2**53 + 1, 1, 3] * 4
+    sparse = pd.arrays.SparseArray([pd.NA, 2.0, 1.0] * 4, fill_value=pd.NA)
+    arrow = pa.table(X.to_dict("list") | {"gaps": gaps, "wide": wide})
+    for given in (
+        (X.assign(gaps=gaps, wide=[float(n) for n in wide]), y),
+        (X.assign(gaps=sparse, wide=wide), y),
+        (arrow, pa.array(y) if y.ndim == 1 else pa.table(y)),
+    ):
+        models.append(model := CASES[name].make())
+        model.learn_many(*given[: 1 + model._supervised])
+        assert_same_state(model, models[0])
 
 
 @pytest.mark.parametrize("name", TAKE_SENTENCES)
