@@ -144,6 +144,7 @@ def test_columns_that_only_some_libraries_have(name):
     """Arrow's plain arrays and wide integers, and pandas' sparse columns with NA for a gap."""
     samples, models = table(name)[:12], []
     X, y = frames(samples, "pandas")
+    X = X.add_prefix("x")  # a column "1" of Arrow's would also answer for the integer
     gaps, wide = [None, 2.0, 1.0] * 4, [2**53 + 1, 1, 3] * 4
     sparse = pd.arrays.SparseArray([pd.NA, 2.0, 1.0] * 4, fill_value=pd.NA)
     arrow = pa.table(X.to_dict("list") | {"gaps": gaps, "wide": wide})

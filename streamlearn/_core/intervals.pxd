@@ -11,6 +11,6 @@ cdef class Intervals:
 
     cdef void record(self, double error) noexcept nogil
     cdef void bounds(self, double confidence, double* low, double* high) noexcept nogil
-    cdef int pool(self, list others) except -1
-    cdef dict dump(self)
-    cdef int load(self, fields) except -1
+    cpdef int pool(self, list others) except -1
+    cpdef dict dump(self)
+    cpdef int load(self, fields) except -1

@@ -6,6 +6,7 @@ Tibshirani and Wasserman, "Distribution-free predictive inference for regression
 """
 
 cimport cython
+from libc.math cimport isfinite
 from libc.string cimport memmove
 
 import numpy as np
@@ -19,7 +20,9 @@ cdef class Intervals:
         self.ring, self.ascending = np.zeros(MEMORY), np.zeros(MEMORY + 1)
 
     cdef void record(self, double error) noexcept nogil:
-        """Take a finite error, which is the target minus the prediction, in place of the oldest."""
+        """Take an error, which is the target minus the prediction, in place of the oldest."""
+        if not isfinite(error):  # it has no place in the order
+            return
         cdef Py_ssize_t at, oldest = self.arrivals % MEMORY
         cdef double* ascending = &self.ascending[0]
         if self.count == MEMORY:
@@ -39,7 +42,12 @@ cdef class Intervals:
         low[0] = self.ascending[outside - 1] if self.count else 0
         high[0] = self.ascending[self.count - outside] if self.count else 0
 
-    cdef int pool(self, list others) except -1:
+    def at(self, double confidence):
+        cdef double low, high
+        self.bounds(confidence, &low, &high)
+        return low, high
+
+    cpdef int pool(self, list others) except -1:
         """Record the others' errors, taking turns, with the newest last."""
         cdef Intervals other
         cdef Py_ssize_t age
@@ -49,11 +57,11 @@ cdef class Intervals:
                     self.record(other.ring[(other.arrivals - age) % MEMORY])
         return 0
 
-    cdef dict dump(self):
+    cpdef dict dump(self):
         oldest_first = np.roll(self.ring[:self.count], -(self.arrivals % max(self.count, 1)))
         return {"errors": oldest_first}
 
-    cdef int load(self, fields) except -1:
+    cpdef int load(self, fields) except -1:
         for error in fields.array("errors", (None,)).tolist():
             self.record(error)
         return 0
