@@ -17,6 +17,7 @@ from tests.support.learners import answer
 from tests.support.tables import (
     LEARNERS,
     PREDICTORS,
+    feature_names,
     is_regressor,
     loss,
     make,
@@ -129,7 +130,7 @@ def test_codes_are_categories_once_they_are_declared(name):
 def test_enum_members_are_categories(name):
     plans, signal = [Plan.BASIC, Plan.PLUS] * 40, np.tile([-1.0, 1.0], 40)
     model = taught_by_row(make(name, "auto"), [{"plan": plan} for plan in plans], signal)
-    assert model._state.features.names() == [("plan", Plan.BASIC), ("plan", Plan.PLUS)]
+    assert feature_names(model) == [("plan", Plan.BASIC), ("plan", Plan.PLUS)]
 
 
 @every_predictor
@@ -139,7 +140,7 @@ def test_categories_do_as_well_as_their_encoding_even_beside_an_id(name):
     with pytest.warns(UserWarning, match="'id' do not repeat") as caught:
         native = taught(make(name, "auto"), with_ids(X), signal)
     assert len(caught) == 1
-    assert len(native._state.features) < 50
+    assert len(feature_names(native)) < 50
     allowed = loss(encoded, pd.get_dummies(later), truth)
     allowed = 1.05 * allowed if is_regressor(native) else allowed + 0.015
     assert loss(native, with_ids(later, 5000), truth) <= allowed
@@ -151,7 +152,7 @@ def test_a_column_with_many_values_is_learned_once_they_repeat(name):
     X, signal = pd.DataFrame({"store": store}), np.where(store % 3, 1.0, -1.0)
     looped = taught_by_row(make(name, ["store"]), X[:150].to_dict("records"), signal[:150])
     assert_same_state(taught(make(name, ["store"]), X[:150], signal[:150]), looped)
-    assert len(looped._state.features) == 60
+    assert len(feature_names(looped)) == 60
 
 
 @every_learner
@@ -186,7 +187,7 @@ def test_batches_that_users_get_wrong(name):
         taught(make(name), pd.DataFrame(index=range(2)), [1.0, -1.0])
     parts = [1.0, 2.0], [7, 2**31 - 2], [0, 1, 2]
     model = taught(make(name), sparse.csr_array(parts, (2, 2**31 - 1)), [1.0, -1.0])
-    assert model._state.features.names() == [7, 2**31 - 2]
+    assert feature_names(model) == [7, 2**31 - 2]
 
 
 @pytest.mark.parametrize("name", [n for n in PREDICTORS if hasattr(LEARNERS[n], "predict_many")])
@@ -200,4 +201,4 @@ def test_numbered_columns_are_the_same_in_every_library(name):
         for batch in X, text:
             np.testing.assert_array_equal(np.asarray(model.predict_many(batch)), expected)
     words = taught_by_row(make(name), [{"1": 1.0}, {1: 1.0}], [1.0, -1.0])
-    assert words._state.features.names() == ["1", 1]
+    assert feature_names(words) == ["1", 1]

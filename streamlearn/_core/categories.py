@@ -2,7 +2,7 @@
 
 import enum
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +36,25 @@ class Category(NamedTuple):
 def column_of(name: Hashable) -> Hashable:
     """The user's column behind a feature."""
     return name.column if type(name) is Category else name
+
+
+def by_column(names: list[Hashable], scores: Any, shares: Any) -> dict[Hashable, float]:
+    """Features' scores by column. That of categories is their mean, weighted by their `shares`."""
+    columns = dict(zip(map(column_of, names), scores.tolist(), strict=True))
+    members: dict[Hashable, list[int]] = {}
+    for i, name in enumerate(names):
+        if type(name) is Category:
+            members.setdefault(name.column, []).append(i)
+    for column, at in members.items():
+        columns[column] = float(np.average(scores[at], weights=shares[at] + 1e-12))
+    return columns
+
+
+def differ_in(names: Iterable[Hashable], x: Any, z: Any) -> bool:
+    """Whether two valid rows differ in the column of any of these features. Missing is zero."""
+    rows = [dict(row.items() if hasattr(row, "items") else enumerate(row)) for row in (x, z)]
+    cells = ([row.get(column_of(name)) for row in rows] for name in names)
+    return any((0 if is_empty(a) else a) != (0 if is_empty(b) else b) for a, b in cells)
 
 
 def new_category(column: Hashable, value: Any, row: int | None = None) -> Category:

@@ -1,7 +1,7 @@
 """Puts features on one scale for gradient steps, and keeps sparse rows sparse."""
 
 cimport cython
-from libc.math cimport fabs, isnan, sqrt
+from libc.math cimport isnan, sqrt
 
 from streamlearn._core.rows cimport Row
 from streamlearn._core.simd cimport sl_prefetch
@@ -12,14 +12,13 @@ from streamlearn._core.arrays import capacity_for, grown
 
 # The weight, mean and summed squared deviations of a feature's non-zero values, and the weight of
 # its missing ones. Then what follows from them: a value becomes (value - CENTRE) * GAIN. PLACE is
-# one more than its position among the centred features, or zero. PEAK is the largest weighted
-# square among its first values.
+# one more than its position among the centred features, or zero. PRECISE says that it has had
+# a value that single precision cannot hold.
 cdef enum:
-    WEIGHT, MEAN, SQUARES, MISSING, CENTRE, GAIN, PLACE, PEAK, N_COLUMNS
+    WEIGHT, MEAN, SQUARES, MISSING, CENTRE, GAIN, PLACE, PRECISE, N_COLUMNS
 
 cdef double CENTRE_ABOVE = 0.7, UNCENTRE_BELOW = 0.5  # the share of rows in which it is not zero
-cdef double CLIP = 20, CLIP_AFTER = 10
-cdef double WILD_SHARE = 0.9999  # of the first values' squares, if one value has it
+cdef double CLIP = 20
 cdef double RESCALE_AT = 1e20
 
 
@@ -28,9 +27,7 @@ cdef class Standardizer:
     """A feature that is seldom zero is centred and divided by its deviation. Any other is divided
     by the root mean square of its non-zero values, and costs nothing in the rows that lack it.
 
-    While learning, a value counts as at most `CLIP` on that scale, so one wild row does no lasting
-    harm. A feature's first values have no scale to be judged by: if one turns out to dwarf the
-    rest, they all count as missing.
+    It trusts its values, so `WildValues` goes in front of it.
 
     Forgetting raises the weight of new rows instead of lowering that of the old.
     """
@@ -67,7 +64,7 @@ cdef class Standardizer:
 
     cdef void prefetch(self, Py_ssize_t slot) noexcept nogil:
         sl_prefetch(&self.table[slot, WEIGHT])
-        sl_prefetch(&self.table[slot, PEAK])
+        sl_prefetch(&self.table[slot, PRECISE])
 
     cdef Row place(self, Row row) noexcept nogil:
         """The row on the common scale, centred features first. It is valid until the next call."""
@@ -91,7 +88,7 @@ cdef class Standardizer:
     cdef void restart(self, Py_ssize_t slot) noexcept nogil:
         """Count all of a feature's past as missing."""
         cdef double* cells = &self.table[slot, 0]
-        cells[WEIGHT] = cells[MEAN] = cells[SQUARES] = cells[PEAK] = 0
+        cells[WEIGHT] = cells[MEAN] = cells[SQUARES] = cells[PRECISE] = 0
         cells[MISSING] = self.total
         self._settle(slot)
 
@@ -109,7 +106,7 @@ cdef class Standardizer:
             if isnan(row.values[i]):
                 cells[MISSING] += weight
                 continue
-            _absorb(cells, row.values[i], weight, CLIP_AFTER * self.unit)
+            _absorb(cells, row.values[i], weight)
             if not cells[PLACE]:
                 self._settle(row.slots[i])
         for i in range(self.n_centred - 1, -1, -1):
@@ -137,7 +134,7 @@ cdef class Standardizer:
         spread = cells[SQUARES] / cells[WEIGHT] if cells[WEIGHT] > 0 else 0
         spread = share * (spread + (1 - share) * square) if cells[PLACE] else spread + square
         cells[CENTRE] = share * cells[MEAN] if cells[PLACE] else 0
-        cells[GAIN] = 1 / sqrt(spread) if spread > max(1e-26 * square, 1e-200) else 0
+        cells[GAIN] = 0 if _is_rounding(spread, square, cells[PRECISE] > 0) else 1 / sqrt(spread)
 
     cdef double factor(self, Py_ssize_t slot, bint standardized) noexcept nogil:
         """What turns a weight on this scale into one per deviation, or else one per raw unit."""
@@ -206,7 +203,7 @@ cdef class Standardizer:
         self.total, self.unit = total, 1
         np.asarray(self.table)[:self.width, :CENTRE] = sums
         for slot in range(self.width):
-            self.table[slot, PEAK] = 0
+            self.table[slot, PRECISE] = 1
             self._settle(slot)
 
     def merge(self, list others):
@@ -223,7 +220,7 @@ cdef class Standardizer:
         self.total = fields.real("total", 0)
         self.unit = fields.real("unit", 1, RESCALE_AT)
         table = fields.array("table", (width, N_COLUMNS))
-        sizes = table[:, [WEIGHT, SQUARES, MISSING, GAIN, PLACE, PEAK]]
+        sizes = table[:, [WEIGHT, SQUARES, MISSING, GAIN, PLACE, PRECISE]]
         fields.require((sizes >= 0).all(), "table", "is negative")
         self.reserve(width)
         np.asarray(self.table)[:width] = table
@@ -231,23 +228,25 @@ cdef class Standardizer:
         return 0
 
 
-cdef inline void _absorb(double* cells, double value, double weight, double enough) noexcept nogil:
-    """Welford's update, for a feature whose scale is trusted once it has `enough` weight."""
-    cdef double before = cells[WEIGHT], gap = (value - cells[CENTRE]) * cells[GAIN], shift
-    if before < enough:
-        cells[PEAK] = max(cells[PEAK], weight * value * value)
-    elif fabs(gap) > CLIP:
-        value = cells[CENTRE] + (CLIP if gap > 0 else -CLIP) / cells[GAIN]
-    gap = value - cells[MEAN]
-    shift = gap * (weight / (before + weight))
-    cells[SQUARES] += before * gap * shift
+cdef inline void _absorb(double* cells, double value, double weight) noexcept nogil:
+    """Welford's update."""
+    cdef double gap = value - cells[MEAN], shift = gap * (weight / (cells[WEIGHT] + weight))
+    cells[SQUARES] += cells[WEIGHT] * gap * shift
     cells[MEAN] += shift
     cells[WEIGHT] += weight
-    if enough / 2 < before < enough <= cells[WEIGHT] and cells[PEAK] > WILD_SHARE * (
-        cells[SQUARES] + cells[WEIGHT] * cells[MEAN] * cells[MEAN]
-    ):
-        cells[MISSING] += cells[WEIGHT]
-        cells[WEIGHT] = cells[MEAN] = cells[SQUARES] = cells[PEAK] = 0
+    if not cells[PRECISE]:
+        cells[PRECISE] = <float>value != value
+
+
+cdef inline bint _is_rounding(double variance, double square, bint precise) noexcept nogil:
+    """Whether a variance is only the rounding of a value with this square.
+
+    Single precision leaves a few parts in ten million, also in a sum taken in double precision.
+    But a precise feature that moves by hundredths or more, such as a clock, has a large offset.
+    """
+    return variance <= 1e-13 * square + 1e-280 and (
+        not precise or variance <= max(1e-26 * square, 1e-4)
+    )
 
 
 cdef inline void _clip(Py_ssize_t n, double* values, double reach) noexcept nogil:
@@ -259,7 +258,9 @@ cdef inline void _clip(Py_ssize_t n, double* values, double reach) noexcept nogi
 cdef inline double _share(Standardizer self, const double* cells) noexcept nogil:
     """Of the rows in which a feature is not missing, the share in which it is not zero."""
     cdef double known = self.total - cells[MISSING]
-    return cells[WEIGHT] / known if known > cells[WEIGHT] else cells[WEIGHT] > 0
+    if known - cells[WEIGHT] > 1e-11 * self.total:  # less is the rounding of these sums
+        return cells[WEIGHT] / known
+    return cells[WEIGHT] > 0
 
 
 cdef void _rescale(Standardizer self) noexcept nogil:
@@ -268,7 +269,6 @@ cdef void _rescale(Standardizer self) noexcept nogil:
         self.table[slot, WEIGHT] /= self.unit
         self.table[slot, SQUARES] /= self.unit
         self.table[slot, MISSING] /= self.unit
-        self.table[slot, PEAK] /= self.unit
     self.total /= self.unit
     self.unit = 1
 

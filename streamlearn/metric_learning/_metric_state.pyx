@@ -14,6 +14,7 @@ import weakref
 
 import numpy as np
 
+from streamlearn._core.categories import differ_in
 from streamlearn._core.values import LARGEST
 
 MOST_FEATURES = 50_000
@@ -84,6 +85,8 @@ cdef class MetricState(RowState):
             names_zeros=True,
         )
         self.grows_in_step = True
+        metric.scales.index = self.rows.index
+        self.wild = metric.scales.wild if metric.scales.standardize else None
         self.metric, self.window_size, self.task = metric, window_size, task
         self.followers = []
 
@@ -187,6 +190,7 @@ cdef class MetricState(RowState):
         cdef Row placed, other
         with self.lock:
             self.read_all((x, z))
+            metric.work.unseen = bool(self.rows.unknown) and differ_in(self.rows.unknown, x, z)
             placed = metric.place(metric.fill(self.rows.row(0), metric.work, 0), metric.work, 0)
             other = metric.fill(self.rows.row(1), metric.work, 1)
             threshold = metric.gain * metric.rule.threshold() if metric.samples else None

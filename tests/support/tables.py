@@ -26,6 +26,10 @@ def make(name, nominal=None, **parameters):
     return LEARNERS[name](nominal_attributes=nominal, **parameters)
 
 
+def feature_names(model):
+    return getattr(model._state, "source", model._state).features.names()
+
+
 def is_regressor(model):
     return isinstance(model, base.Regressor | base.MultiTargetRegressor)
 

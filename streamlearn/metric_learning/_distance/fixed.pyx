@@ -18,6 +18,9 @@ cdef class Euclidean(Metric):
     cdef double squared_distance(self, Row placed, Row other, Workspace work) noexcept nogil:
         return Metric.squared_distance(self, placed, other, work) + work.unseen
 
+    cdef double distance(self, Row placed, Row other, Workspace work) noexcept nogil:
+        return sqrt(self.squared_distance(placed, other, work))
+
 
 cdef class Cosine(Metric):
     """One minus the cosine, which is half the squared distance of rows scaled to length 1.

@@ -193,13 +193,16 @@ cdef class KernelMetric(Metric):
 
     cdef int move_rows(self) except -1:
         """Make the reservoir the basis."""
-        cdef Py_ssize_t j, width = self.width, budget = self.budget
+        cdef Py_ssize_t width = self.width, budget = self.budget
         cdef Py_ssize_t count = min(self.scales.rows, budget)
         cdef Kernel kernel = self.basis.kernel
         cdef double[::1] mean
+        cdef double[:, ::1] stand_ins = np.zeros((width + 1, 3))
+        self.write_stand_ins(&stand_ins[0, 0])
+        lowest, highest, centres = np.hsplit(np.asarray(stand_ins)[:width], 3)
         raw = np.asarray(self.reservoir)[:width, :count]
+        raw = np.where((lowest <= raw) & (raw <= highest) | (raw == 0), raw, centres)
         before = self.basis.place_columns(raw, self.work)
-        centres = np.array([self.scales.scaler.mean(j) for j in range(width)])[:, None]
         factors = np.array(self.scales.factors[:width])[:, None]
         standard = ((raw - centres) * factors).clip(-FARTHEST, FARTHEST)
         # The width sets itself: the median point is put at distance 1 from the centre.

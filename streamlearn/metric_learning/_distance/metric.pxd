@@ -3,7 +3,7 @@ from libc.stdint cimport int64_t
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row
 from streamlearn.metric_learning._distance.rules cimport Rule
-from streamlearn.metric_learning._distance.scales cimport Scales
+from streamlearn.metric_learning._distance.scales cimport FeatureScales
 from streamlearn.metric_learning._distance.spectrum cimport Spectrum
 from streamlearn.metric_learning._distance.workspace cimport Workspace
 
@@ -16,7 +16,7 @@ cdef enum:
 cdef class Metric:
     cdef Rule rule
     cdef Spectrum spectrum
-    cdef Scales scales
+    cdef FeatureScales scales
     cdef bint weighs_features
     cdef bint is_cut
     cdef Py_ssize_t width  # the slots that a row may use
@@ -50,6 +50,7 @@ cdef class Metric:
 
     # Learning
     cdef void observe(self, Row row) noexcept nogil
+    cdef bint has_restarted(self) noexcept nogil
     cdef void learn_pair(self, Row x, Row z, double y) noexcept nogil
     cdef void learn_triplet(self, Row anchor, Row positive, Row negative) noexcept nogil
     cdef void contrast(

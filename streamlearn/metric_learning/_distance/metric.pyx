@@ -2,13 +2,13 @@
 
 from libc.float cimport DBL_MAX
 from libc.limits cimport INT_MAX
-from libc.math cimport sqrt
+from libc.math cimport fabs, sqrt
 
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row
 from streamlearn.metric_learning._distance.divergences cimport Divergence
 from streamlearn.metric_learning._distance.rules cimport Rule
-from streamlearn.metric_learning._distance.scales cimport Scales
+from streamlearn.metric_learning._distance.scales cimport FeatureScales
 from streamlearn.metric_learning._distance.spectrum cimport Spectrum
 from streamlearn.metric_learning._distance.workspace cimport (
     COMPONENTS,
@@ -33,6 +33,7 @@ cdef extern from "streamlearn/metric_learning/_distance/gaps.h" nogil:
 
 MOST_DENSE_FEATURES = 2_000
 cdef double FARTHEST = 2e50  # the most that a scaled gap counts as
+cdef double APART = 0.1  # deviations
 cdef Py_ssize_t UPKEEP_EVERY = 32
 cdef Py_ssize_t SPARE_COLUMNS = 8  # a deferred spectrum's basis may be this much wider than a row
 
@@ -45,7 +46,7 @@ cdef inline bint _is_dense(Row row) noexcept nogil:
 cdef class Metric:
     """The distance sqrt(u'Mu), where u is the scaled difference of two rows' coordinates.
 
-    A row is filled (missing values become means), then placed (here its features are its
+    A row is filled (missing and wild values become means), then placed (here its features are its
     coordinates), and differences are scaled. With `max_rank` None the spectrum is never cut.
     The rules fix M only up to a factor, so users see it times `gain`, which holds its size steady.
     """
@@ -57,7 +58,7 @@ cdef class Metric:
         self.rule = rule
         self.spectrum = Spectrum(divergence, MOST_DENSE_FEATURES if max_rank is None else max_rank)
         self.is_cut = max_rank is not None
-        self.scales = Scales(standardize)
+        self.scales = FeatureScales(standardize)
         self.weighs_features = weighs_features
         self.n_components = n_components
         self.gain = 1
@@ -99,6 +100,9 @@ cdef class Metric:
         """The row with a stand-in for each cell that cannot be used. Its slots stay the same."""
         cdef Py_ssize_t i
         cdef double* values = work.buffer(FILLED + buffer)
+        work.given[buffer] = row
+        if self.scales.standardize and (buffer or not work.keeps_wild):
+            row = self.scales.wild.tamed(row, values)
         for i in range(row.nnz):
             values[i] = row.values[i]
             if values[i] != values[i]:
@@ -109,8 +113,12 @@ cdef class Metric:
     cdef void write_stand_ins(self, double* table) noexcept nogil:
         """Today's `fill`, as three numbers a slot."""
         cdef Py_ssize_t slot
+        cdef double low = -DBL_MAX, high = DBL_MAX
         for slot in range(self.width):
-            table[3 * slot + LOWEST], table[3 * slot + HIGHEST] = -DBL_MAX, DBL_MAX
+            if self.scales.standardize:
+                self.scales.wild.bounds(slot, &low, &high)
+            table[3 * slot + LOWEST] = max(low, -DBL_MAX)
+            table[3 * slot + HIGHEST] = min(high, DBL_MAX)
             table[3 * slot + STAND_IN] = _stand_in(self.scales, slot)
 
     cdef Row place(self, Row row, Workspace work, int buffer) noexcept nogil:
@@ -155,18 +163,21 @@ cdef class Metric:
         )
 
     cdef double distance(self, Row placed, Row other, Workspace work) noexcept nogil:
-        """The distance that users see. It rises with `squared_distance`."""
-        return sqrt(self.squared_distance(placed, other, work))
+        """The distance that users see. Rows that differ in what it cannot measure stay apart."""
+        cdef double distance = sqrt(self.squared_distance(placed, other, work))
+        if distance >= APART:
+            return distance
+        return max(distance, APART * _unmeasured_gap(self.scales, work))
 
     cdef const double* factors(self) noexcept nogil:
         """What each coordinate of a difference is multiplied by."""
         return &self.scales.factors[0]
 
     cdef double centre(self, Py_ssize_t j) noexcept nogil:
-        return self.scales.scaler.mean(j)
+        return self.scales.moments.mean(j)
 
     cdef double spread(self, Py_ssize_t j) noexcept nogil:
-        return self.scales.scaler.deviation(j)
+        return self.scales.moments.deviation(j)
 
     cdef double unit(self, Py_ssize_t j) noexcept nogil:
         """What standardises a coordinate, whatever the metric makes of it. Zero for a constant."""
@@ -188,6 +199,10 @@ cdef class Metric:
 
     cdef void observe(self, Row row) noexcept nogil:
         self.scales.observe(row)
+
+    cdef bint has_restarted(self) noexcept nogil:
+        """Whether the last row showed that a feature has changed its level or unit."""
+        return self.scales.wild.n_restarted > 0
 
     cdef void learn_pair(self, Row x, Row z, double y) noexcept nogil:
         cdef Row u
@@ -317,8 +332,32 @@ cdef inline bint _needs_upkeep(Metric metric) noexcept:
     return has_any and metric.samples % UPKEEP_EVERY == 0 and metric.upkept_at != metric.samples
 
 
-cdef inline double _stand_in(Scales scales, Py_ssize_t slot) noexcept nogil:
-    return scales.scaler.mean(slot) if scales.standardize else 0
+cdef inline double _stand_in(FeatureScales scales, Py_ssize_t slot) noexcept nogil:
+    return scales.moments.mean(slot) if scales.standardize else 0
+
+
+cdef double _unmeasured_gap(FeatureScales scales, Workspace work) noexcept nogil:
+    """The largest relative gap, up to 1, between the rows just filled, in cells that have no scale.
+
+    Those are the cells that are missing or wild, and those of unseen and of constant features.
+    """
+    cdef Row a = work.given[0], b = work.given[1]
+    cdef Py_ssize_t i = 0, j = 0
+    cdef int slot, slot_a, slot_b
+    cdef double x, z, gap = work.unseen > 0
+    while gap < 1 and (i < a.nnz or j < b.nnz):
+        slot_a = a.slots[i] if i < a.nnz else INT_MAX
+        slot_b = b.slots[j] if j < b.nnz else INT_MAX
+        slot = min(slot_a, slot_b)
+        x, z = a.values[i] if slot_a == slot else 0, b.values[j] if slot_b == slot else 0
+        i, j = i + (slot_a == slot), j + (slot_b == slot)
+        if x != x or z != z:
+            gap = max(gap, <double>(x == x or z == z))
+        elif x != z and scales.standardize and (
+            not scales.factors[slot] or scales.wild.is_wild(slot, x) or scales.wild.is_wild(slot, z)
+        ):
+            gap = max(gap, fabs(x - z) / max(fabs(x), fabs(z)))
+    return min(gap, 1)
 
 
 cdef inline Row _placed(Metric metric, Row given, int buffer) noexcept nogil:

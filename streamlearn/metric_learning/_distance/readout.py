@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn._core.arrays import grown
+from streamlearn._core.categories import by_column
 
 Floats = NDArray[np.float64]
 MOST_ENTRIES = 10**8  # of a dense matrix that a property may build
@@ -78,8 +79,9 @@ class Readout:
         return diagonal.clip(0) * self.relevance**2 * (self.factors > 0)
 
     def importances(self) -> dict[Hashable, float]:
-        shares = self._diagonal()[self.slots]
-        return dict(zip(self.names, (shares / (shares.sum() or 1)).tolist(), strict=True))
+        columns = by_column(self.names, self._diagonal()[self.slots], self.centres[self.slots])
+        total = sum(columns.values()) or 1
+        return {column: value / total for column, value in columns.items()}
 
     def components(self, n_components: float | None) -> Floats:
         values, directions = self._leading(n_components)

@@ -1,26 +1,34 @@
 cimport cython
 from libc.stdint cimport int64_t
 
+from streamlearn._core.features cimport FeatureIndex
 from streamlearn._core.rows cimport Row
-from streamlearn.metric_learning._distance.scaler cimport Scaler
+from streamlearn._core.standardizer cimport Standardizer
+from streamlearn._core.wild cimport WildValues
+
+
+cdef struct Evidence:
+    double near  # the summed gaps within similar pairs
+    double far  # and within dissimilar ones
 
 
 cdef struct Feature:
     double unit  # one over its spread; zero while it is constant
-    double presence  # the faded count of rows in which it was not zero
     double last_seen
-    double near  # its summed gaps within similar pairs
-    double far  # and within dissimilar ones
+    Evidence gaps
     double relevance
 
 
 @cython.final
-cdef class Scales:
-    cdef Scaler scaler
+cdef class FeatureScales:
+    cdef FeatureIndex index
+    cdef WildValues wild
+    cdef Standardizer moments
     cdef bint standardize
     cdef int64_t rows
     cdef double similar_share
     cdef double[:, ::1] table
+    cdef double[:, ::1] column_gaps  # the evidence of each column of categories
     cdef double[::1] factors
 
     cdef int reserve(self, Py_ssize_t width) except -1

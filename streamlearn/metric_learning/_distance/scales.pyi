@@ -1,5 +1,5 @@
 from typing import final
 
 @final
-class Scales:
+class FeatureScales:
     def __init__(self, standardize: bool) -> None: ...

@@ -1,5 +1,7 @@
 cimport cython
 
+from streamlearn._core.rows cimport Row
+
 # The buffers, by what they hold. FILLED and PLACED have two each, and GAPS has N_GAPS.
 cdef enum:
     FILLED = 0
@@ -17,6 +19,8 @@ cdef class Workspace:
     cdef double[:, ::1] numbers
     cdef int[:, ::1] gap_slots
     cdef double unseen  # the sum of squares of a query's features that the metric has never met
+    cdef bint keeps_wild  # a query's wild values stay as they are, as an anomaly detector needs
+    cdef Row[2] given  # the rows that were last filled
 
     cdef int reserve(self, Py_ssize_t length) except -1
     cdef void wipe(self) noexcept

@@ -95,7 +95,9 @@ cdef class Neighborhood:
             self.search.ask(query, row, self.window.arrivals - self.vote.delay)
             self.vote.learn(query, target, relative)
         self.metric.observe(row)
-        if self.teaches:
+        if self.metric.has_restarted():
+            self.search.rebuild()
+        elif self.teaches:
             teach_metric(
                 self.search, query, self.classes is not None, target, min(relative, HEAVIEST_PAIR)
             )

@@ -9,7 +9,7 @@ def test_lazy_moments_match_numpy_on_sparse_rows_with_gaps():
     X[rng.random(X.shape) < 0.1] = np.nan
     X[-1] = 5
     model = MDML()
-    model.learn_many(X, [0] * len(X))  # with one class, only the scaler learns
+    model.learn_many(X, [0] * len(X))  # with one class, only the scales learn
     weights = (1 - 1 / 5000) ** np.arange(len(X))[::-1, None] * ~np.isnan(X)
     mean = np.nansum(weights * X, axis=0) / weights.sum(axis=0)
     variance = np.nansum(weights * (X - mean) ** 2, axis=0) / weights.sum(axis=0)
