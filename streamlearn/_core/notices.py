@@ -21,3 +21,12 @@ def of_wild_values(news: list[tuple[Hashable, bool]]) -> list[str]:
         "value or a slip of unit: such values count as missing. See wild_counts"
         for name, restarted in news
     ]
+
+
+def of_wild_target(restarted: bool) -> str:
+    if restarted:
+        return "the target has changed its level or unit: the model now goes by its recent values"
+    return (
+        "a target was wild, far outside the usual range, as from a fill value or a slip of unit: "
+        "such a row counts only where its nearest rows are all like it"
+    )

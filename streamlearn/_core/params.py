@@ -41,6 +41,13 @@ def real(
     return float(value)
 
 
+def share(name: str, value: Any) -> float:
+    """A number strictly between 0 and 1."""
+    if not (isinstance(value, numbers.Real) and 0 < float(value) < 1):
+        raise ValueError(f"{name} must be a number between 0 and 1, such as 0.9, not {value!r}")
+    return float(value)
+
+
 def nominal(value: Any) -> Any:
     """`nominal_attributes`: None, "auto", or the names of features, which become a list."""
     if value is None or (isinstance(value, str) and value == "auto"):

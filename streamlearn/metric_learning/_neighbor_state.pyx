@@ -3,6 +3,7 @@
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.rows cimport RowBlock
 from streamlearn._core.state cimport State
+from streamlearn._core.wild cimport WildValues
 from streamlearn.metric_learning._metric_state cimport MetricState
 from streamlearn.metric_learning._neighbors.listing cimport described, list_neighbors
 from streamlearn.metric_learning._neighbors.neighborhood cimport Neighborhood
@@ -11,7 +12,11 @@ from streamlearn.metric_learning._neighbors.search cimport Query
 from streamlearn.metric_learning._neighbors.window cimport NOWHERE
 from streamlearn.metric_learning._votes.vote cimport Vote
 
+import warnings
+
 import numpy as np
+
+from streamlearn._core import notices
 
 ctypedef object (*Answer)(Neighborhood store, Query query, object question)
 
@@ -46,9 +51,11 @@ cdef class NeighborState(State):
 
     def learn_one(self, x, y, double w, key):
         self.source.learn_one(x, y, w, key, self)
+        _announce_targets(self)
 
     def learn_many(self, Batch batch, y, w, list keys):
         self.source.learn_many(batch, y, w, keys, self)
+        _announce_targets(self)
 
     def holds(self, key):
         with self.lock:
@@ -153,6 +160,16 @@ cdef int _resize(NeighborState state, Py_ssize_t size) except -1:
         pool(new, old, [old])
     new.window.size = size
     state.neighborhood = new
+    return 0
+
+
+cdef int _announce_targets(NeighborState state) except -1:
+    cdef WildValues wild = state.neighborhood.vote.wild
+    if wild is not None and wild.n_unreported:
+        with state.lock:
+            news = wild.take_news()
+        for _, restarted in news:
+            warnings.warn(notices.of_wild_target(restarted), stacklevel=2)
     return 0
 
 

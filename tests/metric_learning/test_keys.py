@@ -12,11 +12,17 @@ from scipy.spatial.distance import cdist
 
 import streamlearn
 from streamlearn import parallel
-from streamlearn.metric_learning import MDML, KNNClassifier, KNNRegressor
+from streamlearn.metric_learning import (
+    MDML,
+    AdaptiveKNNClassifier,
+    AdaptiveKNNRegressor,
+    KNNClassifier,
+    KNNRegressor,
+)
 from tests.metric_learning.streams import diagonal_classes, rows
 from tests.support.contract import assert_same_state
 
-MODELS = [KNNClassifier, KNNRegressor]
+MODELS = [KNNClassifier, KNNRegressor, AdaptiveKNNClassifier, AdaptiveKNNRegressor]
 every_model = pytest.mark.parametrize("cls", MODELS)
 
 

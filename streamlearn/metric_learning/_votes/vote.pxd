@@ -1,5 +1,6 @@
 from streamlearn._core.features cimport FeatureIndex
 from streamlearn._core.index cimport NameIndex
+from streamlearn._core.wild cimport WildValues
 from streamlearn.metric_learning._neighbors.search cimport Query, Search
 from streamlearn.metric_learning._neighbors.window cimport Window
 
@@ -9,6 +10,7 @@ cdef class Vote:
     cdef Window window
     cdef FeatureIndex features
     cdef NameIndex classes  # None unless the targets are classes
+    cdef WildValues wild  # of the targets, if it screens them
     cdef Py_ssize_t breadth  # how many neighbours it asks for
     cdef Py_ssize_t delay  # how many of the newest rows a prediction would not have had
 

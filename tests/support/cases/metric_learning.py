@@ -17,4 +17,7 @@ def cases():
         case(m.KNNClassifier, classes, "inner", metric=m.ITML(bounds=(1.0, 9.0)), **window),
         case(m.KNNClassifier, classes, "euclidean", metric="euclidean", **window),
         case(m.KNNRegressor, reals, **window),
+        case(m.AdaptiveKNNClassifier, classes, **window),
+        case(m.AdaptiveKNNClassifier, classes, "late", label_delay=5, **window),
+        case(m.AdaptiveKNNRegressor, reals, **window),
     ]

@@ -1,0 +1,28 @@
+from libc.stdint cimport uint64_t
+
+from streamlearn.metric_learning._forest.forest cimport Forest
+from streamlearn.metric_learning._neighbors.search cimport Query
+from streamlearn.metric_learning._votes.newton cimport Newton
+from streamlearn.metric_learning._votes.vote cimport Vote
+
+cdef enum:
+    VOTERS = 64
+
+# The weightings of the neighbours. The first seven reach about 1, 2, 4 ... 64 of them.
+cdef enum:
+    N_REACHES = 7
+    COPIES = 7
+    LATEST = 8
+    RECENT = 9
+    N_WEIGHTINGS = 10
+
+ctypedef double Weighting[N_WEIGHTINGS]
+
+
+cdef class Blend(Vote):
+    cdef uint64_t seed
+    cdef Newton mix
+    cdef Forest forest
+
+    cdef Py_ssize_t weigh(self, Query query, Weighting* weights) noexcept nogil
+    cdef object shares(self, Py_ssize_t n, const Weighting* weights, const double* trust)
