@@ -37,7 +37,8 @@ class Walk:
     def bad_sample(self):
         ((x, y),) = self.case.stream(1, self.rng.random(), 10**6)
         if isinstance(x, dict):
-            return x | {"culprit": self.rng.choice((math.inf, "red", [1], 1e200))}, y
+            text = "1.5" if getattr(self.model, "nominal_attributes", None) == "auto" else "red"
+            return x | {"culprit": self.rng.choice((math.inf, text, [1], 1e200))}, y
         return self.rng.choice([(x, y[1:]), ([*x[1:], 5], y), (x, [*y[1:], {}])])
 
     def do_learn(self):

@@ -47,9 +47,9 @@ cdef class Neighborhood:
         """Scratch for a step or an answer, or to list k rows. The last one used comes first."""
         cdef Query query = self.idle_queries.pop() if self.idle_queries else self.search.new_query()
         self.search.equip(query, max(k, self.vote.breadth, TARGET_CANDIDATES))
-        if self.vote.ballot_size() >= query.ballot.shape[0]:
+        if query.ballot.shape[0] != self.vote.ballot_size() + 1:  # its layout has changed
             query.weighed = False
-            query.ballot = np.zeros(2 * self.vote.ballot_size() + 1)
+            query.ballot = np.zeros(self.vote.ballot_size() + 1)
         return query
 
     cdef int return_query(self, Query query) except -1:

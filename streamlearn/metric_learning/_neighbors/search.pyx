@@ -46,7 +46,7 @@ cdef class Search:
             query.last_slots = np.zeros(length, np.int32)
         k = min(k, self.window.capacity()) + 1
         if k > query.listed.shape[0]:
-            query.n_listed = 0
+            query.n_listed, query.weighed = 0, False
             query.found = np.zeros(k, np.int32)
             query.squares, query.distances = np.zeros(k), np.zeros(k)
             query.listed = np.zeros(k, np.int32)
