@@ -145,17 +145,26 @@ cdef class Lock:
     `with lock.reentrant:` lets it in. That is for code that changes nothing, not even scratch.
     """
 
-    cdef Queue queue
-    cdef bint writes, reenters
+    # Methods that are bound once: binding them for each block would cost as much as the locking.
+    cdef readonly object __enter__, __exit__
     cdef readonly Lock shared, reentrant
 
     def __init__(self):
-        self.queue, self.writes = Queue(), True
-        self.shared = _way_in(self.queue, writes=False, reenters=False)
-        self.reentrant = _way_in(self.queue, writes=False, reenters=True)
+        queue = Queue()
+        _attach(self, queue, writes=True, reenters=False)
+        self.shared = _attach(Lock.__new__(Lock), queue, writes=False, reenters=False)
+        self.reentrant = _attach(Lock.__new__(Lock), queue, writes=False, reenters=True)
 
-    @cython.binding(False)  # a plain C method, which `with` calls faster
-    def __enter__(self):
+
+@cython.final
+cdef class Door:
+    """One way into a queue."""
+
+    cdef Queue queue
+    cdef bint writes, reenters
+
+    @cython.binding(False)  # a plain C method, which is called faster
+    def enter(self):
         cdef long thread = PyThread_get_thread_ident()
         gate.enter(thread, writes=False, reenters=True)
         try:
@@ -165,15 +174,16 @@ cdef class Lock:
             raise
 
     @cython.binding(False)
-    def __exit__(self, kind, error, traceback, /):
+    def leave(self, kind, error, traceback, /):
         cdef long thread = PyThread_get_thread_ident()
         self.queue.leave(thread)
         gate.leave(thread)
 
 
-cdef Lock _way_in(Queue queue, bint writes, bint reenters):
-    cdef Lock lock = Lock.__new__(Lock)
-    lock.queue, lock.writes, lock.reenters = queue, writes, reenters
+cdef Lock _attach(Lock lock, Queue queue, bint writes, bint reenters):
+    cdef Door door = Door()
+    door.queue, door.writes, door.reenters = queue, writes, reenters
+    lock.__enter__, lock.__exit__ = door.enter, door.leave
     return lock
 
 
