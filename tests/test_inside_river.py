@@ -92,7 +92,7 @@ def test_an_untrained_step_passes_a_first_batch_on_or_warns(case, request):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         pipeline.learn_many(X[:150], y[:150])
-    if any("not learned" in str(warning.message) for warning in caught):
+    if any(re.search("not learned|learned nothing", str(one.message)) for one in caught):
         keeps_columns = hasattr(step, "matrix") and step.n_components is None
         assert not keeps_columns or isinstance(step, metric_learning.KernelMDML)
     else:

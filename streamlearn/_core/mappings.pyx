@@ -9,6 +9,9 @@ import numpy as np
 from streamlearn._core import categories, values
 from streamlearn._core.categories import Category
 from streamlearn._core.features import MISSING, NUMBER
+from streamlearn._core.gil import take_turns
+
+cdef Py_ssize_t TURN = 64  # rows that are read before other threads may run
 
 
 cdef class Cells:
@@ -65,6 +68,8 @@ cdef class Cells:
         cdef double[::1] entries = np.empty(starts[len(dicts)])
         cdef int[::1] columns = np.empty(entries.shape[0], np.int32)
         for row in range(len(dicts)):
+            if row % TURN == 0:
+                take_turns()
             for column, value in (<dict>dicts[row]).items():
                 if at == entries.shape[0]:
                     raise RuntimeError("a row changed size while it was read")
@@ -84,6 +89,8 @@ cdef class Cells:
         cdef int[::1] columns = np.empty(len(cells), np.int32)
         cdef dict seen = {}
         for row, value in enumerate(cells):
+            if row % TURN == 0:
+                take_turns()
             is_plain = type(value) is str or (declared and type(value) is int)
             if is_plain and (at := seen.get(value)) is not None:
                 columns[row] = at

@@ -1,7 +1,6 @@
 """A tagger's names and weights, and the way in and out for its sentences."""
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 
 from streamlearn._core.index cimport NameIndex
@@ -19,6 +18,7 @@ import numbers
 import numpy as np
 
 from streamlearn._core.arrays import capacity_for, grown
+from streamlearn._core.gil import take_turns
 from streamlearn.penalties import _protocol as protocol
 from streamlearn.structured._sequences import to_tags
 from streamlearn.structured._tagging.known import to_choices
@@ -72,10 +72,7 @@ cdef class ChainState(State):
         """Raise whatever learning these (x, y, w) in turn would raise."""
         cdef dict new_labels = {}
         for row, (x, y, w) in enumerate(samples):
-            PyErr_CheckSignals()
-            if row % RUN_SENTENCES == 0:
-                with nogil:  # lets other threads run
-                    pass
+            take_turns()
             with self.lock:
                 self.tokens.clear()
                 is_sound = not self.reads_names and is_all_names(x)
