@@ -10,6 +10,7 @@ class Door:
 
 @final
 class Lock:
+    def __init__(self) -> None: ...
     @property
     def shared(self) -> Lock: ...
     @property
