@@ -19,19 +19,24 @@ from streamlearn._core.arrays import capacity_for, grown
 # smallest to the third largest, which are about the 18% and 82% quantiles.
 cdef enum:
     BLOCK = 16
-    RANK = 3
+    TRIMMED = 2
 cdef enum:
     FIRST_WILD = 1
     RESTARTED = 2
 
 cdef double REACH = 12, NEAR = 2  # widths of the bulk
 cdef double LEEWAY = 4  # the factor by which a steady reading may move, or a long tail grow
-cdef double LONGEST_STRIDE = 127
+cdef double LONGEST_STRIDE = 7
 cdef double LONGEST_LULL = 2000  # values: a quiet spell that is shorter may be a night or a holiday
 
 # A wild value adds 1 to the pressure, and any other takes off RELIEF. A fill value is always the
-# same, so a repeat adds less. Past PATIENCE the change is real.
+# same, so a repeat adds less, and only while the run is unbroken. Past PATIENCE the change is real.
 cdef double RELIEF = 0.1, REPEAT = 0.25, PATIENCE = 150
+
+
+cdef struct Range:
+    double low
+    double high
 
 
 cdef struct Hull:
@@ -44,10 +49,9 @@ cdef struct Hull:
 
 
 cdef struct Sketch:
-    double low  # the bulks of all blocks since the last restart
-    double high
-    double smallest[RANK]  # of the current block
-    double largest[RANK]
+    Range bulk  # holds those of all blocks since the last restart
+    Range lull  # holds the latest blocks, for as long as they have been alike
+    double lull_length
     double n_sampled
     double weight  # the moments of the sampled values, each standing for its stride
     double mean
@@ -56,7 +60,9 @@ cdef struct Sketch:
     double pressure
     double pressure_age
     double last_wild
+    double n_repeats
     double n_changes
+    double block[BLOCK]  # ascending
 
 
 cdef Py_ssize_t HULL_SIZE = sizeof(Hull) // sizeof(double)
@@ -117,10 +123,11 @@ cdef class WildValues:
         cdef const Hull* hull = _hull(self, slot)
         cdef const Sketch* sketch = _sketch(self, slot)
         cdef double reach
+        cdef Range fence
         if hull.age >= BLOCK // 2 and hull.due:
             # While wild values are frequent, the small slips among them are kept out too.
-            _fence(hull, sketch, _pressure(hull, sketch) > 2, low, high)
-            low[0], high[0] = min(low[0], hull.least), max(high[0], hull.most)
+            fence = _fence(hull, sketch, _pressure(hull, sketch) > 2)
+            low[0], high[0] = min(fence.low, hull.least), max(fence.high, hull.most)
         elif hull.age and (hull.age < BLOCK // 2 or _share_of_zeros(self, hull) > 0):
             reach = 2 * REACH * _doubt(hull.age) * max(-hull.least, hull.most)
             low[0], high[0] = hull.least - reach, hull.most + reach
@@ -259,22 +266,29 @@ cdef inline double _doubt(double age) noexcept nogil:
     return ratio * ratio * ratio
 
 
-cdef inline void _fence(
-    const Hull* hull, const Sketch* sketch, bint strict, double* low, double* high
-) noexcept nogil:
+cdef inline double _width(Range span) noexcept nogil:
+    return span.high - span.low
+
+
+cdef inline Range _union(Range a, Range b) noexcept nogil:
+    return Range(min(a.low, b.low), max(a.high, b.high))
+
+
+cdef inline Range _fence(const Hull* hull, const Sketch* sketch, bint strict) noexcept nogil:
     """`REACH` widths beyond the bulk, or with `strict` only `NEAR`.
 
     Amounts and counts have one sign, and often a long tail. So a positive feature has more room
-    above, as far as its tail has shown a need, and little below zero.
+    above, as far as its tail has shown a need, and less below.
     """
-    cdef double width = _doubt(hull.age) * (sketch.high - sketch.low)
-    cdef double reach = (NEAR if strict else REACH) * width
-    low[0] = min(sketch.low - reach, sketch.low * LEEWAY, sketch.low / LEEWAY)
-    if hull.least > 0:
-        low[0] = max(low[0], -LEEWAY * width)
-        if not strict:
-            reach = max(reach, LEEWAY * min(hull.most - sketch.high, reach))
-    high[0] = max(sketch.high + reach, sketch.high * LEEWAY, sketch.high / LEEWAY)
+    cdef Range bulk = sketch.bulk if _width(sketch.bulk) else Range(hull.least, hull.most)
+    cdef double width = _doubt(hull.age) * _width(bulk)
+    cdef double below = (NEAR if strict else REACH) * width, above = below
+    if hull.least > 0 and not strict:
+        below, above = LEEWAY * width, max(above, LEEWAY * min(hull.most - bulk.high, above))
+    return Range(
+        min(bulk.low - below, bulk.low * LEEWAY, bulk.low / LEEWAY),
+        max(bulk.high + above, bulk.high * LEEWAY, bulk.high / LEEWAY),
+    )
 
 
 cdef inline double _pressure(const Hull* hull, const Sketch* sketch) noexcept nogil:
@@ -289,81 +303,116 @@ cdef bint _take_in(WildValues self, Py_ssize_t slot, double value) noexcept nogi
     """Handle a value that is missing, new or due to be sampled, and say whether it stands."""
     cdef Hull* hull = _hull(self, slot)
     cdef Sketch* sketch = _sketch(self, slot)
-    cdef double n_wild, n_changes
     if value != value:
         hull.skipped += 1
         return True
     if self.is_wild(slot, value):
-        sketch.pressure = _pressure(hull, sketch) + (REPEAT if value == sketch.last_wild else 1)
-        sketch.pressure_age, sketch.last_wild = hull.age, value
-        if sketch.pressure <= min(max(hull.age, BLOCK // 2), PATIENCE):
+        if _press(hull, sketch, value) <= min(max(hull.age, BLOCK // 2), PATIENCE):
             hull.skipped += 1
             _count(self, slot, 1)
             return False
-        n_wild, n_changes = sketch.n_wild, sketch.n_changes + 1
-        memset(sketch, 0, sizeof(Sketch))
-        sketch.n_wild, sketch.n_changes = n_wild, n_changes
-        hull[0] = Hull(0, 0, 0, 0, self.n_rows)
-        _restart(self, slot)
+        _start_afresh(self, slot)
     if not hull.age:
         hull.least = hull.most = value
     elif not hull.due and value != hull.least:
-        for _ in range(<int>min(hull.age, BLOCK // 2 - 1)):
-            _sample(sketch, hull.least, max(hull.age / (BLOCK // 2 - 1), 1))
+        for _ in range(<int>min(hull.age, BLOCK // 3)):  # a constant has not been sampled
+            _sample(sketch, hull.least, max(hull.age / (BLOCK // 3), 1))
         hull.due = hull.age + 1
     hull.least, hull.most, hull.age = min(hull.least, value), max(hull.most, value), hull.age + 1
-    if hull.age != hull.due:
-        return True
-    _sample(sketch, value, _stride(sketch.n_sampled))
-    hull.due += _stride(sketch.n_sampled)
-    if BLOCK // 2 <= sketch.n_sampled < BLOCK or sketch.n_sampled % BLOCK == 0:
-        _set_bulk(self, hull, sketch, sketch.n_sampled > BLOCK)
-        if _has_moved_on(hull, sketch):
-            sketch.n_changes += 1
-            hull.least, hull.most = sketch.smallest[0], sketch.largest[0]
-            _set_bulk(self, hull, sketch, False)
-            _shed_outliers(self, slot)
-        elif _is_dwarfed(hull, sketch):
-            _shed_outliers(self, slot)
-            return hull.least <= value <= hull.most
-    return True
+    if hull.age == hull.due:
+        _sample(sketch, value, _stride(sketch.n_sampled))
+        hull.due += _stride(sketch.n_sampled)
+        if BLOCK // 2 <= sketch.n_sampled < BLOCK or sketch.n_sampled % BLOCK == 0:
+            _review(self, slot)
+    return hull.least <= value <= hull.most
+
+
+cdef inline double _press(const Hull* hull, Sketch* sketch, double value) noexcept nogil:
+    """Add a wild value to the signs of a real change, and return their sum."""
+    cdef bint repeats = value == sketch.last_wild
+    sketch.n_repeats = sketch.n_repeats + repeats if sketch.pressure_age == hull.age else 0
+    sketch.pressure = _pressure(hull, sketch) + (not repeats)
+    sketch.pressure_age, sketch.last_wild = hull.age, value
+    return sketch.pressure + REPEAT * sketch.n_repeats
+
+
+cdef void _start_afresh(WildValues self, Py_ssize_t slot) noexcept nogil:
+    cdef Sketch* sketch = _sketch(self, slot)
+    cdef double n_wild = sketch.n_wild, n_changes = sketch.n_changes
+    memset(sketch, 0, sizeof(Sketch))
+    sketch.n_wild, sketch.n_changes = n_wild, n_changes + 1
+    _hull(self, slot)[0] = Hull(0, 0, 0, 0, self.n_rows)
+    _restart(self, slot)
 
 
 cdef inline double _stride(double n_sampled) noexcept nogil:
-    """Each block is twice as long as the last. Odd strides keep out of step with days and hours."""
-    cdef double stride = 1
-    while n_sampled >= BLOCK and stride < LONGEST_STRIDE:
-        n_sampled, stride = n_sampled - BLOCK, 2 * stride + 1
-    return stride
+    """The first blocks are short. Odd strides keep out of step with hours."""
+    return 1 if n_sampled < BLOCK else 3 if n_sampled < 2 * BLOCK else LONGEST_STRIDE
 
 
 cdef void _sample(Sketch* sketch, double value, double weight) noexcept nogil:
-    cdef int k, n_held = <int>min(sketch.n_sampled % BLOCK, RANK)
-    cdef double small = value, large = value, gap = value - sketch.mean
-    for k in range(n_held):
-        if small < sketch.smallest[k]:
-            small, sketch.smallest[k] = sketch.smallest[k], small
-        if large > sketch.largest[k]:
-            large, sketch.largest[k] = sketch.largest[k], large
-    if n_held < RANK:
-        sketch.smallest[n_held], sketch.largest[n_held] = small, large
+    cdef int k = <long long>sketch.n_sampled % BLOCK
+    cdef double gap = value - sketch.mean
+    while k > 0 and sketch.block[k - 1] > value:
+        sketch.block[k] = sketch.block[k - 1]
+        k -= 1
+    sketch.block[k] = value
     sketch.n_sampled += 1
     sketch.weight += weight
     sketch.mean += gap * (weight / sketch.weight)
     sketch.squares += weight * gap * (value - sketch.mean)
 
 
-cdef void _set_bulk(WildValues self, const Hull* hull, Sketch* sketch, bint widens) noexcept nogil:
-    """A bulk that is one value says nothing on the scale, so zero or the other values join it."""
-    cdef double share = _share_of_zeros(self, hull)
-    cdef double low = sketch.smallest[RANK - 1], high = sketch.largest[RANK - 1]
-    if widens:
-        low, high = min(low, sketch.low), max(high, sketch.high)
-    if share * BLOCK > (RANK - 1 if low < high else 0):
-        low, high = min(low, 0), max(high, 0)
-    elif low == high:
-        low, high = hull.least, hull.most
-    sketch.low, sketch.high = low, high
+cdef void _review(WildValues self, Py_ssize_t slot) noexcept nogil:
+    """Bring the bulk up to date with the block, and restart a feature that its past has swollen."""
+    cdef Hull* hull = _hull(self, slot)
+    cdef Sketch* sketch = _sketch(self, slot)
+    cdef double zeros = _share_of_zeros(self, hull)
+    cdef const double* first = sketch.block
+    cdef const double* last = first + <int>min(sketch.n_sampled, BLOCK) - 1
+    cdef Range bulk, span
+    first += _count_fill(first, last, 1, zeros)
+    last -= _count_fill(last, first, -1, zeros)
+    cdef Py_ssize_t trimmed = min((last - first) // 3, TRIMMED)
+    bulk = _with_zero(Range(first[trimmed], last[-trimmed]), zeros)
+    if sketch.n_sampled <= BLOCK:
+        sketch.bulk = bulk
+    else:
+        sketch.bulk, span = _union(sketch.bulk, bulk), _with_zero(Range(first[0], last[0]), zeros)
+        if _width(_union(sketch.lull, span)) > LEEWAY * _width(span):
+            sketch.lull, sketch.lull_length = span, 0
+        sketch.lull = _union(sketch.lull, span)
+        sketch.lull_length += BLOCK * _stride(sketch.n_sampled - 1)
+        if _width(bulk) and _has_moved_on(hull, sketch):
+            sketch.bulk, sketch.n_changes = bulk, sketch.n_changes + 1
+            hull.least, hull.most = first[0], last[0]
+            _shed_outliers(self, slot)
+            return
+    if _is_dwarfed(hull, sketch):
+        _shed_outliers(self, slot)
+
+
+cdef inline Range _with_zero(Range span, double zeros) noexcept nogil:
+    """Zero joins in if it is common. One value says nothing on the scale, so then any will do."""
+    return _union(span, Range(0, 0)) if zeros * BLOCK > TRIMMED * (_width(span) > 0) else span
+
+
+cdef int _count_fill(const double* end, const double* far, int step, double zeros) noexcept nogil:
+    """How often a fill value stands at this end of a block.
+
+    That is one value, apart from all the others, in at most a third of the cells. Against one of
+    the other sign the zeros count too, as it may well outnumber the real values of a rare feature.
+    """
+    cdef int count = 1, n = step * (far - end) + 1
+    while count < n and end[step * count] == end[0]:
+        count += 1
+    if count == n:
+        return 0
+    cdef double near = end[step * count]
+    cdef Range rest = _with_zero(Range(min(near, far[0]), max(near, far[0])), zeros)
+    cdef double gap = max(rest.low - end[0], end[0] - rest.high)
+    cdef double share = count * (1 - zeros if (near > 0) != (end[0] > 0) else 1) / n
+    return count if 0 < LEEWAY * _width(rest) < gap and 3 * share <= 1 else 0
 
 
 cdef inline bint _is_swollen(const Hull* hull, const Sketch* sketch, double width) noexcept nogil:
@@ -373,48 +422,40 @@ cdef inline bint _is_swollen(const Hull* hull, const Sketch* sketch, double widt
 
 cdef bint _is_dwarfed(const Hull* hull, const Sketch* sketch) noexcept nogil:
     """Whether a few values, let in before there was a fence, have swollen the deviation."""
-    cdef double low, high
-    _fence(hull, sketch, False, &low, &high)
-    return (hull.least < low or hull.most > high) and _is_swollen(
-        hull, sketch, sketch.high - sketch.low
+    cdef Range fence = _fence(hull, sketch, False)
+    return (hull.least < fence.low or hull.most > fence.high) and _is_swollen(
+        hull, sketch, _width(sketch.bulk)
     )
 
 
 cdef bint _has_moved_on(const Hull* hull, const Sketch* sketch) noexcept nogil:
-    """Whether a whole block has been a speck beside the feature's past, as after a slip of unit.
+    """Whether the latest values have been a speck beside the feature's past, as in a smaller unit.
 
-    A short block may be a quiet hour, so it must be a smaller speck. A feature that has changed
+    A short lull may be a quiet hour, so it must be a smaller speck. A feature that has changed
     back and forth waits longer each time, and so ends by accepting both of its levels.
     """
-    cdef double span = sketch.largest[0] - sketch.smallest[0]
-    return (
-        sketch.n_sampled > BLOCK
-        and hull.age >= 64 * (2.0 ** sketch.n_changes - 1)
-        and sketch.largest[RANK - 1] > sketch.smallest[RANK - 1]
-        and _is_swollen(hull, sketch, span * max(LONGEST_LULL / hull.age, 1))
+    cdef double haste = max(LONGEST_LULL / sketch.lull_length, 1)
+    return hull.age >= 64 * (2.0 ** sketch.n_changes - 1) and _is_swollen(
+        hull, sketch, _width(sketch.lull) * haste * haste
     )
 
 
 cdef void _shed_outliers(WildValues self, Py_ssize_t slot) noexcept nogil:
+    """Restart a feature from those of its block's values that are within the fence."""
     cdef Hull* hull = _hull(self, slot)
     cdef Sketch* sketch = _sketch(self, slot)
-    cdef double low, high, width = sketch.high - sketch.low
-    cdef int k, n_wild = 0
-    _fence(hull, sketch, False, &low, &high)
-    hull.least, hull.most = sketch.smallest[RANK - 1], sketch.largest[RANK - 1]
-    for k in range(RANK - 1):
-        if sketch.smallest[k] < low:
-            n_wild += 1
+    cdef Range fence = _fence(hull, sketch, False)
+    cdef double middle = (sketch.bulk.low + sketch.bulk.high) / 2
+    cdef int k, n = <int>min(sketch.n_sampled, BLOCK), n_wild = 0
+    hull.least, hull.most = INFINITY, -INFINITY
+    for k in range(n):
+        if fence.low <= sketch.block[k] <= fence.high:
+            hull.least, hull.most = min(hull.least, sketch.block[k]), sketch.block[k]
         else:
-            hull.least = min(hull.least, sketch.smallest[k])
-        if sketch.largest[k] > high:
             n_wild += 1
-        else:
-            hull.most = max(hull.most, sketch.largest[k])
-    for k in range(RANK - 1):
-        sketch.smallest[k] = max(sketch.smallest[k], hull.least)
-        sketch.largest[k] = min(sketch.largest[k], hull.most)
-    sketch.mean, sketch.squares = (hull.least + hull.most) / 2, sketch.weight * width * width / 4
+    for k in range(n):
+        sketch.block[k] = min(max(sketch.block[k], hull.least), hull.most)
+    sketch.mean, sketch.squares = middle, sketch.weight * _width(sketch.bulk) ** 2 / 4
     _count(self, slot, n_wild if n_wild or sketch.n_wild else 1)
     _restart(self, slot)
 
