@@ -7,14 +7,12 @@ import itertools
 import signal
 import sys
 import threading
-import time
 
 import numpy as np
 import pytest
 
 import streamlearn
 from streamlearn._core import progress
-from streamlearn._core.interrupts import uninterrupted
 from tests.support.contract import assert_same_state
 from tests.support.effort import effort
 from tests.support.learners import CASES, answer, learn, learn_many
@@ -57,25 +55,6 @@ def test_ctrl_c_anywhere_in_a_loop_leaves_a_whole_model(name):
         twin = copy.deepcopy(model)
         assert answer(model, samples[0][0]) == answer(twin, samples[0][0])
         assert_same_state(learn(model, samples[:8]), learn(twin, samples[:8]))
-
-
-def test_ctrl_c_waits_for_the_outermost_block_and_is_not_lost():
-    reached = []
-    with pytest.raises(KeyboardInterrupt):
-        with uninterrupted:
-            with uninterrupted:
-                signal.raise_signal(signal.SIGINT)
-            reached.append(sum(n for n in range(100)))
-        time.sleep(1)
-    assert reached == [4950]
-
-
-def test_a_second_ctrl_c_does_not_wait():
-    with uninterrupted:
-        signal.raise_signal(signal.SIGINT)
-        with pytest.raises(KeyboardInterrupt):
-            signal.raise_signal(signal.SIGINT)
-    time.sleep(0)  # nor is it raised again
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -56,6 +56,18 @@ def test_a_spoiled_column_is_not_lost(name, fault):
 
 
 @every_predictor
+@pytest.mark.parametrize("rows", [[3], EVERY_33RD])
+def test_zero_is_wild_in_a_feature_that_lies_far_from_it(name, rows):
+    (X, signal), (later, truth) = numbers(1200), LATER
+    level = np.array([1000, 0, 0, 0])
+    reference, X = taught(make(name), X + level, signal), X + level
+    X[rows, 0] = 0
+    model = taught(make(name), X, signal)
+    assert list(model.wild_counts) == [0]
+    assert_as_good(model, reference, later + level, truth)
+
+
+@every_predictor
 def test_a_lasting_change_of_unit_is_followed(name):
     (X, signal), (later, truth) = numbers(3000), LATER
     X[500:, 0] *= 1000

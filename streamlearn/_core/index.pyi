@@ -11,10 +11,6 @@ from streamlearn._core.fields import Fields
 class Plan: ...
 
 @final
-class Table:
-    def __init__(self, shift: int) -> None: ...
-
-@final
 class Eviction: ...
 
 @disjoint_base

@@ -44,23 +44,12 @@ cdef class Plan:
 
 
 @cython.final
-cdef class Table:
-    """Empty entries, one for each value of a tag shifted right by `shift`."""
-
-    cdef unsigned char[::1] memory
-    cdef int shift
-
-    def __init__(self, int shift):
-        self.memory, self.shift = np.zeros(sizeof(Entry) << (32 - shift), np.uint8), shift
-
-
-@cython.final
 cdef class Eviction:
     """All that an index needs to drop some names."""
 
     cdef const unsigned char[::1] leaving  # by slot
     cdef list free
-    cdef Table table
+    cdef list slots, tags  # of the names that leave
 
 
 cdef class NameIndex:
@@ -160,23 +149,22 @@ cdef class NameIndex:
         cdef Eviction plan = Eviction.__new__(Eviction)
         plan.leaving = leaving = np.zeros(self.width + 1, np.uint8)
         leaving[np.asarray(slots, np.intp)] = True
-        vacant = leaving.copy()
-        vacant[self._free] = True
-        plan.free = np.flatnonzero(vacant)[::-1].tolist()
-        plan.table = Table(self._shift)
+        leaving[self._free] = False
+        plan.slots = np.flatnonzero(leaving.view(bool)).tolist()
+        plan.tags = [_tag(self._names[slot]) for slot in plan.slots]
+        plan.free = sorted(self._free + plan.slots, reverse=True)
         return plan
 
     def expel(self, Eviction plan not None):
         """The half that runs no Python. The index may not have changed since the plan."""
         cdef Py_ssize_t i, slot, count = 0
-        _rehash(self, plan.table, &plan.leaving[0])
+        for i in range(len(plan.slots)):
+            _remove(self, plan.tags[i], plan.slots[i])
+            self._names[plan.slots[i]] = None
         for i in range(self.count):
             slot = self.order[i]
-            if plan.leaving[slot]:
-                self._names[slot] = None
-            else:
-                self.order[count] = slot
-                count += 1
+            self.order[count] = <int>slot
+            count += not plan.leaving[slot]
         self.count, self._free = count, plan.free
         self.evictions += 1
 
@@ -229,6 +217,22 @@ cdef void _insert(NameIndex index, Entry entry) noexcept:
     index._table[at] = entry
 
 
+cdef void _remove(NameIndex index, uint32_t tag, int slot) noexcept:
+    """Later entries of the same run move back, so that no probe ends at the gap."""
+    cdef uint32_t gap = tag >> index._shift, mask = <uint32_t>-1 >> index._shift, at, home
+    cdef Entry* table = index._table
+    while table[gap].name == NULL or table[gap].slot != slot:
+        gap = (gap + 1) & mask
+    at = (gap + 1) & mask
+    while table[at].name != NULL:
+        home = table[at].tag >> index._shift
+        if (at - home) & mask >= (at - gap) & mask:
+            table[gap] = table[at]
+            gap = at
+        at = (at + 1) & mask
+    table[gap] = Entry(NULL, 0, 0)
+
+
 cdef int _make_room(NameIndex index, Py_ssize_t count) except -1:
     """For this many names, in a table that is at most half full."""
     cdef int bits = 4
@@ -236,20 +240,23 @@ cdef int _make_room(NameIndex index, Py_ssize_t count) except -1:
         while <Py_ssize_t>1 << bits < 2 * count:
             bits += 1
         order = grown(index.order, <Py_ssize_t>1 << (bits - 1))
-        _rehash(index, Table(32 - bits), NULL)
+        _rehash(index, 32 - bits)
         index.order = order
     return 0
 
 
-cdef void _rehash(NameIndex index, Table table, const unsigned char* leaving) noexcept:
-    """Move to an empty table, without the slots that are marked in `leaving`."""
+cdef int _rehash(NameIndex index, int shift) except -1:
+    """Move to a table with an entry for each value of a tag that is shifted right so far."""
+    cdef unsigned char[::1] memory = np.zeros(sizeof(Entry) << (32 - shift), np.uint8)
     cdef const Entry* old = index._table
     cdef Py_ssize_t i, size = 0 if old == NULL else <Py_ssize_t>1 << (32 - index._shift)
-    index._table, index._shift = <Entry*>&table.memory[0], table.shift
+    previous, index._memory = index._memory, memory
+    index._table, index._shift = <Entry*>&memory[0], shift
     for i in range(size):
-        if old[i].name != NULL and not (leaving != NULL and leaving[old[i].slot]):
+        if old[i].name != NULL:
             _insert(index, old[i])
-    index._memory = table
+    del previous
+    return 0
 
 
 cdef Plan _plan(NameIndex index, list names):

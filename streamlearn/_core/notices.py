@@ -30,3 +30,11 @@ def of_wild_target(restarted: bool) -> str:
         "a target was wild, far outside the usual range, as from a fill value or a slip of unit: "
         "such a row counts only where its nearest rows are all like it"
     )
+
+
+def of_untrained_step(step: object) -> str:
+    return (
+        f"this {type(step).__name__} has learned nothing, so these outputs are unlike those that "
+        "it will give later. A pipeline's learn_many transforms a batch before a supervised step "
+        "learns it: train this step first, or use small batches"
+    )

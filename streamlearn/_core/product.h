@@ -95,12 +95,12 @@ SL_DEFINE_PRODUCT(sl_double_256, double, __m256d, pd, 256, 4)
 SL_DEFINE_PRODUCT(sl_float_512, float, __m512, ps, 512, 16)
 SL_DEFINE_PRODUCT(sl_float_256, float, __m256, ps, 256, 8)
 
-/* Past 128 cubed, BLAS's packing pays for itself against AVX2. */
+/* Past 256 cubed, BLAS's packing pays for itself against AVX2. */
 #define SL_WIDEST(name, m, n, k, ...)                                                             \
     (__builtin_cpu_supports("avx512f")                                                            \
          ? name##_512(m, n, k, __VA_ARGS__)                                                       \
          : __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")                        \
-               && (m) * (n) * (k) <= 1 << 21 && name##_256(m, n, k, __VA_ARGS__))
+               && (m) * (n) * (k) <= 1 << 24 && name##_256(m, n, k, __VA_ARGS__))
 #define sl_product(...) SL_WIDEST(sl_double, __VA_ARGS__)
 #define sl_product32(...) SL_WIDEST(sl_float, __VA_ARGS__)
 #else

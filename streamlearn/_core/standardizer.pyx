@@ -44,13 +44,21 @@ cdef class Standardizer:
             room = capacity_for(width)
             self.centred = grown(self.centred, room)
             self.slots, self.values = np.zeros(room, np.int32), np.zeros(room)
-            self.table = grown(self.table, room, N_COLUMNS)
+            self.table = grown(self.table, room, N_COLUMNS)  # last, as it is the one asked
         self.width = max(self.width, width)
         return 0
 
     cdef int forget(self, slots) except -1:
-        np.asarray(self.table)[slots] = 0
-        self._list_centred()
+        cdef const Py_ssize_t[::1] leaving = np.ascontiguousarray(slots, np.intp)
+        cdef Py_ssize_t i, kept = 0
+        for i in range(leaving.shape[0]):
+            self.table[leaving[i], :] = 0
+        for i in range(self.n_centred):
+            if self.table[self.centred[i], PLACE]:
+                self.centred[kept] = self.centred[i]
+                kept += 1
+                self.table[self.centred[i], PLACE] = kept
+        self.n_centred = kept
         return 0
 
     cdef int _list_centred(self) except -1:

@@ -13,7 +13,6 @@ import numpy as np
 
 from streamlearn._core import notices
 from streamlearn._core.fields import FORMAT_VERSION, Fields
-from streamlearn._core.interrupts import uninterrupted
 from streamlearn._core.lock import Lock
 
 cdef Py_ssize_t STALE = 2**31 - 1  # a count of evictions that makes a batch find its slots again
@@ -162,7 +161,7 @@ cdef class RowState(State):
     cdef int learn_runs(self, Batch batch) except -1:
         """The loop behind every `learn_many`. The batch carries its targets and weights."""
         while batch.advance():
-            with self.lock, uninterrupted:
+            with self.lock:
                 batch.stop = min(batch.stop, batch.start + self.longest_run(batch) * batch.group)
                 self.admit_run(batch)
                 self.learn_run(batch)

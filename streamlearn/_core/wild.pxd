@@ -10,8 +10,13 @@ cdef class WildValues:
     cdef double[:, ::1] hulls
     cdef double[:, ::1] sketches
 
-    # What the last `observe` found: its row's values, and the features that began again.
+    # The features for which even zero is wild, ascending.
+    cdef Py_ssize_t n_never_zero
+    cdef int[::1] never_zero
+
+    # What the last `observe` or `tamed` found: its row, and the features that began again.
     cdef double[::1] values
+    cdef int[::1] slots
     cdef Py_ssize_t n_restarted
     cdef int[::1] restarted
 
@@ -25,6 +30,8 @@ cdef class WildValues:
     cdef Row observe(self, Row row) noexcept nogil
     cdef void bounds(self, Py_ssize_t slot, double* low, double* high) noexcept nogil
     cdef bint is_wild(self, Py_ssize_t slot, double value) noexcept nogil
-    cdef Row tamed(self, Row row, double* scratch) noexcept nogil
+    cdef double n_wild(self, Py_ssize_t slot) noexcept nogil
+    cdef Row tamed(self, Row row) noexcept nogil
+    cdef Row tamed_into(self, Row row, int* slots, double* values) noexcept nogil
     cdef dict dump(self)
     cdef int load(self, fields, Py_ssize_t width) except -1

@@ -74,14 +74,17 @@ cdef class WildValues:
     """A value is wild if it lies over `REACH` widths outside the bulk of its feature's values.
 
     Only non-zero values are looked at, so a rare feature is judged by its own size, and a sparse
-    row costs what its entries cost. A feature *restarts*, which tells the learner to treat its
-    past as missing, when wild values keep coming, or when those accepted earlier dwarf the bulk.
-    Until then, a value once accepted stays accepted.
+    row costs what its entries cost. Zero is wild too if it is that far off and has been rare.
+
+    A feature *restarts*, which tells the learner to treat its past as missing, when wild values
+    keep coming, or when those accepted earlier dwarf the bulk. Until then, a value once accepted
+    stays accepted.
     """
 
     def __init__(self):
         self.hulls, self.sketches = np.zeros((0, HULL_SIZE)), np.zeros((0, SKETCH_SIZE))
         self.news, self.unreported = np.zeros(0, np.uint8), np.zeros(0, np.int32)
+        self.never_zero = np.zeros(0, np.int32)
         self.reserve(0)
 
     cpdef int reserve(self, Py_ssize_t width) except -1:
@@ -89,7 +92,7 @@ cdef class WildValues:
         cdef Py_ssize_t room
         cdef double[:, ::1] hulls, sketches
         cdef double[::1] values
-        cdef int[::1] restarted, unreported
+        cdef int[::1] slots, restarted, unreported, never_zero
         cdef unsigned char[::1] news
         if width >= self.hulls.shape[0]:
             room = capacity_for(width)
@@ -97,7 +100,9 @@ cdef class WildValues:
             sketches = grown(self.sketches, room, SKETCH_SIZE)
             news, unreported = grown(self.news, room), grown(self.unreported, room)
             values, restarted = np.zeros(room), np.zeros(room, np.int32)
-            self.hulls, self.sketches, self.values = hulls, sketches, values
+            slots, never_zero = np.zeros(room, np.int32), grown(self.never_zero, room)
+            self.hulls, self.sketches, self.never_zero = hulls, sketches, never_zero
+            self.values, self.slots = values, slots
             self.news, self.unreported, self.restarted = news, unreported, restarted
             self.n_restarted = 0
         self.width = max(self.width, width)
@@ -105,7 +110,7 @@ cdef class WildValues:
 
     cdef int forget(self, slots) except -1:
         cdef const Py_ssize_t[::1] leaving = np.ascontiguousarray(slots, np.intp)
-        cdef Py_ssize_t i, kept = 0
+        cdef Py_ssize_t i, kept = 0, n_listed = self.n_never_zero
         for i in range(leaving.shape[0]):
             memset(_hull(self, leaving[i]), 0, sizeof(Hull))
             memset(_sketch(self, leaving[i]), 0, sizeof(Sketch))
@@ -113,7 +118,10 @@ cdef class WildValues:
         for i in range(self.n_unreported):
             self.unreported[kept] = self.unreported[i]
             kept += self.news[self.unreported[i]] != 0
-        self.n_unreported = kept
+        self.n_unreported, self.n_never_zero = kept, 0
+        for i in range(n_listed):
+            self.never_zero[self.n_never_zero] = self.never_zero[i]
+            self.n_never_zero += _shuns_zero(_sketch(self, self.never_zero[i]))
         return 0
 
     # Judging, which changes nothing
@@ -136,17 +144,27 @@ cdef class WildValues:
 
     cdef bint is_wild(self, Py_ssize_t slot, double value) noexcept nogil:
         cdef double low, high
-        if _hull(self, slot).least <= value <= _hull(self, slot).most or value == 0:
+        if _hull(self, slot).least <= value <= _hull(self, slot).most:
             return False
+        if value == 0:
+            return _shuns_zero(_sketch(self, slot))
         self.bounds(slot, &low, &high)
         return value < low or value > high
 
-    cdef Row tamed(self, Row row, double* scratch) noexcept nogil:
-        """The row with NaN for its wild values. `scratch` is used only if it has any."""
+    cdef double n_wild(self, Py_ssize_t slot) noexcept nogil:
+        return _sketch(self, slot).n_wild
+
+    cdef Row tamed(self, Row row) noexcept nogil:
+        """The row with NaN for its wild values, until the next call."""
+        return self.tamed_into(row, &self.slots[0], &self.values[0])
+
+    cdef Row tamed_into(self, Row row, int* slots, double* values) noexcept nogil:
+        """The same in a reader's own memory, which is used only if the row has wild values."""
         cdef Py_ssize_t i
+        row = _with_wild_zeros(self, row, slots, values)
         for i in range(row.nnz):
             if self.is_wild(row.slots[i], row.values[i]):
-                _blank(&row, i, scratch)
+                _blank(&row, i, values)
         return row
 
     # Learning
@@ -157,6 +175,7 @@ cdef class WildValues:
         cdef Hull* hull
         cdef double value
         self.n_restarted = 0
+        row = _with_wild_zeros(self, row, &self.slots[0], &self.values[0])
         if row.nnz < self.width // 8:
             for i in range(row.nnz):
                 sl_prefetch(_hull(self, row.slots[i]))
@@ -164,7 +183,7 @@ cdef class WildValues:
             hull, value = _hull(self, row.slots[i]), row.values[i]
             if hull.least <= value <= hull.most and hull.age + 1 != hull.due and value != 0:
                 hull.age += 1
-            elif value != 0 and not _take_in(self, row.slots[i], value):
+            elif not _take_in(self, row.slots[i], value):
                 _blank(&row, i, &self.values[0])
         self.n_rows += 1
         return row
@@ -215,6 +234,7 @@ cdef class WildValues:
                     hull.least = min(hull.least, before.least)
                     hull.most = max(hull.most, before.most)
                 _sketch(self, ours).n_wild = n_wild
+        _list_never_zero(self)
 
     cdef dict dump(self):
         return _export(self, self.width)
@@ -230,6 +250,7 @@ cdef class WildValues:
         sketches = fields.array("sketches", (len(slots), SKETCH_SIZE))
         fields.require((hulls[:, 2:] >= 0).all(), "hulls", "have a negative count")
         np.asarray(self.hulls)[:width], np.asarray(self.sketches)[slots] = hulls, sketches
+        _list_never_zero(self)
         return 0
 
 
@@ -258,6 +279,39 @@ cdef inline void _blank(Row* row, Py_ssize_t i, double* scratch) noexcept nogil:
         memcpy(scratch, row.values, row.nnz * sizeof(double))
         row.values = scratch
     scratch[i] = NAN
+
+
+cdef inline bint _shuns_zero(const Sketch* sketch) noexcept nogil:
+    cdef double gap = max(sketch.bulk.low, -sketch.bulk.high)
+    return sketch.n_sampled >= BLOCK and 0 < REACH * _width(sketch.bulk) < gap
+
+
+cdef void _list_never_zero(WildValues self) noexcept nogil:
+    cdef Py_ssize_t slot
+    self.n_never_zero = 0
+    for slot in range(self.width):
+        self.never_zero[self.n_never_zero] = <int>slot
+        self.n_never_zero += _shuns_zero(_sketch(self, slot))
+
+
+cdef inline Row _with_wild_zeros(
+    WildValues self, Row row, int* slots, double* values
+) noexcept nogil:
+    """The row, with an entry for each feature whose absence is wild."""
+    cdef Py_ssize_t i = 0, j = 0, n = 0
+    if not self.n_never_zero or row.nnz == self.width:
+        return row
+    while i < row.nnz or j < self.n_never_zero:
+        if j == self.n_never_zero or i < row.nnz and row.slots[i] <= self.never_zero[j]:
+            slots[n], values[n] = row.slots[i], row.values[i]
+            i += 1
+        else:
+            slots[n], values[n] = self.never_zero[j], 0
+        j += j < self.n_never_zero and self.never_zero[j] == slots[n]
+        n += 1
+    if n > row.nnz:
+        row.nnz, row.slots, row.values = n, slots, values
+    return row
 
 
 cdef inline double _doubt(double age) noexcept nogil:
@@ -301,6 +355,26 @@ cdef inline double _share_of_zeros(WildValues self, const Hull* hull) noexcept n
 
 cdef bint _take_in(WildValues self, Py_ssize_t slot, double value) noexcept nogil:
     """Handle a value that is missing, new or due to be sampled, and say whether it stands."""
+    cdef Sketch* sketch = _sketch(self, slot)
+    cdef bint shunned = _shuns_zero(sketch)
+    cdef Py_ssize_t n_restarted = self.n_restarted
+    if value == 0 and not shunned:
+        return True
+    cdef bint stands = _judge(self, slot, value)
+    if shunned != _shuns_zero(sketch):
+        _list_never_zero(self)
+        if self.n_restarted == n_restarted and not shunned and _has_been_zero(self, slot):
+            _count(self, slot, 1)
+            _restart(self, slot)
+    return stands
+
+
+cdef inline bint _has_been_zero(WildValues self, Py_ssize_t slot) noexcept nogil:
+    """While a row is observed, which has a value for it."""
+    return self.n_rows + 1 > _hull(self, slot).age + _hull(self, slot).skipped
+
+
+cdef bint _judge(WildValues self, Py_ssize_t slot, double value) noexcept nogil:
     cdef Hull* hull = _hull(self, slot)
     cdef Sketch* sketch = _sketch(self, slot)
     if value != value:
@@ -312,6 +386,8 @@ cdef bint _take_in(WildValues self, Py_ssize_t slot, double value) noexcept nogi
             _count(self, slot, 1)
             return False
         _start_afresh(self, slot)
+        if value == 0:
+            return False
     if not hull.age:
         hull.least = hull.most = value
     elif not hull.due and value != hull.least:

@@ -18,7 +18,6 @@ from streamlearn.structured._tables cimport load_table, refresh_if_due, relative
 
 import numpy as np
 
-from streamlearn._core.arrays import capacity_for
 from streamlearn.optim._coupled import make_ftrl
 from streamlearn.penalties import L1
 from streamlearn.penalties import _protocol as protocol
@@ -44,7 +43,7 @@ cdef class LabelState(RowState):
     cdef Graph graph
     cdef Search search
     cdef object penalty
-    cdef double[::1] scores, truth, shares, tame
+    cdef double[::1] scores, truth, shares
     cdef double n_entries  # in the mean standardised row
     cdef double n_rows, weight_seen
     cdef Py_ssize_t graph_room  # in labels
@@ -60,12 +59,9 @@ cdef class LabelState(RowState):
         self.graph = Graph()
         self.search = Search(self.graph)
         self.scores, self.truth, self.shares = np.zeros((3, MAX_LABELS))
-        self.tame = np.zeros(1)
         self._follow()
 
     cdef int reserve(self, Py_ssize_t width) except -1:
-        if width > self.tame.shape[0]:
-            self.tame = np.zeros(capacity_for(width))
         return self.standardizer.reserve(width)
 
     cdef int _follow(self) except -1:
@@ -167,8 +163,8 @@ cdef class LabelState(RowState):
         """Rows are scaled to about unit length, so that one learning rate suits any width."""
         return 1 / sqrt(max(self.n_entries, 1))
 
-    cdef int _pose(self, Row row, const double* truth) except -1 nogil:
-        """Build the graph of a standardised row. Given the truth, each wrong label gains 1."""
+    cdef int _build_graph(self, Row row, const double* truth) except -1 nogil:
+        """For a standardised row. Given the truth, each wrong label gains 1."""
         cdef Py_ssize_t i, j, k, n = self.labels.width
         cdef double* scores = &self.scores[0]
         cdef double weight, unit = self._unit()
@@ -194,7 +190,7 @@ cdef class LabelState(RowState):
         cdef double* shares = &self.shares[0]
         cdef double* slopes = &self.scores[0]
         cdef double weight, slope, size, unit = self._unit()
-        self._pose(row, truth)
+        self._build_graph(row, truth)
         cdef bint is_integral = self.graph.relax(TRAINING_ROUNDS, TOLERANCE) == INTEGRAL
         for k in range(n):
             shares[k] = self.graph.coordinates[k].marginal
@@ -224,8 +220,9 @@ cdef class LabelState(RowState):
 
     cdef int _decode(self, Row row) except -1 nogil:
         """Leave the best labels found as the graph's incumbent."""
-        row = self.wild.tamed(row, &self.tame[0])
-        self._pose(self.standardizer.in_deviations(self.standardizer.place(row), REACH), NULL)
+        row = self.wild.tamed(row)
+        row = self.standardizer.in_deviations(self.standardizer.place(row), REACH)
+        self._build_graph(row, NULL)
         if self.graph.relax(PREDICTION_ROUNDS, TOLERANCE) != INTEGRAL:
             self.search.prepare()
             self.search.round_off()

@@ -8,7 +8,7 @@ from streamlearn.structured import MultiLabelM3N
 
 
 def test_its_moments_are_numpys_with_zeros_and_without_missing_values():
-    rng, model = np.random.default_rng(0), SparseClassifier()
+    rng, model = np.random.default_rng(0), SparseClassifier(solver="ftrl")
     X = rng.uniform(2, 5, (400, 5)) * (rng.random((400, 5)) < [1, 0.9, 0.6, 0.3, 0.05])
     X[rng.random(X.shape) < 0.1] = np.nan
     model.learn_many(X, np.arange(400) % 2)

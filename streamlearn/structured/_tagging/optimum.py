@@ -44,7 +44,7 @@ def minimize_chain(
             f"max_features from {max_features}"
         )
     workers.refine(operator.methodcaller("aligned", features, labels))
-    n_sentences, n = sum(workers.ask(_sizes))
+    n_sentences, n = np.sum(list(workers.ask(_sizes)), axis=0)
     evidence = workers.total(_evidence)
     squares, barriers = evidence.sum(axis=1), 0 if scheme is None else scheme.barriers(labels)
     unseen = np.zeros((len(features) - len(known), len(labels)))

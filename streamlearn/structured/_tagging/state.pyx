@@ -242,8 +242,8 @@ cdef class ChainState(State):
             if entries[e].slot >= 0 and not self.scout.budget.has_weights(entries[e].slot):
                 entries[e].slot = -1
 
-    cdef tuple _pose(self, x, known, row):
-        """Score a sentence, if there is anything to score. Returns the labels, and the choices.
+    cdef tuple _score_sentence(self, x, known, row):
+        """Fill the chain, if there is anything to score. Returns the labels, and those `known`.
 
         A known label that was never learned is allowed at its own positions only.
         """
@@ -287,7 +287,7 @@ cdef class ChainState(State):
         cdef double score
         cdef list names
         with self.lock:
-            names, choices = self._pose(x, known, row)
+            names, choices = self._score_sentence(x, known, row)
             if not self.labels.width or not self.tokens.length:
                 return None if self.tokens.length else []
             self._restrict(choices)
@@ -301,7 +301,7 @@ cdef class ChainState(State):
         """With the log loss, scores are log probabilities."""
         cdef double log_z = 0
         with self.lock:
-            names, choices = self._pose(x, known, None)
+            names, choices = self._score_sentence(x, known, None)
             if not self.labels.width or not self.tokens.length:
                 return [] if self.tokens.length else [([], 0.0)]
             if not self.weights.by_margin:
@@ -316,7 +316,7 @@ cdef class ChainState(State):
         cdef double log_z
         cdef list names
         with self.lock:
-            names, choices = self._pose(x, known, row)
+            names, choices = self._score_sentence(x, known, row)
             if not self.labels.width or not self.tokens.length:
                 return [{} for _ in range(self.tokens.length)]
             self._restrict(choices)
