@@ -1,6 +1,6 @@
 """The default CRF beside a tuned CRFsuite, on the parts of speech of UD English EWT.
 
-`python -m benchmarks.peers tagging_defaults` takes about ten minutes, nearly all of them CRFsuite's.
+`python -m benchmarks.peers tagging_defaults` takes ten minutes, nearly all of them CRFsuite's.
 """
 
 import random

@@ -30,7 +30,8 @@ def rank_one_update(
     sigma
         Its strength, of either sign.
     n_threads
-        Threads for the roots, with the same result. It pays only for n in the thousands.
+        Threads that share the search for the eigenvalues, with the same result. Most of the time
+        goes on a matrix product, which they do not share, so expect no gain.
 
     Returns
     -------
@@ -47,8 +48,8 @@ def rank_one_update(
     array([[2., 1.],
            [1., 2.]])
     """
-    values, direction = _copy("w", w), _copy("u", u)
-    vectors = _copy("V", np.asarray(V).T)
+    values, direction = _reals("w", w), _reals("u", u)
+    vectors = _reals("V", np.asarray(V).T)
     n = values.size
     if (values.shape, vectors.shape, direction.shape) != ((n,), (n, n), (n,)):
         raise ValueError(
@@ -59,15 +60,15 @@ def rank_one_update(
         raise ValueError(f"sigma must be finite, not {sigma}")
     if n_threads != 1:
         params.integer("n_threads", n_threads, 1, 1024)
-    if n and not RankOne().apply(values, vectors, direction, sigma, n_threads):
+    if not n:
+        return values.copy(), vectors.copy()
+    result = RankOne().updated(values, vectors, direction, sigma, n_threads)
+    if result is None:
         for name, array in ("w", values), ("V", vectors), ("u", direction):
             if not np.isfinite(array).all():
                 raise ValueError(f"{name} must be finite, but holds NaN or infinity")
         raise ValueError("the updated matrix would overflow: rescale w, u or sigma")
-    if np.count_nonzero(values[1:] < values[:-1]):
-        order = np.argsort(values, kind="stable")
-        values, vectors = values[order], vectors[order]
-    return values, vectors.T
+    return result[0], result[1].T
 
 
 def soft_threshold(x: ArrayLike, tau: float) -> NDArray[np.float64]:
@@ -79,13 +80,13 @@ def soft_threshold(x: ArrayLike, tau: float) -> NDArray[np.float64]:
     >>> linalg.soft_threshold([-3.0, 0.5, 2.0], 1.0)
     array([-2.,  0.,  1.])
     """
-    result = _copy("x", x)
+    result = _reals("x", x).copy()
     soft_in_place(result.reshape(-1), params.real("tau", tau))
     return result if result.ndim else result[()]
 
 
-def _copy(name: str, given: ArrayLike) -> NDArray[np.float64]:
+def _reals(name: str, given: ArrayLike) -> NDArray[np.float64]:
     array = np.asarray(given)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
-    return np.array(array, np.float64, order="C")
+    return array.astype(np.float64, "C", copy=not array.flags.aligned)

@@ -14,13 +14,13 @@ cdef class RankOne:
     cdef int* source
     cdef double* poles
     cdef double* weights
+    cdef double* squares
     cdef double* root_poles
     cdef double* root_offsets
     cdef double* scratch
     cdef double* rotation
     cdef double* old_vectors
-    cdef int[::1] _indices
-    cdef double[::1] _numbers
+    cdef double[::1] _memory
 
     cdef int reserve(self, Py_ssize_t rank, Py_ssize_t length) except -1
     cdef void update(
@@ -30,7 +30,7 @@ cdef class RankOne:
     cdef bint _normalise(self, Py_ssize_t rank, double* d, double* z, double sigma) noexcept nogil
     cdef void _deflate(
         self, Py_ssize_t rank, double* d, double* z,
-        double* vectors, Py_ssize_t length, Py_ssize_t stride,
+        const double* vectors, Py_ssize_t length, Py_ssize_t stride,
     ) noexcept nogil
     cdef void _solve(self, Py_ssize_t first, Py_ssize_t last) noexcept nogil
     cdef void _rescue(self) noexcept nogil

@@ -8,11 +8,11 @@ class RankOne:
     sweeps: int
     @property
     def fallbacks(self) -> int: ...
-    def apply(
+    def updated(
         self,
-        d: NDArray[np.float64],
+        w: NDArray[np.float64],
         vectors: NDArray[np.float64],
         u: NDArray[np.float64],
         sigma: float,
         n_threads: int,
-    ) -> bool: ...
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None: ...

@@ -20,7 +20,7 @@ import numpy as np
 cdef extern from "streamlearn/linalg/secular.h" nogil:
     enum: SL_LANES
     void sl_secular_roots(
-        Py_ssize_t n, Py_ssize_t first, Py_ssize_t last, const double* d, const double* z,
+        Py_ssize_t n, Py_ssize_t first, Py_ssize_t last, const double* d, const double* w,
         int sweeps, double* pole, double* offset,
     ) noexcept
     void sl_secular_weights(
@@ -39,6 +39,11 @@ cdef inline Py_ssize_t _padded(Py_ssize_t n) noexcept nogil:
     return (n + SL_LANES - 1) // SL_LANES * SL_LANES
 
 
+cdef inline Py_ssize_t _pitch(Py_ssize_t length) noexcept nogil:
+    """An odd number of cache lines a row, so that a column's lines do not evict each other."""
+    return _padded(length) | SL_LANES
+
+
 @cython.final
 cdef class RankOne:
     """Workspace for updates. A root still open after `sweeps` goes to LAPACK, in `fallbacks`."""
@@ -48,18 +53,18 @@ cdef class RankOne:
 
     cdef int reserve(self, Py_ssize_t rank, Py_ssize_t length) except -1:
         rank = _padded(max(rank, 1))
-        self._indices = np.empty(2 * rank, np.int32)
-        self._numbers = np.empty(rank * (5 + rank + _padded(length)) + SL_LANES)
-        self.order = &self._indices[0]
-        self.source = self.order + rank
-        self.poles = &self._numbers[0]
+        self._memory = np.empty(rank * (7 + rank + _pitch(length)) + SL_LANES)
+        self.poles = &self._memory[0]
         self.poles += -(<size_t>self.poles // sizeof(double)) % SL_LANES  # onto a cache line
         self.weights = self.poles + rank
-        self.root_poles = self.weights + rank
+        self.squares = self.weights + rank
+        self.root_poles = self.squares + rank
         self.root_offsets = self.root_poles + rank
         self.scratch = self.root_offsets + rank
         self.rotation = self.scratch + rank
         self.old_vectors = self.rotation + rank * rank
+        self.order = <int*>(self.old_vectors + rank * _pitch(length))
+        self.source = self.order + rank
         return 0
 
     cdef void update(
@@ -100,16 +105,21 @@ cdef class RankOne:
 
     cdef void _deflate(
         self, Py_ssize_t rank, double* d, double* z,
-        double* vectors, Py_ssize_t length, Py_ssize_t stride,
+        const double* vectors, Py_ssize_t length, Py_ssize_t stride,
     ) noexcept nogil:
-        """List in `source` the rows that the update mixes, then those it leaves alone."""
-        cdef Py_ssize_t step, i, last, kept = 0, dropped = rank
+        """Gather in `old_vectors` the rows that the update mixes, then those it leaves alone.
+
+        `source` says where each came from.
+        """
+        cdef Py_ssize_t step, i, last, kept = 0, dropped = rank, pitch = _pitch(length)
+        cdef double* old = self.old_vectors
         cdef double norm = sqrt(simd.dot(rank, z, z)), gap, radius, cosine, sine
         for step in range(rank):
             i = self.order[step if self.sign > 0 else rank - 1 - step]
             if norm * fabs(z[i]) <= NEGLIGIBLE:
                 dropped -= 1
                 self.source[dropped] = i
+                memcpy(old + dropped * pitch, vectors + i * stride, length * sizeof(double))
                 continue
             if kept:
                 last = self.source[kept - 1]
@@ -118,27 +128,32 @@ cdef class RankOne:
                     # Two poles too close to tell apart: rotate all of z onto the second.
                     radius = hypot(z[i], z[last])
                     cosine, sine = z[i] / radius, z[last] / radius
-                    _turn(length, vectors + last * stride, vectors + i * stride, cosine, sine)
                     d[last] += gap * sine * sine
                     d[i] -= gap * sine * sine
                     z[i] = radius
-                    kept -= 1
                     dropped -= 1
-                    self.source[dropped] = last
+                    self.source[kept - 1], self.source[dropped] = i, last
+                    _turn(
+                        length, old + (kept - 1) * pitch, vectors + i * stride,
+                        old + dropped * pitch, cosine, sine,
+                    )
+                    continue
             self.source[kept] = i
+            memcpy(old + kept * pitch, vectors + i * stride, length * sizeof(double))
             kept += 1
         self.n_kept = kept
         for i in range(_padded(kept)):
             self.poles[i] = d[self.source[i]] if i < kept else 1e300
             self.weights[i] = z[self.source[i]] if i < kept else 0
+            self.squares[i] = self.weights[i] * self.weights[i]
 
     cdef void _solve(self, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
         if self.n_kept == 1:
             self.root_poles[0] = self.poles[0]
-            self.root_offsets[0] = self.weights[0] * self.weights[0]
+            self.root_offsets[0] = self.squares[0]
         else:
             sl_secular_roots(
-                self.n_kept, first, last, self.poles, self.weights,
+                self.n_kept, first, last, self.poles, self.squares,
                 self.sweeps if self.n_kept > 2 else BISECTIONS,
                 self.root_poles, self.root_offsets,
             )
@@ -162,7 +177,7 @@ cdef class RankOne:
                 self.root_offsets[i] = -gaps[j]
             else:
                 sl_secular_roots(
-                    n, i, i + 1, self.poles, self.weights, BISECTIONS,
+                    n, i, i + 1, self.poles, self.squares, BISECTIONS,
                     self.root_poles, self.root_offsets,
                 )
 
@@ -170,20 +185,17 @@ cdef class RankOne:
         self, Py_ssize_t rank, double* d, double* vectors, Py_ssize_t length, Py_ssize_t stride
     ) noexcept nogil:
         """Write the new eigenpairs, ascending, followed by the deflated ones."""
-        cdef Py_ssize_t i, n = self.n_kept, width = _padded(n), pitch = _padded(length)
+        cdef Py_ssize_t i, n = self.n_kept, width = _padded(n), pitch = _pitch(length)
         cdef double* old = self.old_vectors
         cdef double* rotation = self.rotation
         cdef bint ascending = self.sign > 0
         self._rescue()
-        sl_secular_weights(
-            n, self.poles, self.root_poles, self.root_offsets, self.weights
-        )
+        sl_secular_weights(n, self.poles, self.root_poles, self.root_offsets, self.weights)
         sl_secular_vectors(
             n, self.poles, self.weights, self.root_poles, self.root_offsets,
             rotation if ascending else rotation + (n - 1) * width, width if ascending else -width,
         )
         for i in range(rank):
-            memcpy(old + i * pitch, vectors + self.source[i] * stride, length * sizeof(double))
             self.scratch[i] = d[self.source[i]]
         gemm(False, False, n, length, n, 1.0, rotation, width, old, pitch, 0.0, vectors, stride)
         for i in range(n):
@@ -193,25 +205,28 @@ cdef class RankOne:
             d[i] = self.scratch[i]
         simd.scale(rank, self.sign * self.unit, d)
 
-    def apply(
-        self, double[::1] d, double[:, ::1] vectors, const double[::1] u, double sigma,
+    def updated(
+        self, const double[::1] w, const double[:, ::1] vectors, const double[::1] u, double sigma,
         int n_threads,
     ):
-        """Add sigma uu' in place. Return False, with nothing changed, if that is not finite."""
+        """New eigenvalues, ascending, and vectors, with sigma uu' added. None if not finite."""
         cdef Py_ssize_t i, rank = vectors.shape[0], length = vectors.shape[1]
-        cdef double* z
         cdef double size = 0, root = sqrt(fabs(sigma))
-        if d.shape[0] != rank or u.shape[0] != length or rank == 0:
+        if w.shape[0] != rank or u.shape[0] != length or rank == 0:
             raise ValueError("the eigenvalues, the vectors and u do not fit together")
         self.reserve(rank, length)
-        z = self.scratch  # free until the deflation has read z
+        values, rows = np.empty(rank), np.empty((rank, length))
+        cdef double[::1] d = values
+        cdef double[:, ::1] out = rows
+        cdef double* z = self.scratch  # free until the deflation has read z
         with nogil:
             simd.matvec(rank, length, &vectors[0, 0], length, &u[0], z)
             for i in range(rank):
+                d[i] = w[i]
                 size += (root * z[i]) * (root * z[i]) + fabs(d[i]) / rank
             if not size < 1e305:
                 with gil:
-                    return False
+                    return None
             if self._normalise(rank, &d[0], z, sigma):
                 self._deflate(rank, &d[0], z, &vectors[0, 0], length, length)
                 if n_threads > 1 and self.n_kept > SL_LANES:
@@ -219,8 +234,14 @@ cdef class RankOne:
                         self._solve_on_threads(n_threads)
                 else:
                     self._solve(0, self.n_kept)
-                self._rotate(rank, &d[0], &vectors[0, 0], length, length)
-        return True
+                self._rotate(rank, &d[0], &out[0, 0], length, length)
+            else:
+                memcpy(&out[0, 0], &vectors[0, 0], rank * length * sizeof(double))
+        for i in range(1, rank):
+            if d[i] < d[i - 1]:
+                order = np.argsort(values, kind="stable")
+                return values[order], rows[order]
+        return values, rows
 
     def _solve_on_threads(self, Py_ssize_t n_threads):
         # Shares are whole blocks of lanes, so each root is found exactly as on one thread.
@@ -236,8 +257,8 @@ cdef class RankOne:
 
 
 cdef inline void _turn(
-    Py_ssize_t n, double* x, double* y, double cosine, double sine
+    Py_ssize_t n, double* kept, const double* new, double* dropped, double cosine, double sine
 ) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
-        x[i], y[i] = cosine * x[i] - sine * y[i], sine * x[i] + cosine * y[i]
+        dropped[i], kept[i] = cosine * kept[i] - sine * new[i], sine * kept[i] + cosine * new[i]

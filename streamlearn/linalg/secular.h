@@ -1,8 +1,8 @@
 /* The eigensystem of diag(d) + zz', for d strictly increasing and no negligible z.
  *
- * Root i of f(x) = 1 + sum_j z_j^2 / (d_j - x) lies between d_i and d_{i+1}. It is kept as
- * pole[i] + offset[i], where pole[i] is the nearer of the two, so that every d_j - root is known
- * to full relative accuracy. Each SIMD lane finds one root, by the "middle way" of R.-C. Li,
+ * With w = z^2, root i of f(x) = 1 + sum_j w_j / (d_j - x) lies between d_i and d_{i+1}. It is
+ * kept as pole[i] + offset[i], where pole[i] is the nearer of the two, so that every d_j - root is
+ * known to full relative accuracy. Each SIMD lane finds one root, by the "middle way" of R.-C. Li,
  * "Solving secular equations stably and efficiently" (1993), inside a bracket.
  */
 #ifndef STREAMLEARN_SECULAR_H
@@ -20,46 +20,47 @@ typedef struct {
     double f[SL_LANES], size[SL_LANES], slope_left[SL_LANES], slope_right[SL_LANES];
 } sl_roots;
 
-/* Add the terms of poles j to end - 1, and their slopes. Two poles share one division. */
+/* Add the terms of poles j to end - 1, and their slopes. Two poles share one division, and
+ * as little as possible waits for it. */
 SL_INLINE void sl_add_terms(const sl_roots *r, ptrdiff_t j, ptrdiff_t end, const double *d,
-                            const double *z, double *sum, double *slope)
+                            const double *w, double *sum, double *slope)
 {
     for (; j + 1 < end; j += 2) {
         SL_EACH_LANE(l) {
             const double p = (d[j] - r->pole[l]) - r->offset[l];
             const double q = (d[j + 1] - r->pole[l]) - r->offset[l];
-            const double inverse = 1 / (p * q), a = z[j] * q * inverse, b = z[j + 1] * p * inverse;
-            sum[l] += z[j] * a + z[j + 1] * b;
-            slope[l] += a * a + b * b;
+            const double inverse = 1 / (p * q), a = w[j] * q, b = w[j + 1] * p;
+            sum[l] += (a + b) * inverse;
+            slope[l] += (a * q + b * p) * (inverse * inverse);
         }
     }
     if (j < end) {
         SL_EACH_LANE(l) {
-            const double a = z[j] / ((d[j] - r->pole[l]) - r->offset[l]);
-            sum[l] += z[j] * a;
-            slope[l] += a * a;
+            const double over_p = 1 / ((d[j] - r->pole[l]) - r->offset[l]), a = w[j] * over_p;
+            sum[l] += a;
+            slope[l] += a * over_p;
         }
     }
 }
 
 /* f at each lane's point, the size of its terms, and its slope from each side. */
-SL_INLINE void sl_evaluate(sl_roots *r, ptrdiff_t n, const double *d, const double *z)
+SL_INLINE void sl_evaluate(sl_roots *r, ptrdiff_t n, const double *d, const double *w)
 {
     const ptrdiff_t first = (ptrdiff_t)r->split[0] + 1;
     const ptrdiff_t last = (ptrdiff_t)r->split[SL_LANES - 1] + 1;
     double left[SL_LANES] = {0}, slope_left[SL_LANES] = {0};
     double right[SL_LANES] = {0}, slope_right[SL_LANES] = {0};
-    sl_add_terms(r, 0, first, d, z, left, slope_left);
-    sl_add_terms(r, last, n, d, z, right, slope_right);
+    sl_add_terms(r, 0, first, d, w, left, slope_left);
+    sl_add_terms(r, last, n, d, w, right, slope_right);
     for (ptrdiff_t j = first; j < last; j++) { /* left of some lanes, and right of the others */
         const double index = (double)j;
         SL_EACH_LANE(l) {
-            const double a = z[j] / ((d[j] - r->pole[l]) - r->offset[l]);
+            const double over_p = 1 / ((d[j] - r->pole[l]) - r->offset[l]), a = w[j] * over_p;
             const double on_left = index <= r->split[l] ? a : 0.0, on_right = a - on_left;
-            left[l] += z[j] * on_left;
-            right[l] += z[j] * on_right;
-            slope_left[l] += on_left * on_left;
-            slope_right[l] += on_right * on_right;
+            left[l] += on_left;
+            right[l] += on_right;
+            slope_left[l] += on_left * over_p;
+            slope_right[l] += on_right * over_p;
         }
     }
     SL_EACH_LANE(l) {
@@ -85,7 +86,7 @@ SL_INLINE double sl_within(double x, double low, double high)
 
 /* Look at the middle of each interval, pick the nearer pole, and guess from the two poles. */
 SL_INLINE void sl_start(sl_roots *r, ptrdiff_t n, ptrdiff_t first, const double *d,
-                        const double *z, double reach)
+                        const double *w, double reach)
 {
     double w_left[SL_LANES], w_right[SL_LANES];
     for (int l = 0; l < SL_LANES; l++) {
@@ -96,10 +97,10 @@ SL_INLINE void sl_start(sl_roots *r, ptrdiff_t n, ptrdiff_t first, const double 
         r->side[l] = i < n - 1 ? -1 : 1;
         r->pole[l] = d[i];
         r->offset[l] = (i < n - 1 ? d[i + 1] - d[i] : reach) / 2;
-        w_left[l] = z[split] * z[split];
-        w_right[l] = z[split + 1] * z[split + 1];
+        w_left[l] = w[split];
+        w_right[l] = w[split + 1];
     }
-    sl_evaluate(r, n, d, z);
+    sl_evaluate(r, n, d, w);
     SL_EACH_LANE(l) {
         const double half = r->offset[l], side = r->side[l];
         const double c = r->f[l] - w_left[l] / ((r->left[l] - r->pole[l]) - half)
@@ -137,15 +138,17 @@ SL_INLINE void sl_step(sl_roots *r, double *open)
 
 /* Roots first to last - 1, for n > 1. One that has not settled in `sweeps` gets offset 0. */
 SL_KERNEL void sl_secular_roots(ptrdiff_t n, ptrdiff_t first, ptrdiff_t last, const double *d,
-                                const double *z, int sweeps, double *pole, double *offset)
+                                const double *w, int sweeps, double *pole, double *offset)
 {
-    const double reach = sl_dot_inline(n, z, z) * (1 + 8 * DBL_EPSILON);
+    double reach = 0;
+    for (ptrdiff_t j = 0; j < n; j++) reach += w[j];
+    reach *= 1 + (n + 8) * DBL_EPSILON; /* no root is farther than this beyond the last pole */
     for (; first < last; first += SL_LANES) {
         sl_roots r;
         double open[SL_LANES] = {1, 1, 1, 1, 1, 1, 1, 1};
-        sl_start(&r, n, first, d, z, reach);
+        sl_start(&r, n, first, d, w, reach);
         for (int sweep = 0; sweep < sweeps && sl_fold(open) > 0; sweep++) {
-            sl_evaluate(&r, n, d, z);
+            sl_evaluate(&r, n, d, w);
             sl_step(&r, open);
         }
         for (int l = 0; l < SL_LANES && first + l < last; l++) {
@@ -155,6 +158,8 @@ SL_KERNEL void sl_secular_roots(ptrdiff_t n, ptrdiff_t first, ptrdiff_t last, co
     }
 }
 
+SL_INLINE double sl_gap(double a, double b) { return a == b ? 1.0 : a - b; }
+
 /* Replace z by the vector for which the computed roots are exact (Gu and Eisenstat, 1994).
  * Here and below, d and z are padded to a whole number of lanes. */
 SL_KERNEL void sl_secular_weights(ptrdiff_t n, const double *d, const double *pole,
@@ -162,11 +167,17 @@ SL_KERNEL void sl_secular_weights(ptrdiff_t n, const double *d, const double *po
 {
     for (ptrdiff_t j = 0; j < n; j += SL_LANES) {
         double product[SL_LANES] = {1, 1, 1, 1, 1, 1, 1, 1};
-        for (ptrdiff_t i = 0; i < n; i++) {
+        ptrdiff_t i = 0;
+        for (; i + 1 < n; i += 2) { /* two roots share one division */
             SL_EACH_LANE(l) {
-                const double gap = d[i] - d[j + l];
-                product[l] *= ((pole[i] - d[j + l]) + offset[i]) / (gap == 0 ? 1.0 : gap);
+                const double x = d[j + l];
+                product[l] *= ((pole[i] - x) + offset[i]) * ((pole[i + 1] - x) + offset[i + 1])
+                              / (sl_gap(d[i], x) * sl_gap(d[i + 1], x));
             }
+        }
+        if (i < n) {
+            SL_EACH_LANE(l)
+                product[l] *= ((pole[i] - d[j + l]) + offset[i]) / sl_gap(d[i], d[j + l]);
         }
         for (int l = 0; l < SL_LANES; l++)
             z[j + l] = j + l < n ? copysign(sqrt(fabs(product[l])), z[j + l]) : 0;
@@ -175,8 +186,8 @@ SL_KERNEL void sl_secular_weights(ptrdiff_t n, const double *d, const double *po
 
 /* The unit eigenvectors, each written `step` places after the last, and padded with zeros. */
 SL_KERNEL void sl_secular_vectors(ptrdiff_t n, const double *d, const double *z,
-                                  const double *pole, const double *offset, double *q,
-                                  ptrdiff_t step)
+                                  const double *pole, const double *offset,
+                                  double *__restrict q, ptrdiff_t step)
 {
     for (ptrdiff_t i = 0; i < n; i++, q += step) {
         double squares[SL_LANES] = {0};

@@ -55,9 +55,9 @@ def test_weights_of_every_size(seed):
 def test_lapack_takes_the_roots_that_do_not_settle(n, sigma):
     w, V, u = problem(0, n)
     for sweeps, fallbacks in ((0, n), (16, 0)):
-        solver, values, rows = RankOne(), w.copy(), V.T.copy()
+        solver = RankOne()
         solver.sweeps = sweeps
-        solver.apply(values, rows, u, sigma, 1)
+        values, rows = solver.updated(w, V.T.copy(), u, sigma, 1)
         assert solver.fallbacks == fallbacks
         assert_decomposes(w, V, u, sigma, (values, rows.T))
 
@@ -72,6 +72,9 @@ def test_threads_give_the_same_bits():
 def test_arguments_are_left_alone_and_a_zero_update_only_sorts():
     w, V, u = problem(0, 5)
     V = np.asfortranarray(V)
+    V.flags.writeable = False
+    assert not any(map(np.shares_memory, linalg.rank_one_update(np.sort(w), V, u, 0.0), (w, V)))
+    linalg.rank_one_update(np.ones(5), V, u)  # equal eigenvalues turn pairs of vectors
     linalg.rank_one_update(w, V, u)
     np.testing.assert_equal((w, V, u), problem(0, 5))
     for result in linalg.rank_one_update(w, V, 0 * u), linalg.rank_one_update(w, V, u, 0.0):
