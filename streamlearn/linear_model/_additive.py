@@ -1,48 +1,53 @@
 """Group sparse additive models."""
 
 from collections.abc import Hashable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from river import base
 
-from streamlearn._core import frames, params, values
-from streamlearn._core.learner import Learner
-from streamlearn.linear_model._base import Sample, to_weight
-from streamlearn.linear_model._curves.fit import Curves
-from streamlearn.linear_model._curves.state import AdditiveState
+from streamlearn._core import params
+from streamlearn._core.categories import Category, column_of
+from streamlearn.linear_model._base import Sample
+from streamlearn.linear_model._curves.form import CurveForm
+from streamlearn.linear_model._curves.migration import AdditiveState
+from streamlearn.linear_model._regressors import _OneTarget
+from streamlearn.linear_model._sparse import explanation
+from streamlearn.linear_model._sparse.settings import Settings, checked_forgetting
 from streamlearn.optim import Report
 from streamlearn.optim._problem import MOST_ITERATIONS, TOLERANCE, Effort
 from streamlearn.penalties import GroupLasso
 from streamlearn.penalties._groups import Grouping
 
 
-class AdditiveRegressor(Learner, base.MiniBatchRegressor):
+class AdditiveRegressor(_OneTarget, base.MiniBatchRegressor):
     """A sum of curves, one a feature, that are kept or dropped in groups (GroupSpAM).
 
     Following Yin, Chen and Xing (2012), with each curve f_j centred, it minimises
 
-        mean((y - b - Σ f_j(x_j))²) / 2 + alpha Σ_g sqrt(|g| Σ_{j in g} mean(f_j²)).
+        mean(loss(y, b + Σ f_j(x_j))) + alpha Σ_g sqrt(|g| Σ_{j in g} mean(f_j²)).
 
     Each curve is a cubic spline whose knots follow the feature's quantiles, and is flat beyond
     them. A roughness penalty that fades as 1 / rows steadies it where data is thin. A missing
-    value contributes nothing.
+    value contributes nothing. A column of categories has a height for each of its values.
 
     Parameters
     ----------
     alpha
-        The strength, in the target's units. None picks it from the stream, and skips the odd row
-        whose target lies far outside the range of all before it.
+        The strength, in the target's units. None picks it from the stream.
     groups
         `{group: features}`, or a function from a feature to its group. Any other feature is a
         group by itself, so None gives SpAM (Ravikumar, Lafferty, Liu and Wasserman, 2009).
     n_splines
         How many B-splines make a curve.
     forgetting
-        What each row multiplies the weight of the earlier ones by.
+        What each row multiplies the weight of the earlier ones by, or "auto" for the best of four.
     max_features
-        More features are refused: memory and time grow as `(n_splines * features)²`.
+        More features are refused: memory and time grow as `(n_splines * features)²`. So are
+        more than 10,000 splines in all. Each value of a column of categories counts as a feature.
+    loss, quantile, nominal_attributes, confidence_level
+        As for `SparseRegressor`.
 
     Examples
     --------
@@ -58,63 +63,87 @@ class AdditiveRegressor(Learner, base.MiniBatchRegressor):
     array([ 0.9, -1.3,  0.9])
     """
 
-    _state: AdditiveState
-
     def __init__(
         self,
         alpha: float | None = None,
         groups: Grouping | None = None,
         n_splines: int = 8,
-        forgetting: float = 1.0,
+        forgetting: float | str = 1.0,
         max_features: int = 500,
+        loss: str = "squared",
+        quantile: float = 0.5,
+        nominal_attributes: Any = None,
+        confidence_level: float = 0.95,
     ) -> None:
         grouping = GroupLasso(alpha, {} if groups is None else groups)
         self.alpha = grouping.alpha
         self.groups = None if groups is None else grouping.groups
         self.n_splines = params.integer("n_splines", n_splines, 4, 32)
-        self.forgetting = params.real("forgetting", forgetting, 0, 1, above=True)
+        self.forgetting, memories = checked_forgetting(forgetting)
         self.max_features = params.integer("max_features", max_features)
-        curves = Curves(grouping, self.n_splines, self.forgetting)
-        self._state = AdditiveState(curves, self.max_features)
-
-    def learn_one(self, x: Sample, y: float, w: float = 1.0) -> None:
-        """Learn a row and its target, with sample weight `w`."""
-        self._state.learn_one(x, values.to_target(y), to_weight(w))
-
-    def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
-        """`learn_one` for each row. `w` is one sample weight a row, or one for all."""
-        batch = frames.to_batch(X)
-        n = len(batch)
-        self._state.learn_many(batch, frames.to_targets(y, n), frames.to_weights(w, n))
-
-    def predict_one(self, x: Sample) -> float:
-        """The intercept plus each feature's curve."""
-        return self._state.predict_one(x)
-
-    def predict_many(self, X: Any) -> Any:
-        """`predict_one` for each row."""
-        return frames.series_like(X, self._state.predict_many(frames.to_batch(X)))
+        self.nominal_attributes = params.nominal(nominal_attributes)
+        self._set_loss(loss, quantile, confidence_level)
+        settings = Settings(
+            grouping,
+            self.loss,
+            "auto",
+            joint=True,
+            max_features=self.max_features,
+            quantile=self.quantile,
+            memories=memories,
+            nominal=self.nominal_attributes,
+            n_splines=self.n_splines,
+        )
+        advice = (
+            "raise max_features or lower n_splines, or choose among them first with SparseRegressor"
+        )
+        self._state = AdditiveState(settings, CurveForm, advice)
 
     def solve(self, tol: float = TOLERANCE, max_iter: int = MOST_ITERATIONS) -> Report:
         """Move the curves to the optimum for all the rows seen, and report how close they came."""
         effort = Effort("auto", params.real("tol", tol), params.integer("max_iter", max_iter))
-        return self._state.solve(effort) or Report(0.0, 0.0, 0, True, "apg")
+        return self._state.visit_rivals(lambda rivals: rivals.form.solve(effort))
 
     @property
     def selected_features(self) -> list[Hashable]:
-        """The features whose curves are not zero, in order of arrival."""
-        return list(self._state.selected()[0])
+        """The columns whose curves are not zero, in order of arrival."""
+        return list(dict.fromkeys(map(column_of, self._state.visit(CurveForm.ends))))
 
     @property
     def intercept(self) -> float:
-        """The mean target, to which the curves are added."""
-        return self._state.selected()[1]
+        """What the curves are added to: with the squared loss, the mean target."""
+        return self._state.visit(lambda form: form.curves.intercept)
 
     def component(self, feature: Hashable, values: ArrayLike) -> NDArray[np.float64]:
-        """A feature's curve at these values. Its mean over the stream is zero."""
-        points = np.asarray(values, np.float64)
-        return self._state.component(feature, points.ravel()).reshape(points.shape)
+        """A column's curve at these numbers or categories. Its mean over the stream is zero."""
+        return self._state.visit(lambda form: _heights(form, feature, values))
 
-    def _merge(self, models: list[Self]) -> None:
-        if models:
-            self._state.merge([model.clone(include_attributes=True)._state for model in models])
+    def debug_one(self, x: Sample, decimals: int = 5) -> str:
+        """A table of the terms that add up to the prediction, or with "poisson" to its log."""
+        decimals = params.integer("decimals", decimals, 0, 100)
+
+        def explain(form: CurveForm, row: dict[int, float]) -> str:
+            terms = dict.fromkeys(map(column_of, form.features.names()), 0.0)
+            for name, slot in zip(form.features.names(), form.features.slots(), strict=True):
+                terms[column_of(name)] += form.component(slot, np.array([row.get(slot, 0.0)]))[0]
+            cells = explanation.cells(form.features, x, row)
+            given = {cell.column for cell in cells}
+            absent = [name for name, term in terms.items() if term and name not in given]
+            cells += [explanation.Cell(name, "absent", -1, 0.0, False) for name in absent]
+            heights = [terms.get(cell.column, 0.0) for cell in cells]
+            return explanation.of_curves(cells, heights, form.curves.intercept, decimals)
+
+        return self._state.visit_row(x, explain)
+
+
+def _heights(form: CurveForm, feature: Hashable, values: ArrayLike) -> NDArray[np.float64]:
+    names = form.features.names()
+    if levels := [name for name in names if type(name) is Category and name.column == feature]:
+        given = np.asarray(values, object)
+        marks = [np.array([value == name.value for value in given.flat], float) for name in levels]
+        heights = map(form.component, map(form.features.find, levels), marks)
+        return np.sum(list(heights), axis=0).reshape(given.shape)
+    if (slot := form.features.find(feature)) < 0:
+        raise ValueError(f"the model has not seen a feature called {feature!r}")
+    points = np.asarray(values, np.float64)
+    return form.component(slot, points.ravel()).reshape(points.shape)

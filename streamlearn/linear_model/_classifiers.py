@@ -1,18 +1,19 @@
 """Classification under any penalty."""
 
+import inspect
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from river import base
 from scipy import special
 
 from streamlearn._core import frames, params, values
 from streamlearn.linear_model._base import Sample, Weights, _SparseLinear, to_weight
-from streamlearn.linear_model._sparse import targets
-from streamlearn.linear_model._sparse.state import LinearState
+from streamlearn.linear_model._sparse import explanation, targets
+from streamlearn.linear_model._sparse.form import Form, positive_class
+from streamlearn.optim._batch import Array
 from streamlearn.penalties import Penalty
 
 
@@ -22,21 +23,40 @@ class _Classification(_SparseLinear):
         penalty: Penalty | None = None,
         loss: str = "logistic",
         standardize: bool = True,
-        forgetting: float = 1.0,
+        forgetting: float | str = 1.0,
         max_features: int = 1_000_000,
         learning_rate: float | None = None,
+        solver: str = "auto",
+        nominal_attributes: Any = None,
     ) -> None:
-        settings = self._settings(penalty, standardize, forgetting, max_features, learning_rate)
         self.loss = params.choice("loss", loss, ("logistic", "hinge"))
+        settings = self._settings(
+            penalty,
+            solver,
+            standardize,
+            forgetting,
+            max_features,
+            learning_rate,
+            nominal_attributes,
+        )
         classes = not isinstance(self, base.MultiLabelClassifier)
-        self._state = LinearState(settings._replace(loss=loss, exclusive=classes, joint=classes))
+        self._open(settings._replace(exclusive=classes, joint=classes))
+
+    @classmethod
+    def _migrated_parameters(cls, parameters: dict[str, Any], version: int) -> dict[str, Any]:
+        knew_only_ftrl = version == 1 and "solver" in inspect.signature(cls).parameters
+        return {"solver": "ftrl"} | parameters if knew_only_ftrl else parameters
+
+    def path(self, alphas: Iterable[float]) -> list[dict[Any, Weights]]:
+        """The optimal `weights` at each strength, as `alpha_max` measures it. Nothing changes."""
+        return self._path(alphas)
 
 
 class SparseClassifier(_Classification, base.MiniBatchClassifier):
-    """A linear classifier with exact zeros: it minimises `mean(loss) + penalty(w)` by FTRL.
+    """A linear classifier with exact zeros: it minimises `mean(loss) + penalty(w)`.
 
-    It needs no scaler and no tuning, and a row costs only its non-zeros (McMahan, 2011). Two
-    classes share one vector of weights. From three on, each has its own.
+    It needs no scaler and no tuning. Two classes share one vector of weights. From three on, each
+    has its own.
 
     Parameters
     ----------
@@ -50,11 +70,19 @@ class SparseClassifier(_Classification, base.MiniBatchClassifier):
         Whether the penalty sees each weight times its feature's deviation, so that units do not
         matter. Either way, `weights` is in raw units and no scale can make learning diverge.
     forgetting
-        What each row multiplies the weight of the earlier ones by.
+        What each row multiplies the weight of the earlier ones by: 0.999 remembers about the last
+        1,000. "auto" runs four memories side by side, and answers with the best of late.
     max_features
         Past this many features, the least useful ones are evicted.
     learning_rate
-        None sets it from the length of the rows.
+        FTRL's. None sets it from the length of the rows.
+    solver
+        "covariance" comes close to the batch fit in one pass, and costs the square of the number
+        of features a row. "ftrl" (McMahan, 2011) costs only a row's non-zeros. "auto" runs both and
+        answers with the better of late, until the first grows costly: past 568 features for two
+        classes, or 157 for ten. "hinge" always uses FTRL.
+    nominal_attributes
+        The features that hold categories: a list of names, or "auto" for those with text.
 
     Examples
     --------
@@ -66,11 +94,13 @@ class SparseClassifier(_Classification, base.MiniBatchClassifier):
     True
     """
 
+    _outputs_are = "classes"
+
     def learn_one(self, x: Sample, y: Hashable, w: float = 1.0) -> None:
         """Learn a row and its class, with sample weight `w`."""
         self._state.learn_one(x, values.to_label(y), 1.0, to_weight(w))
 
-    def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], NDArray[np.float64]]:
+    def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], Array]:
         return targets.to_class_column(y, n_rows)
 
     def predict_one(self, x: Sample, **kwargs: Any) -> Any:
@@ -91,18 +121,22 @@ class SparseClassifier(_Classification, base.MiniBatchClassifier):
         shares = special.softmax(scores, axis=1) if scores.size else scores
         return frames.frame_like(X, shares, classes)
 
-    def _coefficients(self) -> tuple[dict[Any, Weights], dict[Any, float]]:
-        weights, intercepts = super()._coefficients()
-        if len(weights) in (1, 2):
-            try:
-                positive = max(weights)
-            except TypeError:
-                positive = list(weights)[-1]
-            for label in weights:
-                times = 2.0 if label is positive else 0.0
-                weights[label] = {name: times * w for name, w in weights[label].items() if times}
-                intercepts[label] = times * intercepts[label] + 0.0
-        return weights, intercepts
+    def debug_one(self, x: Sample, decimals: int = 5) -> str:
+        """A table of the terms that add up to the predicted class's score.
+
+        Of two classes, it shows the log odds of the one that has the weights.
+        """
+        tables = self._explained(x, decimals)
+        classes = list(tables)
+        shown = sorted(classes, key=lambda label: -tables[label][0])[:1]
+        shown = [classes[positive_class(classes)]] if len(classes) == 2 else shown
+        return explanation.titled("Class", {label: tables[label] for label in shown})
+
+    def _shown(self, form: Form, columns: Array) -> Array:
+        if form.n_outputs not in (1, 2):
+            return columns
+        shown = form.outputs.slots()[positive_class(form.outputs.names())]
+        return 2 * columns * np.eye(form.n_outputs)[shown] + 0.0
 
     @property
     def weights(self) -> dict[Any, Weights]:
@@ -110,12 +144,12 @@ class SparseClassifier(_Classification, base.MiniBatchClassifier):
 
         Of two classes, the greater (such as True) has the log odds' weights, and the other none.
         """
-        return self._coefficients()[0]
+        return self._weights()
 
     @property
     def intercept(self) -> dict[Any, float]:
         """`{class: intercept}`."""
-        return self._coefficients()[1]
+        return self._intercepts()
 
     @property
     def _multiclass(self) -> bool:
@@ -139,11 +173,13 @@ class SparseMultiLabelClassifier(_Classification, base.MultiLabelClassifier):
     {'sport': True, 'money': False}
     """
 
+    _outputs_are = "labels"
+
     def learn_one(self, x: Sample, y: Mapping[Any, Any], w: float = 1.0) -> None:
         """Learn a row and its `{label: True or False}`, with sample weight `w`."""
         self._state.learn_targets(x, targets.to_targets(y, True), to_weight(w))
 
-    def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], NDArray[np.float64]]:
+    def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], Array]:
         return targets.to_target_table(y, n_rows, True)
 
     def predict_one(self, x: Sample, **kwargs: Any) -> dict[Any, bool]:
@@ -165,12 +201,16 @@ class SparseMultiLabelClassifier(_Classification, base.MultiLabelClassifier):
         scores, labels = self._state.scores_many(self._batch(X))
         return frames.frame_like(X, special.expit(scores), labels)
 
+    def debug_one(self, x: Sample, decimals: int = 5) -> str:
+        """For each label, a table of the terms that add up to its log odds."""
+        return explanation.titled("Label", self._explained(x, decimals))
+
     @property
     def weights(self) -> dict[Any, Weights]:
         """`{label: {feature: weight}}`, in raw units, without the zeros."""
-        return self._coefficients()[0]
+        return self._weights()
 
     @property
     def intercept(self) -> dict[Any, float]:
         """`{label: intercept}`."""
-        return self._coefficients()[1]
+        return self._intercepts()

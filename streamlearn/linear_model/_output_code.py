@@ -38,6 +38,8 @@ class OutputCodeClassifier(Learner, base.MiniBatchClassifier):
         On the bit models. None is an `L1` whose strength comes from the stream.
     max_features
         Past this many features, the least useful ones are evicted.
+    nominal_attributes
+        The features that hold categories: a list of names, or "auto" for those with text.
 
     Examples
     --------
@@ -61,6 +63,7 @@ class OutputCodeClassifier(Learner, base.MiniBatchClassifier):
         seed: int | None = None,
         penalty: Penalty | None = None,
         max_features: int = 1_000_000,
+        nominal_attributes: Any = None,
     ) -> None:
         self.n_bits = None if n_bits is None else params.integer("n_bits", n_bits, 1, 10_000)
         self.taxonomy = None if taxonomy is None else checked_taxonomy(taxonomy)
@@ -71,7 +74,9 @@ class OutputCodeClassifier(Learner, base.MiniBatchClassifier):
             raise ValueError(f"n_bits={n_bits} cannot tell {len(self.taxonomy)} classes apart")
         if penalty is not None and protocol.learned_axes(penalty):
             raise ValueError("penalty must have its tree or its edges given, since bits have none")
+        self.nominal_attributes = params.nominal(nominal_attributes)
         settings = Settings(penalty or L1(), "logistic", joint=True, max_features=self.max_features)
+        settings = settings._replace(nominal=self.nominal_attributes)
         self._state = CodeState(settings, self.n_bits, self.taxonomy, params.random_state(seed))
 
     def learn_one(self, x: Sample, y: Hashable, w: float = 1.0) -> None:
@@ -80,7 +85,7 @@ class OutputCodeClassifier(Learner, base.MiniBatchClassifier):
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """`learn_one` for each row. `w` is one sample weight a row, or one for all."""
-        batch = frames.to_batch(X)
+        batch = frames.to_batch(X, self._state.features)
         n = len(batch)
         self._state.learn_many(batch, frames.to_labels(y, n), frames.to_weights(w, n))
 
@@ -102,18 +107,26 @@ class OutputCodeClassifier(Learner, base.MiniBatchClassifier):
 
     def predict_many(self, X: Any) -> Any:
         """`predict_one` for each row."""
-        best, classes = self._state.scores_many(frames.to_batch(X), True)
+        best, classes = self._state.scores_many(frames.to_batch(X, self._state.features), True)
         return frames.series_like(X, [classes[int(k)] if classes else None for k in best[:, 0]])
 
     def predict_proba_many(self, X: Any) -> Any:
         """`predict_proba_one` for each row, with the classes in order of arrival."""
-        scores, classes = self._state.scores_many(frames.to_batch(X), False)
+        scores, classes = self._state.scores_many(frames.to_batch(X, self._state.features), False)
         return frames.frame_like(X, _shares(scores), classes)
 
     @property
     def code(self) -> dict[Any, np.ndarray]:
         """`{class: codeword}`, for the classes seen."""
         return self._state.codewords()
+
+    @property
+    def wild_counts(self) -> dict[Hashable, int]:
+        """How many of each feature's values were wild, and so counted as missing."""
+        return self._state.wild_counts()
+
+    def _learned(self) -> dict[str, int]:
+        return dict(zip(("rows", "features", "classes"), self._state.sizes(), strict=True))
 
     @property
     def _multiclass(self) -> bool:

@@ -1,42 +1,97 @@
-"""Least squares under any penalty."""
+"""Regression under any penalty."""
 
-import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from river import base
+from river.conf import Interval
 
 from streamlearn._core import frames, params, values
-from streamlearn.linear_model._base import Sample, Weights, _SparseLinear, named, to_weight
+from streamlearn._core.batch import Batch
+from streamlearn.linear_model._base import Sample, Weights, _Penalised, _SparseLinear, to_weight
+from streamlearn.linear_model._sparse import explanation, targets
 from streamlearn.linear_model._sparse import pairs as products
-from streamlearn.linear_model._sparse import targets
-from streamlearn.linear_model._sparse.covariance_form import CovarianceForm
-from streamlearn.linear_model._sparse.form import Form
-from streamlearn.linear_model._sparse.state import LinearState
-from streamlearn.optim import Report
-from streamlearn.optim._problem import METHODS, MOST_ITERATIONS, TOLERANCE, Effort
+from streamlearn.linear_model._sparse.settings import REGRESSION_LOSSES
+from streamlearn.linear_model._sparse.targets import TARGET
+from streamlearn.optim._batch import Array
 from streamlearn.penalties import Penalty
 
-TARGET = "y"
+
+class _Regression(_Penalised):
+    """The losses and intervals of every regressor."""
+
+    def _set_loss(self, loss: str, quantile: float, confidence_level: float) -> None:
+        self.loss = params.choice("loss", loss, REGRESSION_LOSSES)
+        self.quantile = params.share("quantile", quantile)
+        self.confidence_level = params.share("confidence_level", confidence_level)
+        if self.quantile != 0.5 and loss != "quantile":
+            raise ValueError(f'quantile={quantile!r} needs loss="quantile", not loss={loss!r}')
+
+    def _intervals(self, x: Sample) -> dict[Any, Interval]:
+        bounds = self._state.intervals_one(x, self.confidence_level)
+        least = 0.0 if self.loss == "poisson" else -np.inf
+        return {name: Interval(*(max(end, least) for end in ends)) for name, ends in bounds.items()}
 
 
-class _LeastSquares(_SparseLinear):
+class _OneTarget(_Regression):
+    def _row(self, x: Sample) -> Sample:
+        return x
+
+    def learn_one(self, x: Sample, y: float, w: float = 1.0) -> None:
+        """Learn a row and its target, with sample weight `w`."""
+        y = values.to_target(y)
+        if y < 0 and self.loss == "poisson":
+            targets.check_counts([None], np.array([[y]]), False)
+        self._state.learn_one(self._row(x), TARGET, y, to_weight(w))
+
+    def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], Array]:
+        column = frames.to_targets(y, n_rows)[:, None]
+        if self.loss == "poisson":
+            targets.check_counts([None], column, True)
+        return [TARGET], column
+
+    def predict_one(self, x: Sample, with_interval: bool = False) -> Any:
+        """The prediction, or an `Interval` that holds the target with `confidence_level`."""
+        if with_interval:
+            return self._intervals(self._row(x)).get(TARGET, Interval(0.0, 0.0))
+        return self._state.score_one(self._row(x))
+
+    def predict_many(self, X: Any) -> Any:
+        """`predict_one` for each row."""
+        return frames.series_like(X, self._state.scores_many(self._batch(X))[0].sum(axis=1))
+
+    def _learned(self) -> dict[str, int]:
+        return dict(zip(("rows", "features"), self._state.sizes(), strict=False))
+
+
+class _LinearRegression(_SparseLinear, _Regression):
     def __init__(
         self,
         penalty: Penalty | None = None,
         solver: str = "auto",
         standardize: bool = True,
-        forgetting: float = 1.0,
+        forgetting: float | str = 1.0,
         pairs: Iterable[tuple[Any, Any]] | None = None,
         pair_alpha: float | None = None,
         max_features: int = 1_000_000,
         learning_rate: float | None = None,
+        loss: str = "squared",
+        quantile: float = 0.5,
+        nominal_attributes: Any = None,
+        confidence_level: float = 0.95,
     ) -> None:
-        settings = self._settings(penalty, standardize, forgetting, max_features, learning_rate)
-        self.solver = params.choice("solver", solver, ("auto", "covariance", "ftrl"))
-        self.pairs = None if pairs is None else products.checked_pairs(pairs)
+        self._set_loss(loss, quantile, confidence_level)
+        settings = self._settings(
+            penalty,
+            solver,
+            standardize,
+            forgetting,
+            max_features,
+            learning_rate,
+            nominal_attributes,
+        )
+        self.pairs = None if pairs is None else products.checked_pairs(pairs, settings.nominal)
         self.pair_alpha = None if pair_alpha is None else params.real("pair_alpha", pair_alpha)
         if self.pair_alpha is not None:
             if not self.pairs:
@@ -44,82 +99,24 @@ class _LeastSquares(_SparseLinear):
             whole = products.with_own_strength(settings.penalty, self.pairs, self.pair_alpha)
             settings = settings._replace(penalty=whole)
         joint = not isinstance(self, base.MultiTargetRegressor)
-        self._state = LinearState(settings._replace(solver=self.solver, joint=joint))
+        self._open(settings._replace(joint=joint, quantile=self.quantile))
+
+    def _row(self, x: Sample) -> Sample:
+        return products.extended_row(x, self.pairs) if self.pairs else x
 
     def _table(self, X: Any) -> frames.Table:
-        table = frames.to_table(X)
+        table = super()._table(X)
         return products.extended_table(*table, self.pairs) if self.pairs else table
 
-    def _on_covariances(
-        self, what: str, function: Callable[[CovarianceForm], Any], renew: bool = False
-    ) -> Any:
-        def checked(form: Form) -> Any:
-            if not isinstance(form, CovarianceForm):
-                reason = "was asked for" if self.solver == "ftrl" else "took over as the model grew"
-                raise ValueError(f'{what} needs solver="covariance", but FTRL {reason}')
-            return function(form)
-
-        return self._state.visit(checked, renew)
-
-    def solve(
-        self, method: str = "auto", tol: float = TOLERANCE, max_iter: int = MOST_ITERATIONS
-    ) -> Report:
-        """Move the weights to the optimum for all the rows seen, and report how close they came.
-
-        Parameters
-        ----------
-        method
-            "apg" is accelerated proximal gradient, "spg" smoothing proximal gradient, and "higt"
-            hierarchical group thresholding. "auto" takes "higt" if there are many groups to skip.
-        tol, max_iter
-            It stops when the report's `residual` is within `tol`, or warns after `max_iter` steps.
-        """
-        effort = Effort(
-            params.choice("method", method, METHODS),
-            params.real("tol", tol),
-            params.integer("max_iter", max_iter),
-        )
-        report = self._on_covariances("solve", lambda form: form.solve(effort), renew=True)
-        if not report.converged:
-            warnings.warn(
-                f"solve stopped after {report.iterations} steps, with a residual of "
-                f"{report.residual:.1e}: call it again, or raise max_iter or tol",
-                RuntimeWarning,
-                stacklevel=2,
-            )
-        return report
-
-    @property
-    def alpha_max(self) -> float:
-        """The least strength at which every penalised weight is zero.
-
-        In a sum it is that of the first term, with the others kept in proportion. For a fusion
-        term alone it is where all is fused, and for `L2` alone it is infinite.
-        """
-
-        def find(form: CovarianceForm) -> float:
-            return form.pose()[0].alpha_max(form.tracker.strength) if form.has_weights else 0.0
-
-        return self._on_covariances("alpha_max", find)
-
-    def _path(self, alphas: Iterable[float]) -> list[dict[Any, Weights]]:
-        strengths = [params.real("each of alphas", alpha) for alpha in alphas]
-
-        def walk(form: CovarianceForm) -> list[dict[Any, Weights]]:
-            if not form.has_weights:
-                return [{name: {} for name in form.outputs.names()} for _ in strengths]
-            problem, gains = form.pose()
-            path = problem.path(strengths, form.tracker.strength)
-            return [named(form, weights * gains[:, None]) for weights in path]
-
-        return self._on_covariances("path", walk)
+    def _batch(self, X: Any) -> Batch:
+        return Batch(*self._table(X)) if self.pairs else super()._batch(X)
 
 
-class SparseRegressor(_LeastSquares, base.MiniBatchRegressor):
-    """Linear regression with exact zeros: it minimises `mean((y - b - w·x)²) / 2 + penalty(w)`.
+class SparseRegressor(_LinearRegression, _OneTarget, base.MiniBatchRegressor):
+    """Linear regression with exact zeros: it minimises `mean(loss(y, b + w·x)) + penalty(w)`.
 
-    It needs no scaler and no tuning. In the covariance form, one pass and `solve()` give the
-    batch optimum, and between calls to `solve()` the weights follow it closely.
+    It needs no scaler and no tuning. With the squared loss, `(y - b - w·x)² / 2`, one pass and
+    `solve()` give the batch optimum, and between calls to `solve()` the weights follow it closely.
 
     Parameters
     ----------
@@ -127,15 +124,16 @@ class SparseRegressor(_LeastSquares, base.MiniBatchRegressor):
         Any of `streamlearn.penalties`, or a sum. None is an `L1` whose strength comes from the
         stream.
     solver
-        "covariance" is exact, costs the square of the number of features a row, and holds at most
-        5,000. "ftrl" (McMahan, 2011) costs a row's non-zeros. "auto" starts with the first, and
-        hands over to the second past 2,048 features. While a strength is left to the model, it also
-        skips the odd row that lies far outside the range of all before it.
+        "covariance" costs the square of the number of features a row. It holds at most 5,000, or
+        more while the rows are few. "ftrl" (McMahan, 2011) costs a row's non-zeros. "auto" starts
+        with the first, and hands over to the second past 2,048 features, or 568 for another loss
+        than the squared.
     standardize
         Whether the penalty sees each weight times its feature's deviation, so that units do not
         matter. Either way, `weights` is in raw units and no scale can make learning diverge.
     forgetting
-        What each row multiplies the weight of the earlier ones by.
+        What each row multiplies the weight of the earlier ones by: 0.999 remembers about the last
+        1,000. "auto" runs four memories side by side, and answers with the best of late.
     pairs
         `(a, b)` tuples. The product of each becomes a further feature, named `(a, "*", b)`.
     pair_alpha
@@ -144,6 +142,16 @@ class SparseRegressor(_LeastSquares, base.MiniBatchRegressor):
         Past this many features, FTRL evicts the least useful ones.
     learning_rate
         FTRL's. None sets it from the length of the rows.
+    loss
+        "squared" predicts the mean. "huber" does too, but outliers pull it less. "poisson" predicts
+        `exp(b + w·x)`, for counts and other targets that are never negative. "quantile" predicts
+        the value below which the share `quantile` of the targets lie.
+    quantile
+        For `loss="quantile"`.
+    nominal_attributes
+        The features that hold categories: a list of names, or "auto" for those with text.
+    confidence_level
+        The share of targets that `predict_one(x, with_interval=True)` aims to cover.
 
     Examples
     --------
@@ -157,38 +165,26 @@ class SparseRegressor(_LeastSquares, base.MiniBatchRegressor):
     {4: 3.0, 9: -2.0}
     """
 
-    def learn_one(self, x: Sample, y: float, w: float = 1.0) -> None:
-        """Learn a row and its target, with sample weight `w`."""
-        x = products.extended_row(x, self.pairs) if self.pairs else x
-        self._state.learn_one(x, TARGET, values.to_target(y), to_weight(w))
-
-    def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], NDArray[np.float64]]:
-        return [TARGET], frames.to_targets(y, n_rows)[:, None]
-
-    def predict_one(self, x: Sample) -> float:
-        """The intercept plus the weighted features."""
-        return self._state.score_one(products.extended_row(x, self.pairs) if self.pairs else x)
-
-    def predict_many(self, X: Any) -> Any:
-        """`predict_one` for each row."""
-        return frames.series_like(X, self._state.scores_many(self._batch(X))[0].sum(axis=1))
+    def debug_one(self, x: Sample, decimals: int = 5) -> str:
+        """A table of the terms that add up to the prediction, or with "poisson" to its log."""
+        return self._explained(self._row(x), decimals).get(TARGET, (0.0, ""))[1]
 
     @property
     def weights(self) -> Weights:
-        """`{feature: weight}`, in raw units, without the zeros."""
-        return self._coefficients()[0].get(TARGET, {})
+        """`{feature: weight}`, in raw units, without the zeros. A category is `(column, value)`."""
+        return self._weights().get(TARGET, {})
 
     @property
     def intercept(self) -> float:
-        """The prediction for a row of zeros."""
-        return self._coefficients()[1].get(TARGET, 0.0)
+        """The prediction for a row of zeros, or with "poisson" its log."""
+        return self._intercepts().get(TARGET, 0.0)
 
     def path(self, alphas: Iterable[float]) -> list[Weights]:
         """The optimal `weights` at each strength, as `alpha_max` measures it. Nothing changes."""
         return [weights.get(TARGET, {}) for weights in self._path(alphas)]
 
 
-class SparseMultiTargetRegressor(_LeastSquares, base.MultiTargetRegressor):
+class SparseMultiTargetRegressor(_LinearRegression, base.MultiTargetRegressor):
     """Several regressions under one penalty, which can tie their weights together.
 
     A row may lack some targets, or give them as None or NaN. The covariance form then takes each
@@ -211,15 +207,25 @@ class SparseMultiTargetRegressor(_LeastSquares, base.MultiTargetRegressor):
 
     def learn_one(self, x: Sample, y: Mapping[Any, Any], w: float = 1.0, **kwargs: Any) -> None:
         """Learn a row and its `{target: value}`, with sample weight `w`."""
-        x = products.extended_row(x, self.pairs) if self.pairs else x
-        self._state.learn_targets(x, targets.to_targets(y, False), to_weight(w))
+        given = targets.to_targets(y, False)
+        if self.loss == "poisson":
+            targets.check_counts(list(given), np.array([list(given.values())]), False)
+        self._state.learn_targets(self._row(x), given, to_weight(w))
 
-    def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], NDArray[np.float64]]:
-        return targets.to_target_table(y, n_rows, False)
+    def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], Array]:
+        names, table = targets.to_target_table(y, n_rows, False)
+        if self.loss == "poisson":
+            targets.check_counts(names, table, True)
+        return names, table
 
-    def predict_one(self, x: Sample) -> dict[Any, Any]:
-        """`{target: value}`."""
-        return self._state.scores_one(products.extended_row(x, self.pairs) if self.pairs else x)
+    def predict_one(self, x: Sample, with_interval: bool = False) -> dict[Any, Any]:
+        """`{target: value}`, or `{target: Interval}`."""
+        x = self._row(x)
+        return self._intervals(x) if with_interval else self._state.scores_one(x)
+
+    def debug_one(self, x: Sample, decimals: int = 5) -> str:
+        """For each target, a table of the terms that add up to its prediction."""
+        return explanation.titled("Target", self._explained(self._row(x), decimals))
 
     def predict_many(self, X: Any) -> Any:
         """`predict_one` for each row, with the targets in order of arrival."""
@@ -228,12 +234,12 @@ class SparseMultiTargetRegressor(_LeastSquares, base.MultiTargetRegressor):
     @property
     def weights(self) -> dict[Any, Weights]:
         """`{target: {feature: weight}}`, in raw units, without the zeros."""
-        return self._coefficients()[0]
+        return self._weights()
 
     @property
     def intercept(self) -> dict[Any, float]:
         """`{target: intercept}`."""
-        return self._coefficients()[1]
+        return self._intercepts()
 
     def path(self, alphas: Iterable[float]) -> list[dict[Any, Weights]]:
         """The optimal `weights` at each strength, as `alpha_max` measures it. Nothing changes."""

@@ -7,6 +7,8 @@ from streamlearn._core.blas cimport gemm
 from streamlearn._core.simd cimport axpy
 from streamlearn.penalties._operator cimport Operator
 
+import functools
+
 import numpy as np
 
 cdef enum:
@@ -58,6 +60,20 @@ cdef class Quadratic:
         for k in range(m):
             for j in range(n):
                 gradient[j * m + k] = self._transposed[k, j] - self._cross[j, k]
+
+    def retargeted(self, cross, variances):
+        """The loss of other outputs on the same rows."""
+        return Quadratic(self.grams, self.gram_of, cross, variances)
+
+    def restricted(self, rows, columns):
+        """The loss of these weights, while the others are zero."""
+        used, gram_of = np.unique(self.gram_of[columns], return_inverse=True)
+        grams = [self.grams[i][np.ix_(rows, rows)] for i in used]
+        return Quadratic(grams, gram_of, self.cross[np.ix_(rows, columns)], self.variances[columns])
+
+    def diagonal(self):
+        """For each input, the largest of its variances."""
+        return functools.reduce(np.maximum, [gram.diagonal() for gram in self.grams])
 
     def gradient(self, const double[:, ::1] w):
         cdef double[:, ::1] out = np.empty(self.cross.shape)

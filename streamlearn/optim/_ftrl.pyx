@@ -268,21 +268,23 @@ cdef class FTRL:
         """`matrix`, or else the latest weights that are known to meet the penalty's constraints."""
         return self.matrix()
 
-    def usefulness(self):
-        """A score for each row, for eviction: zero rows come first, by the size of their z."""
-        cdef double[::1] scores = np.zeros(self.n_rows)
+    def usefulness(self, Py_ssize_t first=0, size=None):
+        """A score for each row, or for `size` of them. Zero rows come first, by the size of z."""
+        cdef Py_ssize_t row, n = self.n_outputs, stop = self.n_rows
+        if size is not None:
+            stop = min(first + size, stop)
+        cdef double[::1] scores = np.zeros(stop - first)
         cdef double* w = &self._row[0]
-        cdef Py_ssize_t row, n = self.n_outputs
         cdef double evidence
         with nogil:
-            for row in range(self.n_rows):
+            for row in range(first, stop):
                 evidence = sqrt(dot(n, &self.table[row, Z], &self.table[row, Z]))
                 if self.forgetting < 1:
                     evidence *= pow(self.forgetting, self.clock - self.table[row, STAMP])
                 if self.weights(row, w) and dot(n, w, w) > 0:
-                    scores[row] = evidence
+                    scores[row - first] = evidence
                 else:
-                    scores[row] = -1 / (evidence + TINY)
+                    scores[row - first] = -1 / (evidence + TINY)
         return np.asarray(scores)
 
     def n_kept(self):

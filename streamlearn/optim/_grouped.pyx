@@ -73,6 +73,8 @@ cdef class GroupedFTRL(FTRL):
                     break
             for group in protocol.groups_of(self.grouping, name):
                 self.group_of[row] = self._enrol(group)
+                if protocol.group_weight(self.grouping, group, [name]) is None:
+                    self.fixed_weights[self.group_of[row]] = -1
             done += 1
         del self.unnamed[:done]
         return 0
@@ -179,20 +181,27 @@ cdef class GroupedFTRL(FTRL):
 
     def kept_groups(self):
         """The groups that have weights."""
+        cdef Py_ssize_t g
         slots = zip(self.groups.names(), self.groups.slots())
         return [group for group, g in slots if self.sizes[g] and self._mu(g) < INFINITY]
 
     def n_kept(self):
         """Here a budget counts groups."""
-        return len(self.kept_groups())
+        cdef Py_ssize_t g, n = 0
+        for g in range(self.groups.width):
+            n += self.sizes[g] != 0 and self._mu(g) < INFINITY
+        return n
 
     cpdef int forget(self, rows) except -1:
+        cdef const Py_ssize_t[::1] leaving = np.ascontiguousarray(rows, np.intp)
+        cdef Py_ssize_t i
         unnamed = sorted({*self.unnamed, *map(int, rows)})
         # Those that the last eviction emptied.
         self.groups.evict(np.setdiff1d(self.groups.slots(), self.group_of))
         FTRL.forget(self, rows)
-        np.asarray(self.group_of)[rows] = UNGROUPED
-        np.asarray(self.shares)[rows] = 0
+        for i in range(leaving.shape[0]):
+            self.group_of[leaving[i]] = UNGROUPED
+            self.shares[leaving[i], :] = 0
         self.unnamed = unnamed
         return self.refresh()
 

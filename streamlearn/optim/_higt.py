@@ -1,13 +1,13 @@
 """Hierarchical group thresholding (Lee and Xing, 2012), with a zero test that is safe."""
 
-import dataclasses
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.optim._batch import Array, Report, descend, gradient_unit, step_cost
-from streamlearn.optim._descent import Descent, Quadratic
+from streamlearn.optim._descent import Descent
+from streamlearn.optim._wide import LeastSquares
 from streamlearn.penalties import Penalty
 from streamlearn.penalties import _protocol as protocol
 from streamlearn.penalties._base import Layout
@@ -23,7 +23,7 @@ def pays(operator: Operator) -> bool:
 
 
 def higt(
-    loss: Quadratic,
+    loss: LeastSquares,
     penalty: Penalty,
     layout: Layout,
     start: Array,
@@ -65,25 +65,14 @@ def higt(
             rows = np.flatnonzero(working[input_group, h])
             columns = np.flatnonzero(output_group == h)
             cells = np.ix_(rows, columns)
-            part = protocol.bind(penalty, _narrowed(layout, rows, columns))
+            part = protocol.bind(penalty, layout.narrowed(rows.tolist(), columns.tolist()))
             descent = Descent(part, weights[cells], curvatures[rows])
             # While other blocks wait, a rough answer is enough to rank them.
             tolerance = unit * (tol if failed <= len(strongest) else max(tol, 1e-3))
             steps = max_iter - iterations[h]
-            descend(descent, _restricted(loss, rows, columns), step_cost(part), tolerance, steps)
+            descend(descent, loss.restricted(rows, columns), step_cost(part), tolerance, steps)
             weights[cells], residuals[h] = descent.weights + 0.0, descent.residual
             iterations[h] += descent.iterations
     objective = loss(weights)[0] + operator.value(weights)
     residual = float(max(residuals.max(), np.sqrt(evidence.max()))) / unit
     return weights, Report(objective, residual, int(iterations.max()), not unfinished.any(), "higt")
-
-
-def _narrowed(layout: Layout, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Layout:
-    inputs = [layout.inputs[j] for j in rows.tolist()]
-    return dataclasses.replace(layout, inputs=inputs, outputs=[layout.outputs[k] for k in columns])
-
-
-def _restricted(loss: Quadratic, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Quadratic:
-    used, gram_of = np.unique(loss.gram_of[columns], return_inverse=True)
-    grams = [loss.grams[i][np.ix_(rows, rows)] for i in used]
-    return Quadratic(grams, gram_of, loss.cross[np.ix_(rows, columns)], loss.variances[columns])

@@ -3,7 +3,11 @@
 from libc.math cimport cbrt, exp, fabs, isnan, log, log1p
 from libc.string cimport memset
 
+import copy
+
 import numpy as np
+
+from streamlearn._core.arrays import grown
 
 # Where a loss is nearly straight, its true curvature would send a Newton step far away. So the
 # curvature that is used lets one row move its own score by at most this many units.
@@ -38,6 +42,16 @@ cdef class Loss:
         """The prediction for output k."""
         return score
 
+    def __reduce__(self):
+        return type(self), ()
+
+    def of_output(self, Py_ssize_t k):
+        """The loss of this output alone, if it is a sum over the outputs."""
+        return self
+
+    def reserve(self, Py_ssize_t n_outputs):
+        """Make room for whatever it keeps of each output."""
+
     def fits(self, y, Py_ssize_t n):
         """Whether these targets can go with rows of n scores."""
         return y.shape[1] == n
@@ -71,7 +85,7 @@ cdef class Scaled(Loss):
     """A regression loss that keeps a scale for each output, by default the residuals' deviation.
 
     That is a running mean of their sizes, each cut off at three deviations, so outliers move it
-    little. The owner gives `scales` its length.
+    little.
     """
 
     def __init__(self, scales=()):
@@ -79,6 +93,15 @@ cdef class Scaled(Loss):
 
     def __reduce__(self):
         return type(self), (np.array(self.scales),)
+
+    def of_output(self, Py_ssize_t k):
+        cdef Scaled alone = copy.copy(self)
+        alone.scales = alone.scales[k:k + 1]
+        return alone
+
+    def reserve(self, Py_ssize_t n_outputs):
+        if n_outputs > self.scales.shape[0]:
+            self.scales = grown(self.scales, n_outputs)
 
     def fits(self, y, Py_ssize_t n):
         return y.shape[1] == n <= self.scales.shape[0]

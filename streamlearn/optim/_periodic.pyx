@@ -115,12 +115,16 @@ cdef class PeriodicFTRL(FTRL):
         return FTRL.refresh(self)
 
     cpdef int forget(self, rows) except -1:
-        np.asarray(self.slopes)[rows] = 0
-        np.asarray(self.dropped)[rows] = 0
-        if self.constrained:
-            np.asarray(self.settled)[rows] = 0
+        cdef const Py_ssize_t[::1] leaving = np.ascontiguousarray(rows, np.intp)
+        cdef Py_ssize_t i
+        FTRL.forget(self, rows)
+        for i in range(leaving.shape[0]):
+            self.slopes[leaving[i], :] = 0
+            self.dropped[leaving[i], :] = 0
+            if self.constrained:
+                self.settled[leaving[i], :] = 0
         self.bound_to = None
-        return FTRL.forget(self, rows)
+        return 0
 
     def assign(self, squares, factors, weights, held, double total, bint exact=False):
         super().assign(squares, factors, weights, held, total)

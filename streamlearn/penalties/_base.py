@@ -37,6 +37,10 @@ class Layout:
     def positions(self, axis: str) -> dict[Hashable, int]:
         return {name: i for i, name in enumerate(getattr(self, axis))}
 
+    def narrowed(self, rows: Sequence[int], columns: Sequence[int]) -> "Layout":
+        inputs, outputs = [self.inputs[j] for j in rows], [self.outputs[k] for k in columns]
+        return dataclasses.replace(self, inputs=inputs, outputs=outputs)
+
     def correlation(self, axis: str) -> tuple[Names, NDArray[np.float64]]:
         return self.correlations.get(axis, ((), np.zeros((0, 0))))
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import Any
 
 from streamlearn._core import params
+from streamlearn._core.categories import Category
 from streamlearn.penalties._base import AXES, Layout, Names, Penalty, is_name
 from streamlearn.penalties._simple import largest_norm
 from streamlearn.penalties._structures import Groups
@@ -27,10 +28,11 @@ class GroupLasso(Penalty):
         The strength, or None for the model to pick it.
     groups
         `{group: names}`, or a function from a name to its group or to None. Names need not have
-        been seen yet. Names in no group go unpenalised.
+        been seen yet, and a column of categories stands for all its values. A function is given
+        each of those as `(column, value)`. Names in no group go unpenalised.
     weights
         `{group: weight}`. The default is the root of the number of names listed, or with a
-        function, of the number seen so far.
+        function or a column of categories, of the number seen so far.
     over
         Whether the names are those of "inputs" or of "outputs".
 
@@ -68,20 +70,26 @@ class GroupLasso(Penalty):
 
     def _groups_of(self, name: Hashable) -> Collection[Hashable]:
         if not callable(self.groups):
-            return self._homes.get(name, ())
+            own = self._homes.get(name, [])
+            if type(name) is not Category:
+                return own
+            return own + [group for group in self._homes.get(name.column, ()) if group not in own]
         if not is_name(group := self.groups(name)):
             raise TypeError(f"the group of {name!r} must be hashable, not {group!r}")
         return () if group is None else (group,)
 
-    def _fixed_weight(self, group: Hashable) -> float | None:
-        """None if it is the root of the number of names seen."""
+    def _fixed_weight(self, group: Hashable, members: Iterable[Hashable] = ()) -> float | None:
+        """None if it is the root of the number of names seen, of which these are some."""
         if self.weights and group in self.weights:
             return self.weights[group]
-        return None if callable(self.groups) else math.sqrt(len(self.groups[group]))
+        if callable(self.groups) or any(group not in self._homes.get(name, ()) for name in members):
+            return None
+        return math.sqrt(len(self.groups[group]))
 
     @property
     def _disjoint(self) -> bool:
-        return all(len(groups) == 1 for groups in self._homes.values())
+        values = [Category(*name) for name in self._homes if type(name) is tuple and len(name) == 2]
+        return all(len(self._groups_of(name)) == 1 for name in [*self._homes, *values])
 
     def _check_names(self, axis: str, names: Names) -> None:
         if axis == self.over and callable(self.groups):
@@ -89,19 +97,26 @@ class GroupLasso(Penalty):
                 self._groups_of(name)
 
     def _members(self, layout: Layout) -> dict[Hashable, list[int]]:
-        members = collections.defaultdict(list)
-        for position, name in enumerate(getattr(layout, self.over)):
-            for group in self._groups_of(name):
+        names, members = getattr(layout, self.over), collections.defaultdict(list)
+        # The feature that marks a column's category as missing never has a weight.
+        markers = {name.column for name in names if type(name) is Category}
+        for position, name in enumerate(names):
+            for group in () if name in markers else self._groups_of(name):
                 members[group].append(position)
         return members
+
+    def _weight(self, group: Hashable, members: list[int], layout: Layout) -> float:
+        names = getattr(layout, self.over)
+        fixed = self._fixed_weight(group, [names[j] for j in members])
+        return math.sqrt(len(members)) if fixed is None else fixed
 
     def _term(self, layout: Layout) -> Term:
         groups, weights = [], []
         # Small groups first: if they are nested, the first sweep is then exact.
         for group, members in sorted(self._members(layout).items(), key=lambda g: len(g[1])):
-            if (weight := self._fixed_weight(group)) != 0:
+            if weight := self._weight(group, members, layout):
                 groups.append(members)
-                weights.append(weight or math.sqrt(len(members)))
+                weights.append(weight)
         return Groups(groups, weights, self.over == "outputs", layout.joint)
 
     def _noise_level(self, layout: Layout) -> float:
@@ -110,7 +125,7 @@ class GroupLasso(Penalty):
         span = max(lanes, 1) if layout.joint and self.over == "inputs" else 1
         levels = [
             largest_norm(len(found) * span, len(members) * lanes // span)
-            / (self._fixed_weight(group) or math.sqrt(len(found)))
+            / (self._weight(group, found, layout) or math.sqrt(len(found)))
             for group, found in members.items()
         ]
         return sorted(levels)[len(levels) // 2] if levels else 1.0

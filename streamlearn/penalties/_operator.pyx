@@ -129,6 +129,10 @@ cdef class Operator:
         """`tune`, from Python."""
         self.tune(automatic, scale)
 
+    def reset_duals(self):
+        """`reset`, from Python."""
+        self.reset()
+
     def value(self, const double[:, ::1] w):
         cdef double total = 0
         self._require(w, self._unit_steps[:self.n_rows])

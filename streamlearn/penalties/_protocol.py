@@ -80,9 +80,9 @@ def groups_of(grouping: GroupLasso, name: Hashable) -> Collection[Hashable]:
     return grouping._groups_of(name)
 
 
-def group_weight(grouping: GroupLasso, group: Hashable) -> float | None:
-    """None if it is the root of the number of names seen."""
-    return grouping._fixed_weight(group)
+def group_weight(grouping: GroupLasso, group: Hashable, members: Names = ()) -> float | None:
+    """None if it is the root of the number of names seen, of which these are some."""
+    return grouping._fixed_weight(group, members)
 
 
 def is_disjoint(grouping: GroupLasso) -> bool:
@@ -92,5 +92,5 @@ def is_disjoint(grouping: GroupLasso) -> bool:
 def weighing_alike(grouping: GroupLasso) -> GroupLasso:
     """A copy in which a group with no given weight has 1, whatever its size."""
     alike: Any = copy.copy(grouping)
-    alike._fixed_weight = lambda group: (grouping.weights or {}).get(group, 1.0)
+    alike._fixed_weight = lambda group, _=(): (grouping.weights or {}).get(group, 1.0)
     return alike

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping
 import numpy as np
 
 from streamlearn._core import params
+from streamlearn._core.categories import column_of
 from streamlearn.penalties._base import Layout, Penalty, is_name
 from streamlearn.penalties._norms import Lasso, Orthant, Ridge, RowMax, RowNorm
 from streamlearn.penalties._term import Term
@@ -20,6 +21,7 @@ class L1(Penalty):
         The strength, or None for the model to pick it.
     weights
         `{feature: factor}`, to penalise some features more, less or not at all. Others have 1.
+        A column of categories stands for all its values.
 
     Examples
     --------
@@ -41,7 +43,9 @@ class L1(Penalty):
     def _term(self, layout: Layout) -> Term:
         if not self.weights:
             return Lasso()
-        return row_weighted_lasso([self.weights.get(name, 1.0) for name in layout.inputs], layout)
+        factor = self.weights.get
+        factors = [factor(name, factor(column_of(name), 1.0)) for name in layout.inputs]
+        return row_weighted_lasso(factors, layout)
 
 
 def row_weighted_lasso(factors: list[float], layout: Layout) -> Lasso:
@@ -127,7 +131,8 @@ class NonNegative(Penalty):
         if self.names is None:
             return Orthant()
         held = set(self.names)
-        return Orthant(np.array([name in held for name in layout.inputs], np.uint8))
+        marks = [name in held or column_of(name) in held for name in layout.inputs]
+        return Orthant(np.array(marks, np.uint8))
 
 
 def largest_norm(size: float, count: int) -> float:

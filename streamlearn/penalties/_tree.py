@@ -11,6 +11,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial import distance
 
 from streamlearn._core import params
+from streamlearn._core.categories import column_of
 from streamlearn.penalties._base import AXES, Layout, Names, Penalty, is_name
 from streamlearn.penalties._structures import Groups
 from streamlearn.penalties._term import Term
@@ -24,7 +25,8 @@ class TreeLasso(Penalty):
 
     A node of height h has the weight (1 - h) times the heights of its ancestors, and a leaf has
     height 0, so the weights above any leaf sum to 1. A low node selects its children together,
-    and a high one separately. A name outside the tree gets the plain lasso.
+    and a high one separately. A name outside the tree gets the plain lasso. A leaf may name a
+    column of categories, for all its values.
 
     Parameters
     ----------
@@ -58,12 +60,15 @@ class TreeLasso(Penalty):
 
     def _term(self, layout: Layout) -> Term:
         nodes = self._nodes or _weighted_nodes(cluster(*layout.correlation(self.over)))
-        position = layout.positions(self.over)
         leaves = {name for names, _ in nodes for name in names}
-        nodes = nodes + [([name], 1.0) for name in position if name not in leaves]
+        under = collections.defaultdict(list)
+        for position, name in enumerate(getattr(layout, self.over)):
+            by_column = name not in leaves and column_of(name) in leaves
+            under[column_of(name) if by_column else name].append(position)
+        nodes = nodes + [([name], 1.0) for name in under if name not in leaves]
         groups, weights = [], []
         for names, weight in nodes:
-            if members := [position[name] for name in names if name in position]:
+            if members := [position for name in names for position in under.get(name, ())]:
                 groups.append(members)
                 weights.append(weight)
         return Groups(groups, weights, self.over == "outputs", layout.joint, nested=True)

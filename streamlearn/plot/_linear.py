@@ -86,7 +86,7 @@ def curves(model: Any, features: Sequence[Hashable] | None = None, ax: Any = Non
 
     `ax` holds one set of axes for each feature. Returns those axes.
     """
-    ends = model._state.selected()[0]
+    ends = model._state.visit(lambda form: form.ends())
     names = list(ends if features is None else features)
     shares = np.linspace(0, 1, 200)
     grids = {name: np.interp(shares, (0, 1), ends.get(name, (0, 1))) for name in names}

@@ -83,7 +83,8 @@ def test_copes_with_constant_rare_late_missing_and_wild_values():
     model = learned(AdditiveRegressor(), seen, clean + 0.2 * rng.normal(size=5000))
     assert set(model.selected_features) == {1, 2, 3}
     assert r_squared(model, X, clean) > 0.99
-    assert model.predict_one({2: 1e9}) == model.predict_one({2: 3}) < 5
+    assert model.predict_one({2: 9}) == model.predict_one({2: 3}) < 5
+    assert model.predict_one({2: 1e9}) == model.predict_one({2: None})
 
 
 def test_knots_follow_a_feature_that_keeps_rising():

@@ -167,7 +167,7 @@ def test_higt_never_zeroes_a_block_wrongly(seed):
     penalty += GroupLasso(c, lambda k: k // 3, over="outputs")
     best, objective = oracles.minimize(centred_loss(X, Y), penalty, (36, 6))
     cold = fitted(penalty, X, Y)
-    cold._state.visit(lambda form: form.tracker.place(np.zeros((36, 6))))
+    cold._state.visit(lambda form: form.set_coefficients(np.zeros((36, 6)), None, None))
     assert cold.solve("higt").objective == pytest.approx(objective(best), rel=1e-6)
     assert matrix(cold.weights, 36)[np.abs(best) > 1e-4].all()
 

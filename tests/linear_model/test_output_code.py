@@ -7,7 +7,7 @@ import pytest
 from benchmarks import sparse_data
 from streamlearn.linear_model import OutputCodeClassifier
 from streamlearn.linear_model._codes import codebook
-from streamlearn.linear_model._codes.decoder import Decoder, learn_code
+from streamlearn.linear_model._codes.decoder import Decoder
 from tests.linear_model.test_shards import merged
 from tests.linear_model.test_streams import learned
 from tests.support.contract import assert_same_state
@@ -34,7 +34,7 @@ def test_siblings_get_similar_but_distinct_codewords(taxonomy):
 
 def test_each_column_is_a_local_optimum_by_enumeration():
     profiles = codebook.taxonomy_profiles({k: ("ab"[k // 3], k) for k in range(6)})
-    code = learn_code(profiles, 12, np.random.default_rng(0)).astype(int)
+    code = codebook.learn_code(profiles, 12, np.random.default_rng(0)).astype(int)
     S = (profiles @ profiles.T).toarray()
     for column, b in enumerate(code.T):
         A = S - S[~np.eye(6, dtype=bool)].mean() - 0.05 * code[:, :column] @ code[:, :column].T

@@ -1,6 +1,7 @@
 """Merging, and the batch optimum from sums of gradients."""
 
 import copy
+import functools
 import itertools
 import pickle
 
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 
 from benchmarks.sparse_data import matrix
+from streamlearn import parallel
 from streamlearn.linear_model import (
     SparseClassifier,
     SparseMultiLabelClassifier,
@@ -76,20 +78,15 @@ def test_classifiers_merge_within_two_points(n_classes):
 
 def test_a_word_that_each_shard_saw_once_counts_for_more_than_in_any_of_them():
     X, y = [{"rare": 1.0}] + [{}] * 40, [True] + [False, True] * 20
-    model = SparseClassifier(L1(0))
+    model = SparseClassifier(L1(0), solver="ftrl")
     one, whole = (learned(model.clone(), X * n, y * n).weights[True]["rare"] for n in (1, 4))
     assert 1.2 * one < merged(model, [(X, y)] * 4).weights[True]["rare"] < whole
 
 
-def minimized(model, X, y):
-    objective = pickle.loads(pickle.dumps(learned(model, X, y)._objective()))
-    halves = [(model._table(X[i::2]), model._target_table(y[i::2], len(y) // 2)) for i in range(2)]
-    optimum, report = objective.minimize(
-        lambda point: sum(objective.sums(point, *half) for half in halves)
-    )
-    model._adopt(optimum)
-    assert report.converged
-    return report
+def minimized(model, X, y, w=None):
+    w = np.ones(len(X)) if w is None else w
+    shards = [functools.partial(iter, [(X[i::2], y[i::2], w[i::2])]) for i in range(2)]
+    return parallel.minimize(model, shards)
 
 
 @pytest.mark.parametrize("name", ["l1", "sparse groups", "input graph + l1"])
@@ -119,7 +116,7 @@ def test_sums_of_gradients_reach_the_optimum(kind, name):
         model, y = SparseMultiLabelClassifier(penalty, standardize=False), Y > 0
     else:
         model, y = SparseMultiTargetRegressor(penalty, kind, standardize=False), Y
-    assert minimized(model, X, y).objective == pytest.approx(least, rel=1e-6)
+    model = minimized(model, X, y)
     b.value = np.array([[model.intercept[k] for k in sorted(model.intercept)[-width:]]])
     assert objective(matrix(model.weights, 8)[:, -width:]) == pytest.approx(least, rel=1e-6)
 
@@ -127,7 +124,6 @@ def test_sums_of_gradients_reach_the_optimum(kind, name):
 def test_a_default_model_can_be_minimized_and_goes_on_learning():
     X, y = line(600)
     labels = y + np.random.default_rng(1).normal(size=600) > 0
-    model = SparseClassifier()
-    minimized(model, X, labels)
+    model = minimized(SparseClassifier(), X, labels)
     assert np.mean(model.predict_many(X) == (y > 0)) > 0.95
     assert np.mean(learned(model, X, labels).predict_many(X) == (y > 0)) > 0.95

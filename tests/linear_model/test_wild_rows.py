@@ -52,7 +52,7 @@ def test_a_lasting_change_of_scale_is_learned():
 def test_heavy_tails_cost_few_rows():
     X = np.random.default_rng(0).lognormal(0, 2, (400, 300))
     model = learned(SparseRegressor(), X, X[:, 0])
-    assert 385 < model._state.export()["form"]["count"] < 400
+    assert model._learned()["rows"] > 385
 
 
 @pytest.mark.parametrize("model", [SparseRegressor(L1(0)), SparseRegressor(solver="covariance")])

@@ -190,7 +190,8 @@ def wide_shard(seed):
 
 def test_the_bytes_of_a_round_follow_the_documented_formulas(tmp_path):
     shards, meter = [functools.partial(wide_shard, seed) for seed in range(4)], Meter()
-    model = parallel.minimize(linear_model.SparseClassifier(L2(5.0)), shards, meter, tol=1e-2)
+    steady = linear_model.SparseClassifier(L2(5.0), solver="ftrl")  # its size does not grow
+    model = parallel.minimize(steady, shards, meter, tol=1e-2)
     last_round = meter.sizes[-8:-4]  # before one release a shard
     assert sum(last_round) == pytest.approx(16 * 4 * 2001 * 3, rel=0.02)
     parallel.learn(model, shards, meter := Meter())

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from streamlearn.linear_model._codes.decoder import Decoder, learn_code
+from streamlearn.linear_model._codes.decoder import Decoder, learn_columns
 from streamlearn.penalties._base import is_name
 
 Code = NDArray[np.int8]
@@ -72,14 +72,21 @@ def _unit_rows(matrix: Any) -> Any:
     return sparse.csr_array(matrix.multiply(1 / np.where(norms > 0, norms, 1)[:, None]))
 
 
-def distinct_code(profiles: Any, n_bits: int, rng: np.random.Generator) -> Code:
-    """`learn_code`, after which any row that repeats another is redrawn."""
-    code = learn_code(profiles, n_bits, rng)
+def learn_code(profiles: Any, n_bits: int, rng: np.random.Generator) -> Code:
+    code = np.zeros((profiles.shape[0], n_bits), np.int8)
+    learn_columns(profiles, code, 0, n_bits, rng)
+    return code
+
+
+def distinct(code: Code, rng: np.random.Generator) -> Code:
+    """A copy in which any row that repeats another is redrawn."""
+    code = code.copy()
     kept = np.unique(code, axis=0, return_index=True)[1]
     kept = kept[code[kept].any(axis=1)]
     taken = Decoder(code[kept], np.zeros(len(kept)))
     for k in np.setdiff1d(np.arange(len(code)), kept):
         code[k] = codeword_near(code[k], taken, rng)
+        taken = taken.with_room()
         taken.append(code[k])
     return code
 

@@ -46,9 +46,13 @@ cdef class Decoder(Loss):
         """The code and the counts."""
         return np.array(self.code[:self.n_classes]), np.array(self.counts[:self.n_classes])
 
+    def with_room(self):
+        """This decoder or its equal, to which a class can be appended."""
+        return self if self.n_classes < self.code.shape[0] else Decoder(*self.parts())
+
     def append(self, const signed char[::1] row):
         if self.n_classes == self.code.shape[0]:
-            self.__init__(*self.parts())
+            raise ValueError("the decoder is full")
         self.code[self.n_classes, :] = row
         self.columns[:, self.n_classes] = row
         self.count(self.n_classes, 0)
@@ -83,18 +87,18 @@ cdef class Decoder(Loss):
         return value
 
 
-def learn_code(profiles, Py_ssize_t n_bits, rng):
-    """A code in which similar classes agree, and whose columns differ.
+def learn_columns(profiles, code, Py_ssize_t first, Py_ssize_t stop, rng):
+    """Fill in these columns of a code in which similar classes agree, and whose columns differ.
 
     `profiles` is a CSR matrix of unit rows, whose products are the similarities S. For each column
     in turn, the half of the classes with the fewest entries so far get signs b, which are flipped
     while that raises b' (S - mean(S) - c BB') b, with B the earlier columns. S is never formed.
     """
     cdef Py_ssize_t n = profiles.shape[0], column
-    code, used = np.zeros((n, n_bits), np.int8), np.zeros(n)
+    used = np.count_nonzero(code, axis=1).astype(np.float64)
     total = profiles.sum(axis=0)
     mean = max(total @ total - profiles.data @ profiles.data, 0) / max(n * (n - 1), 1)
-    for column in range(n_bits):
+    for column in range(first, stop):
         PyErr_CheckSignals()
         active = np.argsort(used + rng.random(n))[:max((n + 1) // 2, 4)]
         signs = rng.permutation(np.arange(len(active)) % 2 * 2 - 1.0)
@@ -105,7 +109,6 @@ def learn_code(profiles, Py_ssize_t n_bits, rng):
         )
         code[active, column] = signs
         used[active] += 1
-    return code
 
 
 def _ascend(

@@ -1,4 +1,4 @@
-"""The state of an output-code classifier: its code, its bit models, and its first rows."""
+"""The state of an output-code classifier: its classes, its bit models, and its first rows."""
 
 from libc.stdint cimport int64_t, uint64_t
 
@@ -6,24 +6,19 @@ from streamlearn._core.batch cimport Batch
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row
 from streamlearn._core.state cimport RowState
+from streamlearn.linear_model._codes.bits cimport BitModels
 from streamlearn.linear_model._codes.decoder cimport Decoder
+from streamlearn.linear_model._codes.warm_up cimport WarmUp
+from streamlearn.linear_model._sparse.eviction cimport evict_nearby
 from streamlearn.linear_model._sparse.gradient_form cimport GradientForm
 
 import numpy as np
-from scipy import sparse
 
-from streamlearn._core.arrays import capacity_for, grown
-from streamlearn._core.interrupts import uninterrupted
+from streamlearn._core.arrays import grown
+from streamlearn._core.fields import Fields
 from streamlearn.linear_model._codes import codebook
 from streamlearn.linear_model._sparse.pooling import pool
 from streamlearn.penalties import _protocol as protocol
-
-# Without a taxonomy, the code is learned afresh each time the rows grow fourfold, from the first
-# count to the last, or until this many values are held.
-cdef int64_t FIRST_CODE = 16, LAST_CODE = 4096, MOST_VALUES = 1 << 20
-cdef Py_ssize_t MORE_BITS = 8  # the fewest that are added when the classes have outgrown the code
-# Every bit moves a class's score, so longer codes take shorter steps.
-cdef double PACE = 2, CURVATURE = 0.003
 
 
 cdef class CodeState(RowState):
@@ -31,31 +26,24 @@ cdef class CodeState(RowState):
     cdef object settings, n_bits, taxonomy
     cdef dict listed  # each class's position in the taxonomy, and so in `book`
     cdef object book
-    cdef GradientForm form
-    cdef Decoder decoder
-    cdef double[::1] bits
+    cdef BitModels models  # None until the first sample
+    cdef WarmUp warm_up  # None once the code is final
     cdef uint64_t seed
-    cdef int64_t count, next_code
-    # The rows of the warm-up: their lengths, classes and weights, and then their entries.
-    cdef double[:, ::1] heads
-    cdef int[::1] held_slots
-    cdef double[::1] held_values
-    cdef Py_ssize_t n_held
+    cdef int64_t count
 
     def __init__(self, settings, n_bits, taxonomy, uint64_t seed):
-        super().__init__(settings.max_features, keeps_missing=True)
+        super().__init__(
+            settings.max_features, None, settings.nominal, tames=True, keeps_missing=True
+        )
         self.settings, self.n_bits, self.taxonomy, self.seed = settings, n_bits, taxonomy, seed
         self.classes = NameIndex()
         self.listed = {label: i for i, label in enumerate(taxonomy or ())}
         self.book = np.zeros((0, 0), np.int8)
-        self._hold_nothing()
-        self.next_code = 0 if taxonomy else FIRST_CODE
 
-    cdef int _hold_nothing(self) except -1:
-        self.heads, self.held_values = np.zeros((0, 3)), np.zeros(1)
-        self.held_slots = np.zeros(1, np.int32)
-        self.n_held = self.next_code = 0
-        return 0
+    def sizes(self):
+        """The numbers of rows, features and classes."""
+        with self.lock.reentrant:
+            return self.count, len(self.features), len(self.classes)
 
     cdef object _rng(self):
         """What is drawn depends on the seed and the moment, so no generator need be stored."""
@@ -64,279 +52,256 @@ cdef class CodeState(RowState):
     cdef Py_ssize_t _bits_for(self, Py_ssize_t n_classes) except -1:
         return self.n_bits or codebook.default_bits(n_classes)
 
-    cdef int _use(self, code, counts, bint afresh) except -1:
-        if afresh:
-            self.form = GradientForm(self.settings, self.features, None)
-        self.form.loss = self.decoder = Decoder(code, counts)
-        self.form.haste = 0
-        self.form.pace = PACE / code.shape[1] ** 0.5
-        self.form.curvature = CURVATURE * code.shape[1]
-        self.bits = np.zeros(code.shape[1])
-        return self.form.reserve(self.features.width, code.shape[1])
+    cdef GradientForm _new_form(self):
+        return GradientForm(self.settings, self.features, None)
+
+    cdef WarmUp _new_warm_up(self):
+        return WarmUp(self.settings, self.features, self.n_bits, self.seed)
+
+    # Growing
+
+    cdef int _begin(self) except -1:
+        book, warm_up, n_bits = self.book, None, self._bits_for(len(self.listed))
+        if self.taxonomy:
+            profiles, rng = codebook.taxonomy_profiles(self.taxonomy), self._rng()
+            book = codebook.distinct(codebook.learn_code(profiles, n_bits, rng), rng)
+        else:
+            warm_up = self._new_warm_up()
+        self.models = BitModels(self._new_form(), Decoder(np.zeros((0, n_bits), np.int8), ()))
+        self.book, self.warm_up = book, warm_up
+        return 0
 
     cdef int reserve(self, Py_ssize_t width) except -1:
-        return 0  # the form reads the names, so it grows once they are in
+        """The form reads the names, so it follows once they are in."""
+        return 0
 
     cdef int _enrol(self, list names, in_use) except -1:
         protocol.check_names(self.settings.penalty, "inputs", names)
-        if self.form is None:
+        if self.models is None:
             self._begin()
+        if len(self.features) + len(names) > self.max_features:
+            evict_nearby(self, self.models.form, in_use)
         RowState._enrol(self, names, in_use)
-        return self.form.reserve(self.features.width, self.form.n_outputs)
+        return self.models.catch_up()
 
     cdef object usefulness(self):
-        return self.form.usefulness()
+        return self.models.form.table.usefulness()
 
     cdef int forget(self, slots) except -1:
-        self._hold_nothing()
-        self.form.forget(slots)
+        self.warm_up = None  # its rows speak of the slots
+        self.models.form.forget(slots)
         return 0
 
-    cdef int _begin(self) except -1:
-        n_bits = self._bits_for(len(self.listed))
-        if self.taxonomy:
-            profiles = codebook.taxonomy_profiles(self.taxonomy)
-            self.book = codebook.distinct_code(profiles, n_bits, self._rng())
-        return self._use(np.zeros((0, n_bits), np.int8), (), True)
-
-    cdef Py_ssize_t _welcome(self, label, Row row) except -1:
-        """A class's slot, which it is given if it is new."""
+    cdef Py_ssize_t _slot_of(self, label, Row row) except -1:
+        """A class's slot. A new class is given one, and a codeword."""
         cdef Py_ssize_t k = self.classes.find(label)
         if k >= 0:
             return k
-        if self.form is None:
+        if self.models is None:
             self._begin()
+        plan, k = self.classes.plan([label]), len(self.classes)
         if label in self.listed:
-            self.decoder.append(self.book[self.listed[label]])
+            decoder, word = self.models.decoder.with_room(), self.book[self.listed[label]]
         else:
-            self._invent_codeword(row)
-        return self.classes.add(label)
+            n_bits, rng = 0 if self.taxonomy else self._bits_for(k + 1), self._rng()
+            decoder, word = self.models.invent(self.wild.tamed(row), n_bits, rng)
+        self.models.use(decoder)
+        decoder.append(word)
+        self.classes.enrol(plan)
+        return k
 
-    cdef int _invent_codeword(self, Row row) except -1:
-        """One near that of the class that is predicted for this row."""
-        rng, more = self._rng(), self._bits_for(len(self.classes) + 1) - self.bits.shape[0]
-        if more >= MORE_BITS and not self.taxonomy:
-            code, counts = self.decoder.parts()
-            code = np.hstack([code, codebook.random_entries((len(code), more), rng)])
-            self._use(code, counts, False)
-        word = np.zeros(self.bits.shape[0], np.int8)
-        if self.classes.width:
-            word = np.asarray(self.decoder.code)[np.argmax(self._scores(row))]
-        self.decoder.append(codebook.codeword_near(word, self.decoder, rng))
-        return 0
+    # Learning
 
-    cdef int _teach(self, Row row, double k, double weight) except -1 nogil:
-        cdef bint due = self.form.learn(row, &k, weight)
-        self.decoder.count(<Py_ssize_t>k, weight * self.form.rows_seen / self.form.weight_seen)
-        if due:
-            with gil:
-                self.form.refresh()
-        return 0
+    cdef int _catch_up(self) except -1:
+        """Do the work between two rows that needs Python, or that an exception has left undone."""
+        cdef BitModels successor
+        if self.warm_up is not None:
+            if (successor := self.warm_up.advance(len(self.classes))) is not None:
+                self.models = successor
+                if not self.warm_up.begin_again():
+                    self.warm_up = None
+        self.grows_in_step = self.models is None or self.warm_up is not None
+        return 0 if self.models is None else self.models.catch_up()
 
-    cdef int _step(self, Row row, Py_ssize_t k, double weight) except -1 nogil:
-        if weight > 0:
-            self._teach(row, k, weight)
-            self.count += 1
-            if self.next_code:
-                with gil:
-                    self._hold(row, k, weight)
-        return 0
-
-    cdef int _hold(self, Row row, Py_ssize_t k, double weight) except -1:
-        cdef Py_ssize_t i, at = self.count - 1
-        if at == self.heads.shape[0]:
-            self.heads = grown(self.heads, capacity_for(at), 3)
-        if self.n_held + row.nnz >= self.held_values.shape[0]:
-            self.held_slots = grown(self.held_slots, capacity_for(self.n_held + row.nnz))
-            self.held_values = grown(self.held_values, self.held_slots.shape[0])
-        self.heads[at, 0], self.heads[at, 1], self.heads[at, 2] = row.nnz, k, weight
-        for i in range(row.nnz):
-            self.held_slots[self.n_held + i] = row.slots[i]
-            self.held_values[self.n_held + i] = row.values[i]
-        self.n_held += row.nnz
-        if self.count >= self.next_code or self.n_held > MOST_VALUES:
-            self._recode(row.width)
-            self.next_code *= 4
-            if self.count >= LAST_CODE or self.n_held > MOST_VALUES:
-                self._hold_nothing()
-        return 0
-
-    cdef int _recode(self, Py_ssize_t width) except -1:
-        """Learn a code from the rows held, and then new bit models."""
-        cdef Py_ssize_t i, n = len(self.classes)
-        cdef Row row = Row(0, &self.held_slots[0], &self.held_values[0], width, width)
-        heads = np.asarray(self.heads)[:self.count, :2].astype(np.intp)
-        values, slots = self.held_values[:self.n_held], self.held_slots[:self.n_held]
-        starts = np.append(0, heads[:, 0].cumsum())
-        rows = sparse.csr_array(
-            (np.array(values), np.array(slots), starts), (self.count, max(width, 1))
-        )
-        profiles = codebook.sample_profiles(rows, heads[:, 1], n)
-        code = codebook.distinct_code(profiles, self._bits_for(n), self._rng())
-        self._use(code, np.zeros(n), True)
+    cdef int _learn(self, Row row, label, double weight) except -1:
+        cdef Py_ssize_t i, k = self._slot_of(label, row)
+        if weight == 0:
+            return 0
+        if self.warm_up is not None:
+            self.warm_up.make_room(row.nnz + self.wild.n_never_zero)
         with nogil:
-            for i in range(self.count):
-                row.nnz = <Py_ssize_t>self.heads[i, 0]
-                self._teach(row, self.heads[i, 1], self.heads[i, 2])
-                row.slots += row.nnz
-                row.values += row.nnz
-        return 0
+            row = self.wild.observe(row)
+            for i in range(self.wild.n_restarted):
+                self.models.form.restart(self.wild.restarted[i])
+                if self.warm_up is not None:
+                    self.warm_up.restart(self.wild.restarted[i])
+            self.models.learn(row, k, weight)
+            if self.warm_up is not None:
+                self.warm_up.hold(row, k, weight)
+            self.count += 1
+        return self._catch_up()
 
     def learn_one(self, x, label, double weight):
-        cdef Row row
-        cdef Py_ssize_t k
-        with self.lock, uninterrupted:
-            row = self.admit(x)
-            k = self._welcome(label, row)
-            with nogil:
-                self._step(row, k, weight)
+        with self.lock:
+            self._catch_up()
+            self._learn(self.admit(x), label, weight)
+        self.announce()
 
-    def learn_many(self, Batch batch, list labels, const double[::1] w):
-        cdef Py_ssize_t i, k
+    def learn_many(self, Batch batch, list labels, w):
         protocol.check_names(self.settings.penalty, "inputs", batch.names)
-        while batch.advance():
-            with self.lock, uninterrupted:
-                for i in range(self.admit_run(batch)):
-                    k = self._welcome(labels[batch.start + i], self.rows.row(i))
-                    with nogil:
-                        self._step(self.rows.row(i), k, w[batch.start + i])
+        self.learn_runs(batch.labelled(labels, w))
 
-    cdef void _decode(self, Row row) noexcept nogil:
-        self.form.score(row, &self.bits[0])
-        self.decoder.decode(&self.bits[0])
+    cdef Py_ssize_t longest_run(self, Batch batch) except -1:
+        self._catch_up()
+        return batch.n_rows
 
-    cdef object _scores(self, Row row):
-        if not self.classes.width:
-            return np.zeros(0)
+    cdef int learn_run(self, Batch batch) except -1:
+        cdef Py_ssize_t i
+        for i in range(self.rows.n_rows):
+            self._learn(
+                self.rows.row(i), batch.targets[batch.start + i], batch.weights[batch.start + i]
+            )
+        return 0
+
+    # Predicting
+
+    cdef double[::1] _decode(self, Row row):
+        """The classes' log probabilities, up to a constant, until the next call."""
         with nogil:
-            self._decode(row)
-        return np.array(self.decoder.scores[:self.classes.width])
+            self.models.decode(self.wild.tamed(row))
+        return self.models.decoder.scores[:self.classes.width]
 
     def best_one(self, x):
-        cdef Py_ssize_t k, best = 0
         cdef Row row
         with self.lock:
+            self._catch_up()
             row = self.read(x)
-            if not self.classes.width:
-                return None
-            with nogil:
-                self._decode(row)
-                for k in range(self.classes.width):
-                    if self.decoder.scores[k] > self.decoder.scores[best]:
-                        best = k
-            return self.classes.name(best)
+            return self.classes.name(_best(self._decode(row))) if self.classes.width else None
 
     def scores_one(self, x):
         """The classes' log probabilities, up to a constant, and the classes."""
+        cdef Row row
         with self.lock:
-            return self._scores(self.read(x)), self.classes.names()
+            self._catch_up()
+            row = self.read(x)
+            return np.array(self._decode(row) if self.classes.width else ()), self.classes.names()
 
     def scores_many(self, Batch batch, bint best_only):
         """As `scores_one`, or with `best_only` one column of the best classes' positions."""
-        cdef Py_ssize_t i
         with self.lock:
             names = self.classes.names()
-        out = np.zeros((batch.n_rows, 1 if best_only else len(names)))
-        while batch.advance():
-            with self.lock:
-                for i in range(self.read_run(batch) * (len(names) > 0)):
-                    scores = self._scores(self.rows.row(i))[:len(names)]
-                    out[batch.start + i] = scores.argmax() if best_only else scores
-        return out, names
+        runs = self.answer_runs(batch, (len(names), best_only))
+        return np.vstack([np.zeros((0, 1 if best_only else len(names))), *runs]), names
+
+    cdef object answer_run(self, Batch batch, question):
+        cdef Py_ssize_t i, n = question[0]
+        cdef bint best_only = question[1]
+        cdef double[:, ::1] out = np.zeros((self.rows.n_rows, 1 if best_only else n))
+        cdef double[::1] scores
+        self._catch_up()
+        for i in range(self.rows.n_rows if n else 0):
+            scores = self._decode(self.rows.row(i))[:n]
+            if best_only:
+                out[i, 0] = _best(scores)
+            else:
+                out[i, :] = scores
+        return np.asarray(out)
 
     def codewords(self):
         with self.lock:
-            return {} if self.form is None else self._codewords()
+            return self._codewords()
 
     cdef dict _codewords(self):
-        return dict(zip(self.classes.names(), self.decoder.parts()[0]))
+        code = () if self.models is None else self.models.decoder.parts()[0]
+        return dict(zip(self.classes.names(), code))
 
     def weights(self):
         """The bit models' weights, by slot and bit."""
         with self.lock:
-            return np.zeros((0, 0)) if self.form is None else self.form.coefficients()[0]
+            return np.zeros((0, 0)) if self.models is None else self.models.form.coefficients()[0]
+
+    # Copies
 
     def merge(self, list others):
         """Take in what these states, which nobody else holds, have added to copies of this one."""
         cdef CodeState other
         others = [other for other in others if other.classes.width]
         with self.lock:
-            words = {} if self.form is None else self._codewords()
+            words = self._codewords()
             for other in others:
+                other._catch_up()
                 for label, word in other._codewords().items():
                     agreed = np.array_equal(words.setdefault(label, word), word)
-                    if not agreed or other.next_code or not (self.taxonomy or self.count):
+                    if not agreed or other.warm_up is not None or not (self.taxonomy or self.count):
                         raise NotImplementedError(
                             "these OutputCodeClassifier models cannot be merged, because their "
                             "codes differ: give a taxonomy, or copy one that is past its warm-up"
                         )
-            if not others:
-                return
-            if self.form is None:
-                self._begin()
-            names = dict.fromkeys([name for other in others for name in other.features.names()])
-            names = [name for name in names if self.features.find(name) < 0]
-            self.features.add_all(names[:self.max_features - len(self.features)])
-            before = grown(self.decoder.parts()[1], len(words))
-            counts, bits, count = before.copy(), np.arange(self.bits.shape[0]), self.count
-            for label in words:
-                self.classes.add(label)
-            for other in others:
-                slots = other.classes.slots_in(self.classes)
-                counts[slots] += other.decoder.parts()[1] - before[slots]
-                self.count += other.count - count
-            self._hold_nothing()
-            self._use(np.array(list(words.values())), np.maximum(counts, 0), False)
-            pool(self.form, [
-                (other.form, other.features.slots_in(self.features), bits) for other in others
-            ])
+            if others:
+                self._merge(others, words)
+
+    cdef int _merge(self, list others, dict words) except -1:
+        cdef CodeState other
+        if self.models is None:
+            self._begin()
+        names = dict.fromkeys([name for other in others for name in other.features.names()])
+        names = [name for name in names if self.features.find(name) < 0]
+        if names := names[:self.max_features - len(self.features)]:
+            self._enrol(names, ())
+        cdef NameIndex classes = NameIndex()
+        for label in words:
+            classes.add(label)
+        before = grown(self.models.decoder.parts()[1], len(words))
+        counts, count = before.copy(), self.count
+        for other in others:
+            slots = other.classes.slots_in(classes)
+            counts[slots] += other.models.decoder.parts()[1] - before[slots]
+            count += other.count - self.count
+        cdef BitModels models = BitModels.load(
+            Fields(self.models.dump()), self._new_form(), None, self.n_bits
+        )
+        models.catch_up()
+        models.use(Decoder(np.array(list(words.values())), np.maximum(counts, 0)))
+        bits = np.arange(models.form.n_outputs)
+        pool(models.form, [
+            (other.models.form, other.features.slots_in(self.features), bits) for other in others
+        ])
+        self.models, self.classes, self.count, self.warm_up = models, classes, count, None
+        return self.merge_reading(others)
 
     cdef dict dump(self):
         fields = RowState.dump(self) | {
             "classes": self.classes.names(),
             "seed": self.seed,
-            "begun": self.form is not None,
+            "begun": self.models is not None,
         }
-        if self.form is None:
+        if self.models is None:
             return fields
-        code, counts = self.decoder.parts()
-        return fields | {
-            "code": code,
-            "counts": counts,
-            "book": self.book.copy(),
-            "form": self.form.dump(),
-            "count": self.count,
-            "next_code": self.next_code,
-            "heads": np.array(self.heads[:self.count if self.next_code else 0]),
-            "slots": np.array(self.held_slots[:self.n_held]),
-            "values": np.array(self.held_values[:self.n_held]),
-        }
+        fields |= self.models.dump() | {"book": self.book.copy(), "count": self.count}
+        return fields | ({"next_code": 0} if self.warm_up is None else self.warm_up.dump())
 
     cdef int load(self, fields) except -1:
         RowState.load(self, fields)
         self.seed = fields.integer("seed", 0, 2**64 - 1)
         for label in fields.names("classes"):
             self.classes.add(label)
-        n, width = len(self.classes), self.features.width
+        n = len(self.classes)
         if not fields.flag("begun"):
-            fields.require(n + width == 0, "begun", "is false, but there are names")
+            fields.require(n + self.features.width == 0, "begun", "is false, but there are names")
             return 0
-        code = fields.array("code", (n, self.n_bits), np.int8, low=-1, high=1)
-        n_bits = code.shape[1]
-        fields.require(0 < n_bits <= (self.n_bits or 640), "code", "has too few bits, or too many")
-        shape = (len(self.listed), n_bits if self.listed else 0)
+        self.models = BitModels.load(fields, self._new_form(), n, self.n_bits)
+        shape = len(self.listed), self.models.form.n_outputs if self.listed else 0
         self.book = fields.array("book", shape, np.int8, low=-1, high=1)
-        self.form = GradientForm(self.settings, self.features, None)
-        self.form.load(fields.section("form"), width, n_bits)
-        self._use(code, fields.array("counts", (n,), low=0), False)
-        self.count, self.next_code = fields.integer("count"), fields.integer("next_code")
-        heads = fields.array("heads", (self.count if self.next_code else 0, 3), low=0)
-        sound = (heads[:, :2] % 1 == 0).all() and (heads[:, 1] < n).all() and heads[:, 2].all()
-        fields.require(sound and (heads[:, 0] <= width).all(), "heads", "are out of range")
-        self.heads, self.n_held = heads, int(heads[:, 0].sum())
-        slots = fields.array("slots", (self.n_held,), np.int32, low=0, high=width - 1)
-        rows = np.repeat(np.arange(len(heads)), heads[:, 0].astype(np.intp))
-        fields.require((np.diff(rows * width + slots) > 0).all(), "slots", "are out of order")
-        self.held_slots = np.append(slots, np.int32(0))
-        self.held_values = np.append(fields.array("values", (self.n_held,), missing=True), 0)
+        self.count = fields.integer("count")
+        if fields.integer("next_code"):
+            self.warm_up = self._new_warm_up()
+            self.warm_up.load(fields, self.count, n)
         return 0
+
+
+cdef Py_ssize_t _best(const double[::1] scores) noexcept:
+    cdef Py_ssize_t k, best = 0
+    for k in range(scores.shape[0]):
+        if scores[k] > scores[best]:
+            best = k
+    return best

@@ -1,6 +1,7 @@
 """Knots that follow a stream, and the maps between the splines of two sets of knots."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamlearn.linear_model._curves.splines import expand
 from streamlearn.optim._batch import Array
@@ -43,13 +44,16 @@ def suggested(sketch: Array, n_knots: int) -> Array:
     return np.ascontiguousarray(np.minimum(knots, knots[-1]).T)
 
 
-def stale(knots: Array, wanted: Array) -> np.ndarray:
-    """The features that have left their range, or whose knots are far from where they should be."""
+def stale(knots: Array, wanted: Array, at_rest: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """The features whose knots should move, with those furthest out of their range first.
+
+    Each move blurs a feature's past a little, so a range that is not `at_rest` moves in strides.
+    """
     span = knots[:, -1] - knots[:, 0]
     beyond = np.maximum(knots[:, 0] - wanted[:, 0], wanted[:, -1] - knots[:, -1])
-    return np.flatnonzero(
-        (beyond > 0.05 * span) | (np.abs(knots - wanted).max(axis=1) > 0.15 * span)
-    )
+    adrift = np.abs(knots - wanted).max(axis=1) > 0.15 * span
+    found = np.flatnonzero((beyond > np.where(at_rest, 0.005, 0.05) * span) | adrift)
+    return found[np.argsort(-np.arctan2(beyond, span)[found], kind="stable")]
 
 
 def conversion(sketch: Array, source: Array, target: Array) -> tuple[Array, Array]:
@@ -62,7 +66,7 @@ def conversion(sketch: Array, source: Array, target: Array) -> tuple[Array, Arra
     old = old - old_mean
     inverse = matrix_power(old.transpose(0, 2, 1) @ old, -1)
     maps = inverse @ old.transpose(0, 2, 1) @ (new - new_mean)
-    return maps, (new_mean - old_mean @ maps)[:, 0]
+    return np.ascontiguousarray(maps), np.ascontiguousarray((new_mean - old_mean @ maps)[:, 0])
 
 
 def matrix_power(blocks: Array, power: float) -> Array:
@@ -71,11 +75,3 @@ def matrix_power(blocks: Array, power: float) -> Array:
     kept = values > np.maximum(1e-8 * values[:, -1:], 1e-20)
     powers = np.where(kept, values, 1) ** power * kept
     return (vectors * powers[:, None, :]) @ vectors.transpose(0, 2, 1)
-
-
-def transformed(square: Array, maps: Array) -> Array:
-    """The covariance of the splines after each feature's have been multiplied by its map."""
-    n, m, _ = maps.shape
-    for _ in range(2):
-        square = (maps.transpose(0, 2, 1) @ square.reshape(n, m, n * m)).reshape(n * m, n * m).T
-    return np.ascontiguousarray(square)

@@ -14,5 +14,6 @@ cdef class Correlations:
     cdef double[::1] values
 
     cdef int reserve(self) except -1
-    cdef bint add(self, Row row, double weight) noexcept nogil
-    cdef bint add_targets(self, const double* y, bint exclusive, double weight) noexcept nogil
+    cdef void add(self, Row row, double weight) noexcept nogil
+    cdef bint is_due(self) noexcept nogil
+    cdef void add_targets(self, const double* y, bint exclusive, double weight) noexcept nogil

@@ -27,23 +27,26 @@ cdef class Correlations:
         self.slots, self.values = np.arange(MOST_NAMES, dtype=np.int32), np.zeros(MOST_NAMES)
 
     cdef int reserve(self) except -1:
-        return self.moments.reserve(min(self.index.width, MOST_NAMES), 0)
+        width = max(min(self.index.width, MOST_NAMES), self.moments.n_inputs)
+        return self.moments.reserve(width, 0)
 
-    cdef bint add(self, Row row, double weight) noexcept nogil:
-        """If the answer is True, `renew` is due."""
+    cdef void add(self, Row row, double weight) noexcept nogil:
         while row.nnz and row.slots[row.nnz - 1] >= self.moments.n_inputs:
             row.nnz -= 1
         self.moments.add(row, NULL, weight)
+
+    cdef bint is_due(self) noexcept nogil:
+        """Whether `renew` is."""
         return self.moments.count >= self.next_count
 
-    cdef bint add_targets(self, const double* y, bint exclusive, double weight) noexcept nogil:
+    cdef void add_targets(self, const double* y, bint exclusive, double weight) noexcept nogil:
         cdef Py_ssize_t k, n = self.moments.n_inputs
         if exclusive:
             for k in range(n):
                 self.values[k] = k == y[0]
         else:
             memcpy(&self.values[0], y, n * sizeof(double))
-        return self.add(Row(n, &self.slots[0], &self.values[0], n, n), weight)
+        self.add(Row(n, &self.slots[0], &self.values[0], n, n), weight)
 
     def renew(self):
         square = self.moments.covariances()[0]
@@ -55,9 +58,6 @@ cdef class Correlations:
         if self.moments.forgetting < 1:
             wait = min(wait, int(1 / (1 - self.moments.forgetting)))
         self.next_count = self.moments.count + max(wait, FIRST_COUNT)
-
-    def forget(self, slots):
-        self.moments.forget(slots[slots < self.moments.n_inputs])
 
     def merge(self, Moments base, others):
         """`others` holds (correlations, the position here of each of its slots)."""
@@ -80,7 +80,12 @@ cdef class Correlations:
         }
 
     def load(self, fields):
-        self.moments.load(fields.section("moments"), min(self.index.width, MOST_NAMES), 0)
+        n = len(fields.section("moments").array("mean_x", (None,)))
+        fields.require(n <= self.index.width, "moments", "outnumber the names")
+        self.moments.load(fields.section("moments"), n, 0)
+        if n > MOST_NAMES:
+            self.slots, self.values = np.arange(n, dtype=np.int32), np.zeros(n)
+        self.reserve()
         names = fields.names("names")
         self.latest = names, fields.array("matrix", (len(names), len(names)), low=-1, high=1)
         self.next_count = fields.integer("next_count")

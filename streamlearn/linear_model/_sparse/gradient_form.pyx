@@ -1,22 +1,24 @@
 """A linear model learned by FTRL, on features and targets of any scale."""
 
-from libc.math cimport copysign, exp, fabs, isnan, log, sqrt
+from libc.math cimport exp, isnan, log, sqrt
 
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row
-from streamlearn._core.simd cimport dot
+from streamlearn._core.simd cimport dot, scale
 from streamlearn._core.standardizer cimport Standardizer
 from streamlearn.linear_model._sparse.form cimport Form
 from streamlearn.optim._ftrl cimport Z
+from streamlearn.optim._losses cimport Scaled
 
 import numpy as np
 
 from streamlearn._core.arrays import grown
+from streamlearn._core.fields import Fields
 from streamlearn.linear_model._sparse.pooling import Summary
-from streamlearn.optim import _losses
 from streamlearn.optim._coupled import make_ftrl
 from streamlearn.optim._merging import Parts
 from streamlearn.penalties import _protocol as protocol
+from streamlearn.penalties._base import Layout
 
 cdef enum:
     WEIGHT, MEAN, SQUARES  # of each regression target
@@ -26,7 +28,6 @@ cdef enum:
 CLASSIFICATION, REGRESSION = (2.5, 0.1, 0.32), (0.8, 1.0, 0.5)
 # Words are seen too seldom for the steps that suit a table: a classifier adds this share.
 cdef double HASTE = 1.2
-cdef double CLIP = 20, CLIP_AFTER = 10  # a target's deviations, and rows
 cdef Py_ssize_t SETTLING_ROUNDS = 6
 cdef double RELAX_AT = 1.5, MOST_RELAXED = 0.01
 cdef double LEAST_CAUTION = 0.4, MOST_CAUTION = 8, CAUTION_RATE = 0.3
@@ -34,11 +35,10 @@ cdef double NUDGE = 1.05  # to the strength, to find the slope of the loss
 
 
 cdef class GradientForm(Form):
-    """Two classes share one column of weights, the first's; from three on, each has its own.
-
-    Steps are taken on the standardizer's scale, and each row's factor tells the penalty how that
+    """Steps are taken on the standardizer's scale, and each row's factor tells the penalty how that
     differs from its own. Steps are implicit, so a long or heavy row cannot overshoot.
     A regression's gradients are measured between the target's deviation and the residual's.
+    Those of another loss than the squared are first multiplied by a `gain`, into the score's units.
 
     An automatic strength is a multiple of the gradients' standard error. If no strength is given
     at all, the factor also grows as the root of the log of a feature's count, as in BIC, and falls
@@ -49,21 +49,18 @@ cdef class GradientForm(Form):
 
     def __init__(self, settings, NameIndex features, NameIndex outputs):
         super().__init__(settings, features, outputs)
-        self.regression = settings.loss == "squared"
-        self.exclusive = self.binary = settings.exclusive
+        self.regression, self.counts = settings.regression, settings.loss == "poisson"
+        if settings.loss == "quantile":
+            self.imbalance = 1 / sqrt(settings.quantile * (1 - settings.quantile))
         self.standardize = settings.standardize
         self.automatic = protocol.is_automatic(settings.penalty)
-        self.adaptive = all(
+        self.adaptive = self.automatic and all(
             [part.alpha is None for part in protocol.with_strengths(settings.penalty)]
         )
         self.pace, self.curvature, self.level = REGRESSION if self.regression else CLASSIFICATION
         self.haste = 0 if self.regression else HASTE
-        self.caution = 1
+        self.caution = self.gain = 1
         self.self_paced = settings.rate is None
-        self.forgetting = settings.forgetting
-        self.loss = {
-            "squared": _losses.Squared, "logistic": _losses.Logistic, "hinge": _losses.Hinge
-        }[settings.loss]()
         self.table = make_ftrl(
             settings.penalty, settings.rate or 1, features, outputs, joint=settings.joint,
             forgetting=self.forgetting,
@@ -72,91 +69,121 @@ cdef class GradientForm(Form):
         self.standardizer = Standardizer(self.forgetting)
         self.targets = np.zeros((0, 3))
 
-    cpdef int reserve(self, Py_ssize_t width, Py_ssize_t n_outputs) except -1:
-        cdef bint outgrown = self.binary and n_outputs > 2
-        parts = self.parts() if outgrown and self.rows_seen else None
-        if outgrown:
-            self.binary = False
-            hinged = self.settings.loss == "hinge"
-            self.loss = _losses.MulticlassHinge() if hinged else _losses.Softmax()
-        self.standardizer.reserve(width)
-        self.table.reserve(width, min(n_outputs, 1) if self.binary else n_outputs)
+    cpdef Form resized(self, Py_ssize_t width, Py_ssize_t n_outputs):
+        cdef GradientForm heir
+        cdef bint binary = self.binary and n_outputs <= 2
+        cdef Py_ssize_t positive = self.positive_among(n_outputs) if binary else 0
+        if binary == self.binary and positive == self.positive:
+            self._grow(width, n_outputs)
+            return self
+        heir = GradientForm(self.settings, self.features, self.outputs)
+        heir.set_correlations(self.correlations)
+        heir.load(Fields(self.dump()), self.width, self.n_outputs)
+        heir.binary, heir.positive = binary, positive
+        heir.loss = self.settings.new_loss(not binary)
+        heir._grow(width, n_outputs)
+        if self.rows_seen:
+            heir.assign(_widened(self.parts(), width, n_outputs), self.table.total)
+        return heir
+
+    cdef int _grow(self, Py_ssize_t width, Py_ssize_t n_outputs) except -1:
+        cdef Py_ssize_t n_columns = min(n_outputs, 1) if self.binary else n_outputs
+        self.table.make_room(width, n_columns)
         if n_outputs > self.n_outputs:
-            self.intercepts.reserve(1, self.table.n_outputs)
+            self.intercepts.make_room(1, n_columns)
             self.targets = grown(self.targets, n_outputs, 3)
-            self.scores, self.gradient, self.tamed, self.shifts = np.zeros((4, n_outputs))
+            self.scores, self.gradient, self.shifts, self.curvatures = np.zeros((4, n_outputs))
+            self.loss.reserve(n_outputs)
+        self.standardizer.reserve(width)  # the last that may raise, as it shows in an export
+        self.table.widen(width, n_columns)
+        self.intercepts.widen(n_outputs > 0, n_columns)
         self.width, self.n_outputs = width, n_outputs
-        if parts is not None:
-            self.assign(_widened(parts, width, n_outputs), self.table.total)
         return 0
 
     def set_correlations(self, dict correlations):
-        self.correlations = correlations
         self.table.set_correlations(correlations)
+        self.correlations = correlations
 
-    cdef void _score_placed(self, Row placed, double* scores) noexcept nogil:
-        cdef Py_ssize_t i
-        for i in range(self.n_outputs):
-            scores[i] = self.targets[i, MEAN]
-        self.intercepts.add_scores(0, 1, scores)
-        for i in range(placed.nnz):
-            self.table.add_scores(placed.slots[i], placed.values[i], scores)
+    cdef double _offset(self, Py_ssize_t k) noexcept nogil:
+        """The score of a target's mean. The intercepts learn the rest."""
+        if self.counts and self.targets[k, WEIGHT] > 0:
+            return log(self.targets[k, MEAN] or 0.5 / self.targets[k, WEIGHT])
+        return self.targets[k, MEAN]
+
+    def offsets(self):
+        return np.array([self._offset(k) for k in range(self.table.n_outputs)])
 
     cdef void score(self, Row row, double* scores) noexcept nogil:
         cdef Py_ssize_t i
+        _prefetch(self, row)
+        row = self.standardizer.place(row)
+        _start_scores(self, scores)
         for i in range(row.nnz):
-            self.table.prefetch(row.slots[i])
-            self.standardizer.prefetch(row.slots[i])
-        self._score_placed(self.standardizer.place(row), scores)
+            self.table.add_answers(row.slots[i], row.values[i], scores)
+        self.spread_binary(scores)
 
-    cdef bint learn(self, Row row, const double* y, double weight) noexcept nogil:
+    cdef void restart(self, Py_ssize_t slot) noexcept nogil:
+        self.standardizer.restart(slot)
+
+    cdef void learn(
+        self, Row row, const double* y, double weight, double* foreseen
+    ) noexcept nogil:
         cdef Py_ssize_t i, n = self.table.n_outputs
+        cdef double* scores = &self.scores[0]
         cdef double* gradient = &self.gradient[0]
-        cdef double is_first = y[0] == 0, reach = 0, variance = 1, share, square
+        cdef double is_positive = y[0] == self.positive
+        cdef double curvature, reach = 0, share, square
         cdef Row placed
-        cdef bint due
-        for i in range(row.nnz):
-            self.table.prefetch(row.slots[i])
-            self.standardizer.prefetch(row.slots[i])
-        self.rows_seen = self.forgetting * self.rows_seen + 1
-        self.weight_seen = self.forgetting * self.weight_seen + weight
-        share = weight / self.weight_seen
-        weight = share * self.rows_seen  # only the weights' ratios matter
-        placed = self.standardizer.learn(row, weight)
+        _prefetch(self, row)
+        weight = self.count_weight(weight)
+        share = weight / self.rows_seen
+        self.standardizer.observe(row, weight)
+        placed = self.standardizer.place(row)
         self.length += share * (dot(placed.nnz, placed.values, placed.values) - self.length)
         if self.regression:
-            y = _tame(self, y)
-            variance = self._observe(y, weight)
+            for i in range(n):
+                foreseen[i] = self._offset(i)
+            self._observe(y, weight)
         if self.rows_seen == 1:
             self._pace(row.width)
+        _start_scores(self, scores)
         for i in range(placed.nnz):
             self.table.set_factor(placed.slots[i], self._factor(placed.slots[i]))
-        self._score_placed(placed, &self.scores[0])
+        for i in range(placed.nnz):
+            self.table.add_scores(placed.slots[i], placed.values[i], scores)
+        for i in range(n if self.regression else 0):
+            foreseen[i] += scores[i] - self._offset(i)
         if self.binary:
-            y = &is_first
-        self.loss.evaluate(n, &self.scores[0], y, gradient, False)
+            y = &is_positive
+        self.loss.observe(n, scores, y, self.recent_share())
+        self.loss.evaluate(n, scores, y, gradient, False)
+        curvature = self.curvature / self._stretch(row.width)
+        if self.regression:
+            curvature *= _as_least_squares(self, y, share)
         square = dot(n, gradient, gradient) / n
         self.noise += min(2 * share, 1) * (square - self.noise)
+        if self.regression:
+            _set_unit(self)
         if self.regression and self.adaptive:
             self._revise_caution(placed, weight)
-        if self.regression:
-            self.table.unit = self.intercepts.unit = max(sqrt(variance) * sqrt(self.noise), 1e-200)
         for i in range(placed.nnz):
             reach += placed.values[i] ** 2 / self.table.curvature(placed.slots[i])
         reach += 1 / self.intercepts.curvature(0)
-        weight /= 1 + weight * self.curvature / self._stretch(row.width) * reach
+        weight /= 1 + weight * curvature * reach
         for i in range(placed.nnz):
             self.table.descend(placed.slots[i], weight * placed.values[i], gradient, square)
         self.intercepts.descend(0, weight, gradient, square)
         self.intercepts.advance(weight)
-        due = self.table.advance(weight)
+        self.table.advance(weight)
         self._pace(row.width)
-        return due
 
-    cdef double _observe(self, const double* y, double weight) noexcept nogil:
-        """Follow the targets' means, and return their mean variance."""
+    cdef bint is_due(self) noexcept nogil:
+        return self.table.is_due()
+
+    cdef void _observe(self, const double* y, double weight) noexcept nogil:
+        """Follow the targets' means and variances."""
         cdef Py_ssize_t k
-        cdef double gap, variance = 0
+        cdef double gap
         for k in range(self.n_outputs):
             if not isnan(y[k]):
                 gap = y[k] - self.targets[k, MEAN]
@@ -164,9 +191,27 @@ cdef class GradientForm(Form):
                 self.targets[k, MEAN] += gap * (weight / self.targets[k, WEIGHT])
                 self.targets[k, SQUARES] *= self.forgetting
                 self.targets[k, SQUARES] += max(weight * gap * (y[k] - self.targets[k, MEAN]), 0)
+
+    cdef double _gauge(self, double* variance) noexcept nogil:
+        """What turns the loss's slope into an error in the score. Write the scores' variance."""
+        cdef Py_ssize_t k, n = self.n_outputs
+        cdef double mean = 0, size = 0
+        variance[0] = 0
+        for k in range(n):
             if self.targets[k, WEIGHT] > 0:
-                variance += self.targets[k, SQUARES] / self.targets[k, WEIGHT]
-        return variance / self.n_outputs or self.noise or 1
+                variance[0] += self.targets[k, SQUARES] / self.targets[k, WEIGHT] / n
+                mean += exp(self._offset(k)) / n if self.counts else 0
+                size += (<Scaled>self.loss).scales[k] / n if self.imbalance else 0
+        if mean > 0:
+            variance[0] = log(1 + variance[0] / mean / mean)
+        variance[0] = variance[0] or self.noise or 1
+        return 1 / mean if mean > 0 else self.imbalance * size or 1
+
+    def gauge(self, targets):
+        """`_gauge`, once these are the targets' sums."""
+        cdef double variance = 1
+        self.targets = np.array(targets, order="C")
+        return self._gauge(&variance), variance
 
     cdef double _factor(self, Py_ssize_t slot) noexcept nogil:
         cdef double factor = self.standardizer.factor(slot, self.standardize), squares, limit
@@ -176,7 +221,7 @@ cdef class GradientForm(Form):
         factor *= sqrt(log(1.001 + self.standardizer.count(slot)))
         if self.standardizer.is_centred(slot):
             factor /= self.caution
-        limit = (RELAX_AT * factor * self.table.automatic * self.table.total) ** 2
+        limit = (RELAX_AT * factor * self.table.automatic * self.gain * self.table.total) ** 2
         squares = dot(self.table.n_outputs, z, z) / self.table.n_outputs
         return factor * max(limit / (limit + squares), MOST_RELAXED) if limit > 0 else factor
 
@@ -188,14 +233,14 @@ cdef class GradientForm(Form):
         """Take an AdaGrad step on its log, down the loss of a row that is not yet learned."""
         cdef Py_ssize_t i, first = self.standardizer.n_centred
         cdef double* shifts = &self.shifts[0]
-        cdef double slope
+        cdef double slope, strength = self.table.strength
         if first == placed.nnz or not self.noise > 0:
             return
         self.shifts[:] = 0
-        self.table.tune(self.table.automatic, NUDGE)
+        self.table.tune(self.table.automatic, NUDGE * strength)
         for i in range(first, placed.nnz):
             self.table.add_scores(placed.slots[i], placed.values[i], shifts)
-        self.table.tune(self.table.automatic, 1)
+        self.table.tune(self.table.automatic, strength)
         for i in range(first, placed.nnz):
             self.table.add_scores(placed.slots[i], -placed.values[i], shifts)
         slope = weight * dot(self.n_outputs, &self.gradient[0], shifts) / self.noise
@@ -206,31 +251,33 @@ cdef class GradientForm(Form):
             self.caution = min(max(self.caution, LEAST_CAUTION), MOST_CAUTION)
 
     cdef void _pace(self, Py_ssize_t width) noexcept nogil:
+        cdef double error
         if self.self_paced:
             self.table.rate = self.pace * self._stretch(width) / sqrt(1 + self.length)
             self.intercepts.rate = self.table.rate
-        if self.automatic and self.table.total > 0:
-            self.table.tune(self.level * self.caution * sqrt(self.noise / self.table.total), 1)
+        if self.table.total > 0 and (self.automatic or self.gain != self.table.strength):
+            error = sqrt(self.noise / self.table.total) / self.gain
+            self.table.tune(self.level * self.caution * error, self.gain)
 
     cpdef int refresh(self) except -1:
         return self.table.refresh()
 
-    def usefulness(self):
-        return self.table.usefulness()
-
     def forget(self, slots):
+        slots = np.ascontiguousarray(slots, np.intp)
         self.table.forget(slots)
         self.standardizer.forget(slots)
 
     def coefficients(self):
+        return self._raw(self.table.answers())
+
+    def _raw(self, matrix):
         centres, gains = self.standardizer.scales()
-        weights = self.table.matrix() * gains[:, None]
+        weights = matrix * gains[:, None]
         if not self.n_outputs:
             return weights, np.zeros(0)
-        means = np.asarray(self.targets)[:self.table.n_outputs, MEAN]
-        intercepts = means + self.intercepts.matrix()[0] - centres @ weights
+        intercepts = self.offsets() + self.intercepts.matrix()[0] - centres @ weights
         if self.binary:  # the same odds, shared evenly
-            halves = np.array([0.5, -0.5])[:self.n_outputs]
+            halves = self.signs() / 2
             return weights * halves, intercepts * halves
         return weights, intercepts
 
@@ -238,30 +285,42 @@ cdef class GradientForm(Form):
         cdef Py_ssize_t slot
         return np.array([self._factor(slot) for slot in range(self.width)])
 
+    def n_rows(self):
+        return self.table.clock
+
+    def fills(self, Py_ssize_t k):
+        return self.standardizer.moments()[0]
+
     def units(self):
         gains = self.standardizer.scales()[1]
         return *self.standardizer.moments(), self.factors() / np.where(gains > 0, gains, 1)
 
     def fixed_penalty(self):
-        return self.table.fixed_penalty()
+        return protocol.fixed(self.table.fixed_penalty(), Layout((), ()), 0, 1 / self.gain)
+
+    def set_moments(self, double total, sums):
+        parts = self.parts()
+        unit = self.rows_seen / total  # here the mean weight of a row is 1
+        self.standardizer.assign(self.rows_seen, sums * [unit, 1, unit, unit])
+        self.adopt(self.summary(), parts)
 
     def set_coefficients(self, weights, intercepts, gradient):
         total = self.table.total
-        held = np.vstack([total * gradient, 0 * intercepts])
+        held = np.vstack([total * self.gain * gradient, 0 * intercepts])
         parts = self.parts()._replace(weights=np.vstack([weights, intercepts]), held=held)
         self.assign(parts, total, True)
 
     def parts(self):
         """The table in raw units, with a column for every output and a last row of intercepts."""
-        squares, factors, _, held = self.table.parts()
+        squares, factors, matrix, held = self.table.parts()
         gains = self.standardizer.scales()[1][:, None]
         held = np.divide(held, gains, out=np.zeros_like(held), where=gains > 0)
         if self.binary:
-            held = held * np.array([1.0, -1.0])[:self.n_outputs]
+            held = held * self.signs()
         return Parts(
             np.append(squares, self.intercepts.parts()[0].sum()),
             np.append(factors, 1),
-            np.vstack(self.coefficients()),
+            np.vstack(self._raw(matrix)),
             np.vstack([held, np.zeros(self.n_outputs)]),
         )
 
@@ -270,11 +329,10 @@ cdef class GradientForm(Form):
         cdef Py_ssize_t n = self.width
         squares, _, weights, held = parts
         if self.binary:
-            weights, held = 2 * weights[:, :1], held[:, :1]
+            weights, held = 2 * weights[:, self.positive, None], held[:, self.positive, None]
         centres, gains = self.standardizer.scales()
         live = gains[:, None] > 0
-        means = np.asarray(self.targets)[:self.table.n_outputs, MEAN]
-        intercepts = weights[n:] + centres @ weights[:n] - means
+        intercepts = weights[n:] + centres @ weights[:n] - self.offsets()
         self.table.total = total
         self._pace(self.width)
         self.table.assign(
@@ -290,11 +348,13 @@ cdef class GradientForm(Form):
     def summary(self):
         counts = np.array([self.rows_seen, self.weight_seen, self.table.total, self.table.clock])
         targets = np.array(self.targets)
-        return Summary(counts, targets, self.length, self.noise, self.caution, self.slopes)
+        return Summary(
+            counts, targets, self.length, self.noise, self.caution, self.slopes, self.gain
+        )
 
     def adopt(self, summary, parts):
         """Carry on from what another form, or several, has learned. Set the standardizer first."""
-        counts, targets, self.length, self.noise, caution, self.slopes = summary
+        counts, targets, self.length, self.noise, caution, self.slopes, self.gain = summary
         self.rows_seen, self.weight_seen, total, clock = np.maximum(counts, 0)
         self.table.clock = self.intercepts.clock = int(clock)
         self.targets = np.array(targets, order="C")
@@ -306,13 +366,12 @@ cdef class GradientForm(Form):
             self.assign(now._replace(weights=parts[2]), total)
 
     cpdef dict dump(self):
-        return {
+        return Form.dump(self) | {
             "table": self.table.dump(),
             "intercepts": self.intercepts.dump(),
             "standardizer": self.standardizer.dump(),
-            "targets": np.array(self.targets),
-            "rows_seen": self.rows_seen,
-            "weight_seen": self.weight_seen,
+            "targets": np.array(self.targets[:self.n_outputs]),
+            "gain": self.gain,
             "length": self.length,
             "noise": self.noise,
             "caution": self.caution,
@@ -321,38 +380,58 @@ cdef class GradientForm(Form):
         }
 
     cpdef int load(self, fields, Py_ssize_t width, Py_ssize_t n_outputs) except -1:
-        self.table.load(
-            fields.section("table"), width,
-            min(n_outputs, 1) if self.exclusive and n_outputs <= 2 else n_outputs,
-        )
-        self.reserve(width, n_outputs)
+        Form.load(self, fields, width, n_outputs)
+        n_columns = min(n_outputs, 1) if self.binary else n_outputs
+        self.table.load(fields.section("table"), width, n_columns)
+        self._grow(width, n_outputs)
         self.intercepts.load(fields.section("intercepts"), n_outputs > 0, self.table.n_outputs)
         self.standardizer.load(fields.section("standardizer"), width)
         targets = fields.array("targets", (n_outputs, 3))
         fields.require((targets[:, [WEIGHT, SQUARES]] >= 0).all(), "targets", "are negative")
         self.targets = targets
-        self.rows_seen = fields.real("rows_seen", 0)
-        self.weight_seen = fields.real("weight_seen", 0)
+        self.gain = fields.real("gain", 1e-300) if fields.version > 1 else 1
         self.length = fields.real("length", 0)
         self.noise = fields.real("noise", 0)
-        self.caution = fields.real("caution", LEAST_CAUTION, MOST_CAUTION)
+        self.caution = fields.real("caution", 1e-100)
         self.slopes = fields.real("slopes", 0)
         self.table.rate = self.intercepts.rate = fields.real("rate", 1e-100)
         return 0
 
 
-cdef const double* _tame(GradientForm form, const double* y) noexcept nogil:
-    """The targets, each drawn to within `CLIP` deviations, so that a wild one does no harm."""
+cdef inline void _prefetch(GradientForm form, Row row) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(row.nnz):
+        form.table.prefetch(row.slots[i])
+        form.standardizer.prefetch(row.slots[i])
+
+
+cdef inline void _start_scores(GradientForm form, double* scores) noexcept nogil:
     cdef Py_ssize_t k
-    cdef double reach, gap
     for k in range(form.n_outputs):
-        form.tamed[k] = y[k]
-        if form.targets[k, WEIGHT] >= CLIP_AFTER and form.targets[k, SQUARES] > 0:
-            reach = CLIP * sqrt(form.targets[k, SQUARES] / form.targets[k, WEIGHT])
-            gap = y[k] - form.targets[k, MEAN]
-            if fabs(gap) > reach:
-                form.tamed[k] = form.targets[k, MEAN] + copysign(reach, gap)
-    return &form.tamed[0]
+        scores[k] = form._offset(k)
+    form.intercepts.add_scores(0, 1, scores)
+
+
+cdef double _as_least_squares(GradientForm form, const double* y, double share) noexcept nogil:
+    """Put the gradient in the score's units, and return the loss's curvature in those."""
+    cdef Py_ssize_t k, n = form.n_outputs
+    cdef double variance = 1, largest = 0, gain
+    if not (form.counts or form.imbalance):
+        return 1
+    gain = form._gauge(&variance)
+    form.gain = (1 - share) * form.gain + share * gain
+    if form.counts:
+        form.loss.curve(n, &form.scores[0], y, &form.gradient[0], &form.curvatures[0])
+        for k in range(n):
+            largest = max(largest, form.curvatures[k])
+    scale(n, gain, &form.gradient[0])
+    return gain * largest if form.counts else 1
+
+
+cdef void _set_unit(GradientForm form) noexcept nogil:
+    cdef double variance = 1
+    form._gauge(&variance)
+    form.table.unit = form.intercepts.unit = max(sqrt(variance) * sqrt(form.noise), 1e-200)
 
 
 def _widened(parts, Py_ssize_t width, Py_ssize_t n_outputs):

@@ -8,7 +8,6 @@ from scipy import sparse
 
 from streamlearn._core.frames import Table
 from streamlearn.linear_model._sparse.form import Form
-from streamlearn.optim import _losses
 from streamlearn.optim._batch import Array, Report, apg, pooled
 from streamlearn.penalties import _protocol as protocol
 from streamlearn.penalties._base import Layout, Names
@@ -31,26 +30,27 @@ class Objective:
 
     def __init__(self, form: Form) -> None:
         settings = form.settings
-        self.exclusive = settings.exclusive
-        self.binary = self.exclusive and form.n_outputs <= 2
-        self.loss: type[_losses.Loss]
-        self.loss = _losses.Squared if settings.loss == "squared" else _losses.Logistic
-        if self.exclusive and not self.binary:
-            self.loss = _losses.Softmax
+        self.exclusive, self.binary, self.positive = settings.exclusive, form.binary, form.positive
+        # A regression takes each target's mean loss over its own rows.
+        self.apart = settings.regression
+        self.losses = [(form.loss, slice(None))]
+        if self.apart:
+            self.losses = [(form.loss.of_output(k), slice(k, k + 1)) for k in range(form.n_outputs)]
         self.features = dict(zip(form.features.names(), form.features.slots(), strict=True))
         self.outputs = {form.outputs.name(k): k for k in range(form.n_outputs)}
         self.means, self.deviations, self.scales = form.units()
         weights, intercepts = form.coefficients()
         point = np.vstack([weights * self.scales[:, None], intercepts + self.means @ weights])
-        self.start = 2 * point[:, :1] if self.binary else point
+        self.start = 2 * point[:, self.positive, None] if self.binary else point
         self.used = np.sort(form.features.slots())
         inputs = [form.features.name(slot) for slot in self.used]
-        outputs = list(self.outputs)[: self.start.shape[1]]
+        outputs = [form.outputs.name(self.positive)] if self.binary else list(self.outputs)
+        self.signs = form.signs()
         self.layout = Layout(inputs, outputs, settings.joint, form.correlations)
         self.penalty = form.fixed_penalty()
 
-    def sums(self, point: Array, X: Table, y: Table) -> Array:
-        """Over a batch that the model has learned: the gradient, then the losses and the counts.
+    def sums(self, point: Array, X: Table, y: Table, w: Array) -> Array:
+        """Over a batch that the model has learned: the gradient, then the losses and the weights.
 
         Features that the model has evicted are left out.
         """
@@ -64,25 +64,24 @@ class Objective:
         else:
             matrix = np.where(np.isnan(matrix), self.means[slots], matrix)
         weights, intercepts = self._raw(point)
-        scores = np.ascontiguousarray(matrix @ weights[slots] + intercepts)
-        losses, slopes = self.loss()(scores, targets)
+        scores = matrix @ weights[slots] + intercepts
+        slopes, values = np.zeros_like(scores), np.zeros(scores.shape[1])
+        for loss, at in self.losses:
+            given = np.ascontiguousarray(targets if self.exclusive else targets[:, at])
+            losses, slopes[:, at] = loss(np.ascontiguousarray(scores[:, at]), given)
+            values[at] = w @ losses / len(values[at])
+        slopes *= w[:, None]
         totals = slopes.sum(axis=0)
         gradient = -np.outer(self.means, totals)
         gradient[slots] += matrix.T @ slopes
-        if self.loss is _losses.Squared:  # each target has its own mean
-            tail = [(slopes**2).sum(axis=0) / 2, (~np.isnan(targets)).sum(axis=0)]
-        else:
-            tail = [
-                np.full(len(totals), losses.sum() / len(totals)),
-                np.full(len(totals), len(losses)),
-            ]
-        return np.vstack([gradient / self.scales[:, None], totals, *tail])
+        masses = w @ ~np.isnan(targets) if self.apart else np.full(len(totals), w.sum())
+        return np.vstack([gradient / self.scales[:, None], totals, values, masses])
 
     def _targets(self, names: Names, given: Array) -> Array:
         slots = np.array([self.outputs[name] for name in names], np.intp)
         if self.exclusive:
             classes = slots[given.astype(np.intp)]
-            return (classes == 0 if self.binary else classes).astype(np.float64)
+            return (classes == self.positive if self.binary else classes).astype(np.float64)
         targets = np.full((len(given), len(self.outputs)), np.nan)
         targets[:, slots] = given
         return targets
@@ -114,6 +113,6 @@ class Objective:
         weights, intercepts = self._raw(placed(best))
         gradient = placed(loss(best)[1])[:-1] * self.scales[:, None]
         if self.binary:
-            signs = np.array([1.0, -1.0])[: len(self.outputs)]
+            signs = self.signs
             return Optimum(weights * signs / 2, intercepts * signs / 2, gradient * signs), report
         return Optimum(weights, intercepts, gradient), report

@@ -1,12 +1,13 @@
 """Products of chosen pairs of features, as further features."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from streamlearn._core import frames, values
+from streamlearn._core.categories import Category
 from streamlearn.penalties import L1, Penalty, Sum
 from streamlearn.penalties import _protocol as protocol
 from streamlearn.penalties._base import Layout, Names, is_name
@@ -16,7 +17,7 @@ from streamlearn.penalties._term import Term
 Pair = tuple[Hashable, Hashable]
 
 
-def checked_pairs(pairs: Any) -> list[Pair]:
+def checked_pairs(pairs: Any, nominal: Any) -> list[Pair]:
     if not isinstance(pairs, Iterable):
         raise ValueError(f"pairs must be None or a list of (feature, feature), not {pairs!r}")
     found: dict[frozenset[Hashable], Pair] = {}
@@ -25,8 +26,20 @@ def checked_pairs(pairs: Any) -> list[Pair]:
             raise ValueError(f"a pair must be (feature, feature), not {pair!r}")
         if frozenset(pair) in found:
             raise ValueError(f"the pair {pair!r} is given twice")
+        if isinstance(nominal, list):
+            _refuse_categories([(pair[0], pair[1])], nominal)
         found[frozenset(pair)] = pair[0], pair[1]
     return list(found.values())
+
+
+def _refuse_categories(pairs: list[Pair], columns: Collection[Hashable]) -> None:
+    for pair in pairs:
+        for name in pair:
+            if name in columns:
+                raise ValueError(
+                    f"the pair {pair!r} multiplies {name!r}, which holds categories: give the "
+                    "combination as a column of its own"
+                )
 
 
 def product_name(pair: Pair) -> Hashable:
@@ -55,6 +68,8 @@ def with_own_strength(penalty: Penalty, pairs: list[Pair], alpha: float) -> Pena
 
 
 def extended_row(x: Any, pairs: list[Pair]) -> Any:
+    if isinstance(x, np.ndarray) and x.ndim == 1:
+        x = dict(enumerate(x.tolist()))
     if not hasattr(x, "items"):
         return x  # to be refused in the usual words
     row = dict(x.items())
@@ -70,6 +85,7 @@ def extended_row(x: Any, pairs: list[Pair]) -> Any:
 
 
 def extended_table(names: Names, matrix: Any, pairs: list[Pair]) -> frames.Table:
+    _refuse_categories(pairs, {name.column for name in names if type(name) is Category})
     position = {name: j for j, name in enumerate(names)}
     pairs = [pair for pair in pairs if pair[0] in position and pair[1] in position]
     left, right = (matrix[:, [position[pair[side]] for pair in pairs]] for side in (0, 1))

@@ -8,80 +8,83 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from streamlearn._core import frames
 from streamlearn._core.frames import Table
 from streamlearn._core.standardizer import pooled_sums
-from streamlearn._core.workers import Task, Workers, is_batch, unweighted
-from streamlearn.linear_model._sparse.covariance_form import CovarianceForm
+from streamlearn._core.workers import Sample, Task, Workers, is_batch
+from streamlearn.linear_model._sparse.exact_form import ExactForm
+from streamlearn.linear_model._sparse.form import Form
 from streamlearn.linear_model._sparse.objective import Objective
 from streamlearn.optim import Report
 from streamlearn.optim._batch import Array
 
-Tables = list[tuple[Table, Table]]  # of features and of targets, for each batch of a shard
-
-Moments = list[tuple[int, list[Hashable], Array]]  # of each batch: its rows, names and columns
+Tables = list[tuple[Table, Table, Array]]  # the features, targets and weights of each batch
+Sums = list[tuple[float, list[Hashable], Array]]  # of each batch: its weight, names and columns
 
 
 def minimize(model: Any, workers: Workers, tol: float, max_iter: int) -> Report | None:
     """Move a model that has learned the workers' shards to their optimum."""
-    kind, size = model._state.visit(lambda form: (type(form), form.width * form.n_outputs))
+    state = model._state
+    state.visit_rivals(lambda rivals: rivals.prefer_covariances())
+    kind, size = state.visit(lambda form: (type(form), form.width * form.n_outputs * form.n_rows()))
     if not size:
         return None
-    if kind is CovarianceForm:
+    if kind is ExactForm:
         model.solve(tol=tol, max_iter=max_iter)  # which gives its own warning
         return None
-    workers.refine(unweighted)
     workers.refine(functools.partial(_to_tables, model.clone()))
-    moments = [batch for shard in workers.ask(_moments) for batch in shard]
-    model._state.visit(functools.partial(_set_moments, moments))
-    objective = model._objective()
+    sums = [batch for shard in workers.ask(_column_sums) for batch in shard]
+    state.visit(functools.partial(_set_scales, sums))
+    objective = state.visit(Objective)
     workers.refine(functools.partial(_with_objective, objective))
     optimum, report = objective.minimize(
         lambda point: workers.total(functools.partial(_sums, point)), tol, max_iter
     )
-    model._adopt(optimum)
+    state.visit(lambda form: form.set_coefficients(*optimum))
     return report
 
 
-def _to_tables(reader: Any, samples: list[Any]) -> Tables:
+def _to_tables(reader: Any, samples: list[Sample]) -> Tables:
     tables = []
-    for batched, run in itertools.groupby(samples, lambda pair: is_batch(pair[0])):
-        for X, y in run if batched else [map(list, zip(*run, strict=True))]:
+    for batched, run in itertools.groupby(samples, lambda sample: is_batch(sample[0])):
+        weighed = [(x, y, 1.0 if w is None else w) for x, y, w in run]
+        for X, y, w in weighed if batched else [map(list, zip(*weighed, strict=True))]:
             names, matrix = reader._table(X)
-            tables.append(((names, matrix), reader._target_table(y, matrix.shape[0])))
+            n = matrix.shape[0]
+            tables.append(((names, matrix), reader._target_table(y, n), frames.to_weights(w, n)))
     return tables
 
 
-def _moments(tables: Tables) -> Moments:
-    """For each column: the count, mean and squared deviations of its non-zeros, and its gaps."""
-    moments = []
-    for (names, matrix), _ in tables:
+def _column_sums(tables: Tables) -> Sums:
+    """For each column: the weight, mean and squared deviations of its non-zeros, and its gaps."""
+    sums = []
+    for (names, matrix), _, w in tables:
         entries = sparse.coo_array(matrix)
         gaps = np.isnan(entries.data)
         known = ~gaps & (entries.data != 0)
-        columns, values = entries.col[known], entries.data[known]
+        columns, values, masses = entries.col[known], entries.data[known], w[entries.row[known]]
         add_up = functools.partial(np.bincount, minlength=len(names))
-        counts = add_up(columns)
-        means = add_up(columns, values) / np.maximum(counts, 1)
-        squares = add_up(columns, (values - means[columns]) ** 2)
-        columns = np.c_[counts, means, squares, add_up(entries.col[gaps])]
-        moments.append((matrix.shape[0], list(names), columns))
-    return moments
+        totals = add_up(columns, masses)
+        means = add_up(columns, masses * values) / np.where(totals > 0, totals, 1)
+        squares = add_up(columns, masses * (values - means[columns]) ** 2)
+        missing = add_up(entries.col[gaps], w[entries.row[gaps]])
+        sums.append((float(w.sum()), list(names), np.c_[totals, means, squares, missing]))
+    return sums
 
 
-def _set_moments(moments: Moments, form: Any) -> None:
-    """Online learning tames wild values, so its scales depend on the order. These do not."""
-    parts, n_rows = form.parts(), sum(n for n, _, _ in moments)
+def _set_scales(sums: Sums, form: Form) -> None:
+    """Online learning leaves out wild values, so its scales depend on the order. These do not."""
     placed = [
         (part, np.array([form.features.find(name) for name in names], np.intp))
-        for _, names, part in moments
+        for _, names, part in sums
     ]
-    form.standardizer.assign(n_rows, pooled_sums(np.zeros((form.width, 4)), placed))
-    form.adopt(form.summary(), parts)
+    total = sum(weight for weight, _, _ in sums)
+    form.set_moments(total, pooled_sums(np.zeros((form.width, 4)), placed))
 
 
 def _with_objective(objective: Objective, tables: Tables) -> list[Task]:
     """The objective goes to each worker once, and not with every point."""
-    return [functools.partial(objective.sums, X=X, y=y) for X, y in tables]
+    return [functools.partial(objective.sums, X=X, y=y, w=w) for X, y, w in tables]
 
 
 def _sums(point: Array, blocks: list[Task]) -> Any:

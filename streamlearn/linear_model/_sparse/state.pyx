@@ -1,308 +1,312 @@
-"""The state of a linear model: its names, the form that learns its weights, and the way in."""
+"""The state of a linear model: its names, the way in for rows, and the forms that learn them."""
 
-from libc.math cimport NAN, exp
+from libc.math cimport NAN, exp, isnan
 
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row
 from streamlearn._core.state cimport RowState
-from streamlearn.linear_model._sparse.correlations cimport Correlations
-from streamlearn.linear_model._sparse.covariance_form cimport CovarianceForm
-from streamlearn.linear_model._sparse.form cimport Form
-from streamlearn.linear_model._sparse.gradient_form cimport GradientForm
-from streamlearn.linear_model._sparse.screen cimport LEARN, START_AGAIN, Screen, Verdict
+from streamlearn._core.wild cimport WildValues
+from streamlearn.linear_model._sparse.error_bars cimport ErrorBars
+from streamlearn.linear_model._sparse.eviction cimport evict_nearby
+from streamlearn.linear_model._sparse.rivals cimport Rivals
 
-import bisect
+import warnings
 
 import numpy as np
 
-from streamlearn._core.interrupts import uninterrupted
-from streamlearn.linear_model._sparse.pooling import pool
+from streamlearn._core.fields import Fields
+from streamlearn.linear_model._sparse import targets as of_targets
+from streamlearn.linear_model._sparse.exact_form import ExactForm
 from streamlearn.penalties import _protocol as protocol
-
-# The features that the covariance form may hold: by default, and when it is asked for. With
-# several cohorts of targets, their covariances together may be COHORT_ROOM times that large.
-AUTO_FEATURES, FORCED_FEATURES, COHORT_ROOM = 2048, 5000, 4
-WAY_OUT = 'use solver="auto" or "ftrl", whose cost is set by the non-zeros'
 
 
 cdef class LinearState(RowState):
-    """Targets reach a form as one value for each output, or as the position of a class."""
+    """Targets reach a form as one value for each output, or as the position of a class.
+
+    `kind` is the form to begin with, or None for FTRL. With a `refusal` it is never given up.
+    """
 
     cdef readonly object settings
     cdef readonly NameIndex outputs
-    cdef Form form
-    cdef CovarianceForm covariance  # the form, while it is one
-    cdef Correlations of_inputs, of_outputs
-    cdef Screen screen  # for a regression that has not promised the optimum of all its rows
-    cdef bint exclusive
-    cdef double[::1] y, scores
+    cdef Rivals rivals
+    cdef WildValues wild_targets  # of a regression
+    cdef ErrorBars error_bars  # likewise
+    cdef readonly Py_ssize_t n_rows
+    cdef bint exclusive, promises_optimum, starts_again
+    cdef double[::1] y, given, scores  # `given` is `y` with its wild values
+    cdef int[::1] positions
 
-    def __init__(self, settings):
-        forced = settings.solver == "covariance"
+    def __init__(self, settings, kind=None, str refusal=None):
         super().__init__(
-            min(settings.max_features, FORCED_FEATURES) if forced else settings.max_features,
-            WAY_OUT if forced else None,
-            keeps_missing=True,
+            settings.max_features, refusal, settings.nominal, tames=True, keeps_missing=True
         )
         self.settings = settings
-        self.exclusive = settings.exclusive
+        self.exclusive, self.promises_optimum = settings.exclusive, settings.promises_optimum
         self.outputs = NameIndex()
-        self._new_correlations()
-        if settings.loss == "squared" and (
-            settings.solver == "ftrl"
-            or settings.solver == "auto" and protocol.is_automatic(settings.penalty)
-        ):
-            self.screen = Screen()
-        self.y, self.scores = np.zeros((2, 1))
-        self._use(self._new_form(settings.solver != "ftrl"))
+        self.rivals = Rivals(settings, kind, self.features, self.outputs)
+        if settings.regression:
+            self.wild_targets, self.error_bars = WildValues(), ErrorBars()
+        self.y, self.given, self.scores = np.zeros((3, 1))
+        self.positions = np.zeros(1, np.int32)
 
-    cdef int _new_correlations(self) except -1:
-        if "inputs" in protocol.learned_axes(self.settings.penalty):
-            self.of_inputs = Correlations(self.features, self.settings.forgetting)
-        if "outputs" in protocol.learned_axes(self.settings.penalty):
-            self.of_outputs = Correlations(self.outputs, self.settings.forgetting)
-        return 0
+    def sizes(self):
+        """The numbers of rows, features and outputs."""
+        with self.lock.reentrant:
+            return self.n_rows, len(self.features), len(self.outputs)
 
-    cdef Form _new_form(self, bint covariance):
-        kind = CovarianceForm if covariance else GradientForm
-        return kind(self.settings, self.features, self.outputs)
-
-    cdef int _use(self, Form form) except -1:
-        self.form = form
-        self.covariance = form if isinstance(form, CovarianceForm) else None
-        # Rounding in a matrix product depends on its size.
-        self.grows_in_step = self.covariance is not None or self.of_inputs is not None
-        if self.screen is not None and self.covariance is None:
-            self.screen.reserve(self.screen.n_targets, 0)
-        return self._share_correlations()
-
-    cdef Py_ssize_t _n_screened(self) noexcept:
-        """FTRL clips wild features itself."""
-        return 0 if self.covariance is None else self.features.width
-
-    cdef dict _correlations(self):
-        both = {"inputs": self.of_inputs, "outputs": self.of_outputs}
-        return {axis: kept for axis, kept in both.items() if kept is not None}
-
-    cdef int _share_correlations(self) except -1:
-        if kept := self._correlations():
-            self.form.set_correlations({axis: kept[axis].latest for axis in kept})
-        return 0
-
-    cdef int _renew_correlations(self) except -1:
-        for kept in self._correlations().values():
-            kept.renew()
-        return self._share_correlations()
+    cdef bint _tames(self) noexcept nogil:
+        return not (self.promises_optimum and self.rivals.has_covariances)
 
     # Growing
 
     cdef int reserve(self, Py_ssize_t width) except -1:
-        return 0  # a form reads the names, so it grows once they are in: see `_follow`
+        """A form reads the names, so it follows once they are in."""
+        return 0
 
-    cdef int _follow(self) except -1:
-        self.form.reserve(self.features.width, self.outputs.width)
-        if self.outputs.width > self.y.shape[0]:
-            self.y, self.scores = np.zeros((2, 2 * self.outputs.width))
-        if self.screen is not None:
-            self.screen.reserve(self.outputs.width, self._n_screened())
-        if self.of_inputs is not None:
-            self.of_inputs.reserve()
-        if self.of_outputs is not None:
-            self.of_outputs.reserve()
+    cdef int _reserve_outputs(self, Py_ssize_t n) except -1:
+        if n > self.y.shape[0]:
+            self.positions = np.arange(2 * n, dtype=np.int32)
+            self.y, self.given, self.scores = np.zeros((3, 2 * n))
+        if self.wild_targets is not None:
+            self.wild_targets.reserve(n)
+            self.error_bars.reserve(n)
         return 0
 
     cdef int _enrol(self, list names, in_use) except -1:
         protocol.check_names(self.settings.penalty, "inputs", names)
-        if self.covariance is not None:
-            self._make_room(len(self.features) + len(names), self.covariance.n_cohorts)
+        if self.refusal is None:
+            self.rivals.make_room(len(self.features) + len(names), self.outputs.width)
+        if self.refusal is None and len(self.features) + len(names) > self.max_features:
+            evict_nearby(self, self.rivals.forms[0], in_use)
         RowState._enrol(self, names, in_use)
-        return self._follow()
-
-    cdef bint _fits(self, Py_ssize_t width, Py_ssize_t n_cohorts) except -1:
-        most = FORCED_FEATURES if self.refusal else AUTO_FEATURES
-        return width <= min(most, self.max_features) and (
-            n_cohorts * width**2 <= COHORT_ROOM * most**2
-        )
-
-    cdef int _make_room(self, Py_ssize_t width, Py_ssize_t n_cohorts) except -1:
-        if not self.refusal and not self._fits(width, n_cohorts):
-            self._use(self._as_gradient_form())
-        return 0
-
-    cdef GradientForm _as_gradient_form(self):
-        if self.covariance is None:
-            return self.form
-        form = self._new_form(False)
-        form.set_correlations(self.form.correlations)
-        form.reserve(self.form.width, self.form.n_outputs)
-        if self.covariance.count and self.form.width:
-            self.covariance.hand_over(form)
-        return form
-
-    cdef int _check_targets(self, list names, present, Py_ssize_t width) except -1:
-        """Refuse now what these targets, `present` in the rows marked, would bring about."""
-        new = [name for name in names if self.outputs.find(name) < 0]
-        protocol.check_names(self.settings.penalty, "outputs", new)
-        width = max(width, self.features.width)
-        if not self.refusal or self._fits(width, self.outputs.width + len(new)):
-            return 0
-        cohort_of = self.covariance.membership()
-        histories = {k: (cohort, None) for k, cohort in enumerate(cohort_of)}
-        for i, name in enumerate(names):
-            k = self.outputs.find(name)
-            key, cohort = (k, cohort_of[k]) if k >= 0 else (-1 - i, -1)
-            histories[key] = cohort, present[i].tobytes()
-        if width <= self.max_features and not self._fits(width, len(set(histories.values()))):
-            raise ValueError(
-                "targets that are missing from different rows each need their own covariances, "
-                f"and there is no room for these at {width} features: {WAY_OUT}"
-            )
-        return 0
+        return self.rivals.follow()
 
     cdef int _add_outputs(self, list names) except -1:
         names = [name for name in names if self.outputs.find(name) < 0]
         if names:
-            with uninterrupted:
-                if self.covariance is not None:
-                    self._make_room(self.features.width, self.covariance.n_cohorts + 1)
-                self.outputs.add_all(names)
-                self._follow()
+            if self.refusal is None:
+                self.rivals.make_room(self.features.width, self.outputs.width + len(names))
+            self._reserve_outputs(self.outputs.width + len(names))
+            self.outputs.add_all(names)
+            self.rivals.follow()
         return 0
 
+    cdef int _check_sample(
+        self, list names, present, Py_ssize_t n_rows=1, Py_ssize_t least_width=0
+    ) except -1:
+        """Refuse now what rows with these targets, `present` in those marked, would bring about."""
+        new = [name for name in names if self.outputs.find(name) < 0]
+        if new:
+            protocol.check_names(self.settings.penalty, "outputs", new)
+        if self.refusal is None:
+            return 0
+        form = self.rivals.forms[0]
+        n = form.n_matrices(self.outputs.width + len(new))
+        if type(form) is ExactForm and self.outputs.width + len(new) > 1:
+            slots = [self.outputs.find(name) for name in names]
+            n = of_targets.count_cohorts(form.membership(), slots, present)
+        self.max_features = form.widest(n, n_rows, max(least_width, self.features.width))
+        return self._check_room(0)
+
     cdef object usefulness(self):
-        return self.form.usefulness()
+        return self.rivals.forms[0].table.usefulness()
 
     cdef int forget(self, slots) except -1:
-        self.form.forget(slots)
-        if self.of_inputs is not None:
-            self.of_inputs.forget(slots)
+        self.rivals.forget(slots)
         return 0
 
     # Learning
 
-    cdef int _step(self, Row row, const double* y, double weight) except -1 nogil:
-        """The GIL is taken only for the rare work that allocates."""
-        cdef bint due = False
-        cdef Verdict verdict
-        if weight == 0:
-            return 0
-        if self.screen is not None and (verdict := self.screen.judge(y, row)) != LEARN:
-            if verdict == START_AGAIN:
-                with gil, uninterrupted:
-                    self._start_again()
-            return 0
-        if self.of_inputs is not None:
-            due |= self.of_inputs.add(row, weight)
-        if self.of_outputs is not None:
-            due |= self.of_outputs.add_targets(y, self.exclusive, weight)
-        if self.covariance is not None and self.covariance.divides(y):
-            with gil, uninterrupted:
-                self._make_room(
-                    self.form.width, min(2 * self.covariance.n_cohorts, self.form.n_outputs)
-                )
-                if self.covariance is not None:
-                    self.covariance.divide(y)
-        if self.form.learn(row, y, weight):
-            with gil, uninterrupted:
-                self.form.refresh()
-        if due:
-            with gil, uninterrupted:
-                self._renew_correlations()
+    cdef int _catch_up(self) except -1:
+        """Do the work between two rows that needs Python, or that an exception has left undone."""
+        self.rivals.follow()
+        if self.starts_again:
+            rivals, error_bars = self.rivals.blank(), ErrorBars()
+            error_bars.reserve(self.outputs.width)
+            self.rivals, self.error_bars, self.starts_again = rivals, error_bars, False
+        if self.rivals.is_due():
+            self.rivals.refresh()
+        self.grows_in_step = self.rivals.has_covariances or self.rivals.of_inputs is not None
         return 0
 
-    cdef int _start_again(self) except -1:
-        self._new_correlations()
-        self._use(self._new_form(self.covariance is not None))
-        return self._follow()
+    cdef bint _blank_wild_targets(self) noexcept nogil:
+        """Have them count as missing, and say whether any target is left."""
+        cdef Py_ssize_t k
+        cdef bint any_left = False
+        for k in range(self.outputs.width):
+            self.given[k] = self.y[k]
+            if self.wild_targets.is_wild(k, self.y[k]):
+                self.y[k] = NAN
+            any_left |= not isnan(self.y[k])
+        return any_left
+
+    cdef bint _step(self, Row row, double weight, bint prepared) noexcept nogil:
+        """Learn a row and `self.y` in one commit; or else say that the forms must be prepared."""
+        cdef Py_ssize_t i, n = self.outputs.width
+        cdef bint tames = self._tames(), watched = tames and self.wild_targets is not None
+        cdef bint usable = True
+        cdef Row given
+        if weight == 0:
+            return True
+        if watched:
+            usable = self._blank_wild_targets()
+        if usable and not prepared and not self.rivals.is_ready(&self.y[0]):
+            return False
+        if watched:
+            self.wild_targets.observe(Row(n, &self.positions[0], &self.given[0], n, n))
+            self.starts_again = self.wild_targets.n_restarted > 0
+        if tames:
+            given, row = row, self.wild.observe(row)
+            usable &= row.values == given.values or _has_numbers(row)
+            for i in range(self.wild.n_restarted):
+                self.rivals.restart(self.wild.restarted[i])
+        if usable:
+            self.rivals.learn(row, &self.y[0], weight)
+            for i in range(n if self.error_bars is not None and self.n_rows else 0):
+                self.error_bars.record(i, self.rivals.predictions[i], self.y[i])
+            self.n_rows += 1
+        return True
+
+    cdef int _learn(self, Row row, double weight) except -1:
+        """`_step`, with all that it needs before and after."""
+        cdef bint done
+        with nogil:
+            done = self._step(row, weight, False)
+        if not done:
+            self._prepare()
+            with nogil:
+                self._step(row, weight, True)
+        self.rivals.choose()
+        return self._catch_up()
+
+    cdef int _prepare(self) except -1:
+        """After a `_step` that has declined, and may have blanked some targets."""
+        cdef Py_ssize_t k
+        cdef bint blanked = self._tames() and self.wild_targets is not None
+        self.rivals.prepare(self.y)
+        for k in range(self.outputs.width if blanked else 0):
+            self.y[k] = self.given[k]
+        return 0
+
+    cdef int announce(self) except -1:
+        if self.wild_targets is not None and self.wild_targets.n_unreported:
+            with self.lock:
+                news = [(self.outputs.name(k), again) for k, again in self.wild_targets.take_news()]
+            for name, again in news:
+                subject = "the target" if self.settings.joint else f"target {name!r}"
+                warnings.warn(of_targets.notice(subject, again), stacklevel=2)
+        return RowState.announce(self)
 
     def learn_one(self, x, name, double value, double weight):
         """Learn a row's class, or its value for one output."""
         cdef Row row
         cdef Py_ssize_t k
         with self.lock:
+            self._catch_up()
             k = self.outputs.find(name)
-            if k < 0:
-                protocol.check_names(self.settings.penalty, "outputs", [name])
+            if k < 0 or self.refusal is not None:
+                self._check_sample([name], None)
             row = self.admit(x)
             if k < 0:
                 self._add_outputs([name])
                 k = self.outputs.find(name)
             self.y[0] = k if self.exclusive else value
-            with nogil:
-                self._step(row, &self.y[0], weight)
+            self._learn(row, weight)
+        self.announce()
 
     def learn_targets(self, x, dict targets, double weight):
         """Learn a row's values for some of the outputs."""
         cdef Row row
         with self.lock:
+            self._catch_up()
             new = [name for name in targets if self.outputs.find(name) < 0]
-            if new or self.refusal:
-                self.read(x)
-                width = len(self.features) + len(self.rows.unknown)
-                self._check_targets(list(targets), np.ones((len(targets), 1), bool), width)
+            if new or self.refusal is not None:
+                self._check_sample(list(targets), np.ones((len(targets), 1), bool))
             row = self.admit(x)
             self._add_outputs(new)
             self.y[:] = NAN
             for name, value in targets.items():
                 self.y[self.outputs.find(name)] = value
-            with nogil:
-                self._step(row, &self.y[0], weight)
+            self._learn(row, weight)
+        self.announce()
 
-    def learn_many(self, Batch batch, list names, const double[:, ::1] y, const double[::1] w):
+    def learn_many(self, Batch batch, list names, y, w):
         """`y` has a column for each name, or else one column of positions among the names."""
-        cdef Py_ssize_t i, k, n, row
-        cdef Py_ssize_t[::1] slots
-        if not batch.n_rows:
-            return
-        if self.exclusive:
-            present, firsts = None, np.unique(y, return_index=True)[1]
-        else:
-            present = ~np.isnan(y).T
-            firsts = present.argmax(axis=1)
-        arrivals = {}
-        with self.lock:
-            self._check_targets(names, present, len(batch.names) if batch.is_dense else 0)
+        if batch.n_rows:
             protocol.check_names(self.settings.penalty, "inputs", batch.names)
-            for name, first in zip(names, firsts.tolist()):
-                if self.outputs.find(name) < 0:
-                    arrivals.setdefault(first, []).append(name)
-            slots = np.array([self.outputs.find(name) for name in names], np.intp)
-        cuts = [*sorted(arrivals), batch.n_rows]
-        while batch.advance():
-            with self.lock, uninterrupted:
-                arriving = batch.start in arrivals
-                cut = batch.start + 1 if arriving else cuts[bisect.bisect(cuts, batch.start)]
-                batch.stop = min(batch.stop, cut)
-                n = self.admit_run(batch)
-                if arriving:
-                    self._add_outputs(arrivals[batch.start])
-                    slots = np.array([self.outputs.find(name) for name in names], np.intp)
+            self.learn_runs(batch.labelled(of_targets.Table(names, y, self.exclusive), w))
+
+    cdef Py_ssize_t longest_run(self, Batch batch) except -1:
+        """A row that brings new outputs is a run by itself."""
+        table = batch.targets
+        self._catch_up()
+        if batch.start == 0:
+            first = np.count_nonzero(batch.values[:batch.starts[1]])
+            self._check_sample(table.names, table.present, batch.n_rows, first)
+            table.find(self.outputs, range(len(table.names)))
+            table.cap = self.max_features
+        self.max_features = table.cap
+        return table.rows_before_arrival(batch.start)
+
+    cdef int learn_run(self, Batch batch) except -1:
+        table = batch.targets
+        if arriving := table.arrivals.get(batch.start):
+            self._add_outputs([table.names[j] for j in arriving])
+            table.find(self.outputs, arriving)
+        cdef const double[:, ::1] y = table.values
+        cdef const Py_ssize_t[::1] slots = table.slots
+        cdef Py_ssize_t i = 0, n = self.rows.n_rows
+        cdef bint done = True
+        while i < n:
+            with nogil:
+                while i < n:
+                    _place_targets(self, &y[batch.start + i, 0], slots)
+                    done = self._step(self.rows.row(i), batch.weights[batch.start + i], False)
+                    i += done
+                    if not done or self.starts_again or self.rivals.is_due():
+                        break
+            self.rivals.choose()
+            if not done:
+                self._prepare()
                 with nogil:
-                    self.y[:] = NAN
-                    for i in range(n):
-                        row = batch.start + i
-                        if self.exclusive:
-                            self.y[0] = slots[<Py_ssize_t>y[row, 0]]
-                        else:
-                            for k in range(slots.shape[0]):
-                                if slots[k] >= 0:
-                                    self.y[slots[k]] = y[row, k]
-                        self._step(self.rows.row(i), &self.y[0], w[row])
+                    i += self._step(self.rows.row(i), batch.weights[batch.start + i], True)
+                self.rivals.choose()
+            self._catch_up()
+        return 0
 
     # Predicting
 
-    cdef int _score(self, x) except -1:
-        cdef Row row = self.read(x)
+    cdef Row _tame(self, Row row) noexcept nogil:
+        return self.wild.tamed(row) if self._tames() else row
+
+    cdef void _score_row(self, Row row) noexcept nogil:
+        cdef Py_ssize_t k
         if self.outputs.width:
-            self.form.score(row, &self.scores[0])
+            self.rivals.form.score(self._tame(row), &self.scores[0])
+        for k in range(0 if self.wild_targets is None else self.outputs.width):
+            self.scores[k] = self.rivals.form.loss.respond(k, self.scores[k])
+
+    cdef int _score(self, x) except -1:
+        self._catch_up()
+        self._score_row(self.read(x))
         return 0
 
     def score_one(self, x):
-        """The first output's score."""
+        """The first output's prediction."""
         with self.lock:
             self._score(x)
             return self.scores[0] if self.outputs.width else 0.0
+
+    def intervals_one(self, x, double confidence):
+        """`{target: (lower, upper)}`."""
+        cdef Py_ssize_t k
+        with self.lock:
+            self._score(x)
+            return {
+                self.outputs.name(k): self.error_bars.around(k, self.scores[k], confidence)
+                for k in self.outputs.slots().tolist()
+            }
 
     def scores_one(self, x, bint softmax=False):
         cdef Py_ssize_t k, n
@@ -329,31 +333,41 @@ cdef class LinearState(RowState):
 
     def scores_many(self, Batch batch):
         """The scores, and the names of their columns."""
-        cdef Py_ssize_t i, k, n
-        cdef double[:, ::1] out
-        cdef int[::1] slots
         with self.lock:
             names, slots = self.outputs.names(), self.outputs.slots()
-        out = np.zeros((batch.n_rows, len(names)))
-        while batch.advance():
-            with self.lock:
-                n = self.read_run(batch)
-                with nogil:
-                    for i in range(n if slots.shape[0] else 0):
-                        self.form.score(self.rows.row(i), &self.scores[0])
-                        for k in range(slots.shape[0]):
-                            out[batch.start + i, k] = self.scores[slots[k]]
-        return np.asarray(out), names
+        return np.vstack([np.zeros((0, len(names))), *self.answer_runs(batch, slots)]), names
 
-    def visit(self, function, bint renew=False):
-        """Call a function on the form, under the lock.
+    cdef object answer_run(self, Batch batch, question):
+        cdef const int[::1] slots = question
+        cdef double[:, ::1] out = np.zeros((self.rows.n_rows, slots.shape[0]))
+        cdef Py_ssize_t i, k
+        self._catch_up()
+        with nogil:
+            for i in range(self.rows.n_rows):
+                self._score_row(self.rows.row(i))
+                for k in range(slots.shape[0]):
+                    out[i, k] = self.scores[slots[k]]
+        return np.asarray(out)
 
-        With `renew`, a covariance form is first given fresh correlations.
-        """
+    def visit(self, function):
+        """Call a function on the form that answers, under the lock."""
         with self.lock:
-            if renew and self.covariance is not None:
-                self._renew_correlations()
-            return function(self.form)
+            self._catch_up()
+            return function(self.rivals.form)
+
+    def visit_row(self, x, function):
+        """As `visit`, and with `{slot: value}`, in which what is missing or wild is NaN."""
+        cdef Row row
+        with self.lock:
+            self._catch_up()
+            row = self._tame(self.read(x))
+            return function(self.rivals.form, {row.slots[i]: row.values[i] for i in range(row.nnz)})
+
+    def visit_rivals(self, function):
+        """Call a function on the `Rivals`, under the lock."""
+        with self.lock:
+            self._catch_up()
+            return function(self.rivals)
 
     # Copies
 
@@ -361,67 +375,88 @@ cdef class LinearState(RowState):
         """Take in what these states, which nobody else holds, have added to copies of this one."""
         cdef LinearState other
         with self.lock:
-            features = [name for other in others for name in other.features.names()]
-            features = [name for name in dict.fromkeys(features) if self.features.find(name) < 0]
-            outputs = [name for other in others for name in other.outputs.names()]
-            outputs = [name for name in dict.fromkeys(outputs) if self.outputs.find(name) < 0]
+            for other in [self, *others]:
+                other._catch_up()
+            features = _new_names(self.features, [other.features for other in others])
+            outputs = _new_names(self.outputs, [other.outputs for other in others])
+            n_rows = sum([other.n_rows - self.n_rows for other in others])
+            if self.refusal is not None:
+                width = max([other.features.width for other in others])
+                self._check_sample(outputs, np.ones((len(outputs), 1), bool), n_rows or 1, width)
             self._check_room(len(features))
-            width = len(self.features) + len(features)
-            forms = [self.covariance, *[other.covariance for other in others]]
-            exact = None not in forms and self._fits(width, max([len(f.cohorts) for f in forms]))
-            if not exact:
-                for other in [self, *others]:
-                    other._use(other._as_gradient_form())
-            self.features.add_all(features[:self.max_features - len(self.features)])
+            features = features[:self.max_features - len(self.features)]
+            self.reserve(self.features.width + len(features))
+            self._reserve_outputs(self.outputs.width + len(outputs))
+            self.wild.reserve(self.features.width + len(features))
+            base = Rivals(self.settings, self.rivals.kind, self.features, self.outputs)
+            base.load(Fields(self.rivals.dump()))
+            self.features.add_all(features)
             self.outputs.add_all(outputs)
             placed = [
-                (other.form, other.features.slots_in(self.features),
+                (other.rivals, other.features.slots_in(self.features),
                  other.outputs.slots_in(self.outputs))
                 for other in others
             ]
-            for axis, kept in self._correlations().items():
-                column = 1 if axis == "inputs" else 2
-                theirs = [other._correlations()[axis] for other in others]
-                kept.merge(kept.moments, zip(theirs, [entry[column] for entry in placed]))
-            base = self.form
-            self._use(self._new_form(True) if exact else base)
-            self._follow()
-            if not self.outputs.width:
-                return
-            if self.screen is not None:
-                self.screen.merge([(other.screen, p[2], p[1]) for other, p in zip(others, placed)])
-            if exact:
-                self.form.merge(base, placed)
-                self.form.refresh()
-            else:
-                pool(self.form, [entry for entry in placed if entry[0].n_outputs])
+            self.rivals, self.n_rows = base.merged(placed), max(self.n_rows + n_rows, 0)
+            self.merge_reading(others)
+            if self.wild_targets is not None:
+                theirs = [(other.wild_targets, at[2]) for other, at in zip(others, placed)]
+                self.wild_targets.merge(theirs)
+                theirs = [(other.error_bars, at[2]) for other, at in zip(others, placed)]
+                self.error_bars = ErrorBars.pooled(self.outputs.width, theirs)
 
     cdef dict dump(self):
-        return RowState.dump(self) | {
-            "outputs": self.outputs.export(),
-            "covariance": self.covariance is not None,
-            "form": self.form.dump(),
-            "screen": {} if self.screen is None else self.screen.dump(),
-            "correlations": {axis: kept.dump() for axis, kept in self._correlations().items()},
-        }
+        dumped = RowState.dump(self) | self.rivals.dump()
+        dumped |= {"outputs": self.outputs.export(), "n_rows": self.n_rows}
+        if self.wild_targets is not None:
+            dumped["wild_targets"] = self.wild_targets.export(self.outputs.width)
+            dumped["starts_again"] = self.starts_again
+            dumped["error_bars"] = self.error_bars.dump(self.outputs.width)
+        return dumped
 
     cdef int load(self, fields) except -1:
         RowState.load(self, fields)
         self.outputs.restore(fields.section("outputs"))
-        covariance = fields.flag("covariance")
         fields.require(len(self.outputs) == self.outputs.width, "outputs", "leave gaps")
-        fields.require(
-            self.settings.solver in ("auto", "covariance" if covariance else "ftrl")
-            and not (covariance and len(self.features) < self.features.width),
-            "covariance", "does not fit the solver",
-        )
-        for axis, kept in self._correlations().items():
-            kept.load(fields.section("correlations").section(axis))
-        self._use(self._new_form(covariance))
-        self.form.load(fields.section("form"), self.features.width, self.outputs.width)
-        if self.screen is not None:
-            self.screen.load(fields.section("screen"), self.outputs.width, self._n_screened())
-        return self._follow()
+        self._reserve_outputs(self.outputs.width)
+        self.rivals.load(fields)
+        if fields.version == 1:
+            self.n_rows = self.rivals.form.n_rows()
+            return 0
+        self.n_rows = fields.integer("n_rows")
+        if self.wild_targets is not None:
+            self.wild_targets.load(fields.section("wild_targets"), self.outputs.width)
+            self.starts_again = fields.flag("starts_again")
+            self.error_bars.load(fields.section("error_bars"), self.outputs.width)
+        return 0
+
+
+cdef inline void _place_targets(
+    LinearState state, const double* y, const Py_ssize_t[::1] slots
+) noexcept nogil:
+    cdef Py_ssize_t k
+    if state.exclusive:
+        state.y[0] = slots[<Py_ssize_t>y[0]]
+        return
+    for k in range(state.outputs.width):
+        state.y[k] = NAN
+    for k in range(slots.shape[0]):
+        if slots[k] >= 0:
+            state.y[slots[k]] = y[k]
+
+
+cdef inline bint _has_numbers(Row row) noexcept nogil:
+    """A row that is wild throughout would only pass its target's spread off as noise."""
+    cdef Py_ssize_t i
+    for i in range(row.nnz):
+        if not isnan(row.values[i]):
+            return True
+    return False
+
+
+cdef list _new_names(NameIndex index, list others):
+    names = dict.fromkeys([name for other in others for name in other.names()])
+    return [name for name in names if index.find(name) < 0]
 
 
 cdef Py_ssize_t _best(const double[::1] scores, Py_ssize_t n) noexcept nogil:

@@ -1,13 +1,17 @@
 """Rows and batches with several targets, any of which may be missing."""
 
+import bisect
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn._core import frames, values
+from streamlearn._core.index import NameIndex
+
+TARGET = "y"  # the name of the output of a model that has only one
 
 
 def to_targets(y: Any, binary: bool, row: int | None = None) -> dict[Hashable, float]:
@@ -69,3 +73,66 @@ def to_class_column(y: Any, n_rows: int) -> tuple[list[Hashable], NDArray[np.flo
     position: dict[Hashable, int] = {}
     codes = [position.setdefault(label, len(position)) for label in frames.to_labels(y, n_rows)]
     return list(position), np.array(codes, np.float64)[:, None]
+
+
+class Table:
+    """A batch's targets: a column for each name, or with `exclusive` one of positions among them.
+
+    `arrivals` maps a row to the names, by position, that the model meets there for the first time.
+    """
+
+    def __init__(self, names: list[Hashable], table: NDArray[np.float64], exclusive: bool) -> None:
+        self.names, self.values = names, np.ascontiguousarray(table)
+        self.present = None if exclusive else ~np.isnan(table).T
+        if self.present is None:
+            self._firsts = np.unique(table, return_index=True)[1].tolist()
+        else:
+            self._firsts = self.present.argmax(axis=1).tolist()
+        self.slots = np.full(len(names), -1, np.intp)
+        self.arrivals: dict[int, list[int]] = {}
+        self.cap = 0  # on the features, for this batch
+        self._cuts = [len(table)]
+
+    def find(self, outputs: NameIndex, positions: Iterable[int]) -> None:
+        """Look up these names' slots. Those that have none are yet to arrive."""
+        for j in positions:
+            self.slots[j] = outputs.find(self.names[j])
+            if self.slots[j] < 0:
+                self.arrivals.setdefault(self._firsts[j], []).append(j)
+                bisect.insort(self._cuts, self._firsts[j])
+
+    def rows_before_arrival(self, start: int) -> int:
+        """Or 1, if names arrive in this very row."""
+        return max(self._cuts[bisect.bisect_left(self._cuts, start)] - start, 1)
+
+
+def count_cohorts(cohort_of: list[int], slots: list[int], present: NDArray[np.bool_]) -> int:
+    """How many there will be after targets in these slots, or -1, come in the rows marked."""
+    histories: dict[int, Any] = {k: (cohort, None) for k, cohort in enumerate(cohort_of)}
+    for i, k in enumerate(slots):
+        histories[k if k >= 0 else -1 - i] = cohort_of[k] if k >= 0 else -1, present[i].tobytes()
+    return len(set(histories.values()))
+
+
+def check_counts(names: list[Hashable | None], table: NDArray[np.float64], rows: bool) -> None:
+    """Refuse negative targets. `rows` says whether they come from a batch."""
+    if (table < 0).any():
+        row, k = np.argwhere(table < 0)[0].tolist()
+        kind = "the target" if names[k] is None else "target"
+        subject = values.describe(kind, names[k], row if rows else None)
+        raise ValueError(
+            f'{subject} is {table[row, k]:g}, but loss="poisson" needs it to be 0 or more'
+        )
+
+
+def notice(subject: str, restarted: bool) -> str:
+    """The warning for a wild target."""
+    if restarted:
+        return (
+            f"{subject} has changed its level or unit, or began with wild values: the model starts "
+            "again from here"
+        )
+    return (
+        f"{subject} has had a wild value, far outside its usual range, as from a fill value or a "
+        "slip of unit: such values count as missing, so their rows teach nothing about it"
+    )

@@ -1,13 +1,20 @@
-cdef class Tracker:
-    cdef readonly bint automatic
-    cdef bint relaxes, rescales
-    cdef readonly Py_ssize_t size, chosen
-    cdef readonly double strength
-    cdef public object weights
-    cdef double[::1] lipschitz
-    # The candidates' recent losses, and the squares of their differences.
-    cdef double[::1] losses
-    cdef double[:, ::1] spreads
+from streamlearn.linear_model._sparse.contest cimport Contest
 
-    cdef void record(self, const double* losses, double weight, double kept) noexcept nogil
-    cdef void _choose(self) noexcept
+cdef enum:
+    LARGEST_LOSS = 10  # variances of the target, or nats: what one row can count in a contest
+
+
+cdef class Tracker:
+    cdef readonly bint automatic, rescales
+    cdef bint relaxes
+    cdef readonly Py_ssize_t size, chosen
+    cdef Py_ssize_t turn
+    cdef readonly double strength
+    cdef readonly object weights
+    cdef readonly Contest contest
+    cdef double[::1] levels, lipschitz
+
+    cdef Tracker _draft(self)
+    cdef void judge(
+        self, const double* losses, double weight, double count, double forgetting
+    ) noexcept nogil

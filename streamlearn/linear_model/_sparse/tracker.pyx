@@ -3,6 +3,7 @@
 cimport cython
 from libc.math cimport fabs, sqrt
 
+from streamlearn.linear_model._sparse.contest cimport Contest
 from streamlearn.optim._descent cimport Descent, Quadratic
 from streamlearn.penalties._operator cimport Operator
 
@@ -10,17 +11,20 @@ import numpy as np
 
 from streamlearn._core.arrays import grown
 from streamlearn.optim._batch import step_cost
+from streamlearn.optim._wide import WIDE
 from streamlearn.penalties import L2, GraphFusedLasso
 from streamlearn.penalties import _protocol as protocol
 
 cdef enum:
     RELAXED = 0
     PILOT = 1
-    N_LEVELS = 5
 
 # The candidates' strengths, sparsest first, in units of the least that keeps noise out.
-cdef double[N_LEVELS] LEVELS = [1.3, 1.0, 0.4, 0.12, 0.015]
-LARGEST_LOSS = 10.0  # variances of the target: what one row can count in validation
+LEVELS = 1.3, 1.0, 0.4, 0.12, 0.015
+FORMAT_1_LEVELS = 1.3, 1.0, 0.4, 0.12, 0.015
+# A sparser candidate is used until it is this many standard errors worse: if it is within 1% of
+# the best, and otherwise.
+cdef double CLOSE_ERRORS = 2.5, FAR_ERRORS = 0.5
 cdef double STEPS = 20
 # Solving costs about this many multiplications a row, or as many as the row's own update.
 cdef double WORK_A_ROW = 40_000
@@ -35,172 +39,205 @@ cdef class Tracker:
     residual deviation, as in the scaled lasso (Sun and Zhang, 2012). The sparsest one also gives
     back the shrinkage of the weights that the pilot found large, as an adaptive lasso does. The
     owner scores every candidate on each row before learning it, and the sparsest that is not
-    clearly beaten is used.
+    clearly beaten in that `contest` is used.
+
+    Only the contest changes. Each method that moves the weights returns a new tracker.
     """
 
     def __init__(self, penalty):
         parts = protocol.with_strengths(penalty)
         self.automatic = protocol.is_automatic(penalty)
-        self.relaxes = all([part.alpha is None and not isinstance(part, L2) for part in parts])
+        self.relaxes = self.automatic and all(
+            [part.alpha is None and not isinstance(part, L2) for part in parts]
+        )
         # Each target is measured in its own noise, unless that would change a term's meaning.
         self.rescales = self.relaxes and not any([isinstance(p, GraphFusedLasso) for p in parts])
-        self.size = N_LEVELS if self.automatic else 1
+        self.levels = np.array(LEVELS if self.automatic else [1.0])
+        self.size = self.levels.shape[0]
         self.weights = np.zeros((self.size, 0, 0))
         self.lipschitz = np.ones(self.size)
-        self.losses, self.spreads = np.zeros(self.size), np.zeros((self.size, self.size))
+        self.contest = Contest(self.size)
 
-    def wait(self, problem):
-        """How many rows may pass before the next `track`."""
+    cdef Tracker _draft(self):
+        cdef Tracker draft = Tracker.__new__(Tracker)
+        draft.automatic, draft.relaxes, draft.rescales = self.automatic, self.relaxes, self.rescales
+        draft.size, draft.chosen, draft.turn = self.size, self.chosen, self.turn
+        draft.levels, draft.strength, draft.weights = self.levels, self.strength, self.weights
+        draft.lipschitz, draft.contest = self.lipschitz.copy(), self.contest
+        return draft
+
+    cdef void judge(
+        self, const double* losses, double weight, double count, double forgetting
+    ) noexcept nogil:
+        """Record the candidates' losses on the row of this number. Later rows count for more."""
+        self.contest.record(losses, weight, min(max(1 - 4 / count, 0), forgetting))
+
+    def wait(self, problem, bint keeps_rows=False):
+        """How many rows may pass before the next `tracked`."""
         n_inputs, n_outputs = problem.loss.cross.shape
         cdef double cost = self.size * (STEPS * step_cost(problem.binding.operator) / 4 + OVERHEAD)
         cdef double rows = min(problem.counts.tolist()), update = n_inputs * (n_inputs + n_outputs)
         cdef double affordable = cost / max(WORK_A_ROW, update)
-        cdef double longest = rows / (8 if cost < 1e8 else 2)
-        return max(int(min(max(affordable, min(rows / 24, LONGEST_WAIT)), longest)), 1)
+        cdef double wait = min(max(affordable, min(rows / 24, LONGEST_WAIT)), rows / 8)
+        if n_inputs > WIDE:  # the candidates take turns
+            wait = (rows / 3 if keeps_rows else max(wait, min(rows / 2, 8 * self.size))) / self.size
+        return max(int(wait), 1)
 
-    def track(self, problem):
-        """A bounded number of steps for each candidate, from where it stood."""
-        cdef Operator penalty = problem.binding.operator
-        cdef Round posed = Round(self, problem)
-        cdef Descent descent = Descent(penalty, 0.0, problem.curvatures)
-        cdef double cost = step_cost(penalty), least = min(posed.loss.variances.tolist())
-        cdef Py_ssize_t i, steps = int(STEPS * int(min(max(OVERHEAD / cost / STEPS, 1), 10)))
-        self._choose()
-        with nogil:
-            for i in range(self.size - 1, -1, -1):
-                if i == RELAXED and self.automatic and self.relaxes:
-                    posed.relax()
-                penalty.tune(LEVELS[i] * posed.level, 1)
-                descent.restart(&posed.weights[i, 0, 0], max(0.9 * self.lipschitz[i], 1))
-                descent.iterate(posed.loss, steps, 1e-5 * sqrt(least))
-                descent.store(&posed.weights[i, 0, 0])
-                self.lipschitz[i] = descent.lipschitz
-        penalty.check()
-        self.weights, self.strength = posed.result(), LEVELS[self.chosen] * posed.level
+    def tracked(self, problem):
+        """After a bounded number of steps for each candidate, or for one if the problem is wide."""
+        cdef Tracker draft = self._draft()
+        cdef InNoiseUnits scaled = InNoiseUnits(self, problem)
+        if scaled.cross.shape[0] > WIDE:
+            _step_one(draft, scaled, problem)
+        else:
+            _step_all(draft, scaled, problem)
+        draft.chosen = self.contest.winner(CLOSE_ERRORS, FAR_ERRORS)
+        draft.weights, draft.strength = scaled.result(), self.levels[draft.chosen] * scaled.level
+        return draft
 
-    def solve(self, problem, effort):
-        """Take the candidate in use to its optimum."""
-        self._choose()
+    def solved(self, problem, effort):
+        """With the candidate in use at its optimum; and the report."""
+        cdef Tracker draft = self._draft()
+        draft.chosen = self.contest.winner(CLOSE_ERRORS, FAR_ERRORS)
         if not self.automatic:
-            return self._solve(problem, effort, [0])
-        self._solve(problem, effort, [PILOT])  # to settle the noise
-        wanted = [PILOT, RELAXED] if self.chosen == RELAXED else [self.chosen]
-        report, weights = self._solve(problem, effort, wanted), self.weights[self.chosen]
-        problem.binding.operator.set_strengths(self.strength, 1)
+            return draft, _solve(draft, problem, effort, [0])
+        if problem.errors is None:
+            _solve(draft, problem, effort, [PILOT])  # to settle the noise
+        wanted = [PILOT, RELAXED] if draft.chosen == RELAXED else [draft.chosen]
+        report, weights = _solve(draft, problem, effort, wanted), draft.weights[draft.chosen]
+        problem.binding.operator.set_strengths(draft.strength, 1)
         objective = problem.loss(weights)[0] + problem.binding.operator.value(weights)
-        return report._replace(objective=objective)  # which was in units of the noise
+        return draft, report._replace(objective=objective)  # which was in units of the noise
 
-    def _solve(self, problem, effort, list candidates):
-        cdef Round posed = Round(self, problem)
-        cdef Py_ssize_t i
-        weights = np.asarray(posed.weights)
-        for i in candidates:
-            if i == RELAXED and self.automatic and self.relaxes:
-                posed.relax()
-            penalty = problem.binding.fixed(LEVELS[i] * posed.level)
-            weights[i], report = problem.solve(posed.loss, penalty, weights[i], effort)
-        self.weights, self.strength = posed.result(), LEVELS[self.chosen] * posed.level
-        return report
+    def pooled(self, list others):
+        """Judging the candidates as these trackers do on average."""
+        cdef Tracker draft = self._draft()
+        draft.contest = self.contest.pooled([other.contest for other in others])
+        return draft
 
-    cdef void record(self, const double* losses, double weight, double kept) noexcept nogil:
-        """Add the candidates' losses on one row, after keeping this share of the earlier ones."""
-        cdef Py_ssize_t a, b
-        cdef double gap
-        for a in range(self.size):
-            self.losses[a] = kept * self.losses[a] + weight * losses[a]
-            for b in range(self.size):
-                gap = weight * (losses[a] - losses[b])
-                self.spreads[a, b] = kept * kept * self.spreads[a, b] + gap * gap
+    def placed(self, weights):
+        """With the candidate in use at these weights."""
+        everyone = grown(self.weights, self.size, *weights.shape)
+        everyone[self.chosen] = weights
+        return self.moved(everyone)
 
-    def validate(self, errors, weights, moments, double variance):
-        """Score the candidates, by their errors on rows that `moments` is about to take in."""
-        cdef Py_ssize_t i, rows = len(errors)
-        if not variance > 0:
-            return
-        kept = min((moments.count / (moments.count + rows)) ** 4, moments.forgetting**rows)
-        weights = weights / (moments.total + weights.sum()) * (moments.count + rows)
-        with np.errstate(over="ignore"):
-            capped = np.minimum(errors**2 / variance, LARGEST_LOSS)
-        cdef const double[:, ::1] losses = np.ascontiguousarray(capped)
-        for i, weight in enumerate(weights.tolist()):
-            self.record(&losses[i, 0], weight, 1 if i else kept)
-
-    def pool(self, list others):
-        """Judge the candidates as these trackers do on average."""
-        cdef Tracker other
-        self.losses = np.mean([other.losses for other in others], axis=0)
-        self.spreads = np.mean([other.spreads for other in others], axis=0)
-
-    def place(self, weights):
-        """Put the candidate in use at these weights."""
-        self.weights = grown(self.weights, self.size, *weights.shape)
-        self.weights[self.chosen] = weights
-
-    cdef void _choose(self) noexcept:
-        cdef Py_ssize_t i, best = 0
-        cdef double excess, errors
-        for i in range(self.size):
-            if self.losses[i] < self.losses[best]:
-                best = i
-        for i in range(best, -1, -1):
-            excess = self.losses[i] - self.losses[best]
-            errors = 2.5 if excess <= 0.01 * self.losses[best] else 0.5
-            if excess <= errors * sqrt(self.spreads[best, i]):
-                self.chosen = i
+    def moved(self, weights):
+        """With these weights, by candidate, input and output."""
+        cdef Tracker draft = self._draft()
+        draft.weights = weights
+        return draft
 
     def dump(self):
-        return {
+        return self.contest.dump() | {
+            "levels": np.array(self.levels),
             "weights": self.weights.copy(),
             "lipschitz": np.array(self.lipschitz),
-            "losses": np.array(self.losses),
-            "spreads": np.array(self.spreads),
             "chosen": self.chosen,
+            "turn": self.turn,
             "strength": self.strength,
         }
 
     def load(self, fields, Py_ssize_t n_inputs, Py_ssize_t n_outputs):
+        if fields.version > 1:
+            self.levels = fields.array("levels", (None if self.automatic else 1,), low=1e-100)
+        elif self.automatic:
+            self.levels = np.array(FORMAT_1_LEVELS)
+        self.size = self.levels.shape[0]
+        fields.require(self.size > PILOT or not self.automatic, "levels", "are too few")
         self.weights = fields.array("weights", (self.size, None, None))
         fits = self.weights.shape[1] <= n_inputs and self.weights.shape[2] <= n_outputs
         fields.require(fits, "weights", "outnumber the names")
         self.lipschitz = fields.array("lipschitz", (self.size,), low=0)
-        self.losses = fields.array("losses", (self.size,), low=0)
-        self.spreads = fields.array("spreads", (self.size, self.size), low=0)
+        fields.array("spreads", (self.size, self.size))
+        self.contest = Contest(self.size)
+        self.contest.load(fields)
         self.chosen = fields.integer("chosen", 0, self.size - 1)
+        self.turn = fields.integer("turn", 0, self.size - 1) if fields.version > 1 else 0
         self.strength = fields.real("strength", 0)
+
+
+cdef int _step_all(Tracker tracker, InNoiseUnits scaled, problem) except -1:
+    cdef Operator penalty = problem.binding.operator
+    cdef Quadratic loss = scaled.loss
+    cdef Descent descent = Descent(penalty, 0.0, problem.curvatures)
+    cdef double cost = step_cost(penalty), tolerance = scaled.tolerance()
+    cdef Py_ssize_t i, steps = int(STEPS * int(min(max(OVERHEAD / cost / STEPS, 1), 10)))
+    with nogil:
+        for i in range(tracker.size - 1, -1, -1):
+            if i == RELAXED and tracker.relaxes:
+                loss.evaluate(&scaled.weights[PILOT, 0, 0], &scaled.gradient[0, 0])
+                scaled.relax()
+            penalty.tune(tracker.levels[i] * scaled.level, 1)
+            descent.restart(&scaled.weights[i, 0, 0], max(0.9 * tracker.lipschitz[i], 1))
+            descent.iterate(loss, steps, tolerance)
+            descent.store(&scaled.weights[i, 0, 0])
+            tracker.lipschitz[i] = descent.lipschitz
+    return penalty.check()
+
+
+cdef int _step_one(Tracker tracker, InNoiseUnits scaled, problem) except -1:
+    cdef Py_ssize_t i = tracker.turn
+    if i == RELAXED and tracker.relaxes:
+        scaled.relax()
+    weights = np.asarray(scaled.weights)
+    level = tracker.levels[i] * scaled.level
+    weights[i] = problem.improve(scaled.loss, level, weights[i], int(STEPS), scaled.tolerance())
+    tracker.turn = (i + 1) % tracker.size
+    return 0
+
+
+cdef object _solve(Tracker tracker, problem, effort, list candidates):
+    cdef InNoiseUnits scaled = InNoiseUnits(tracker, problem)
+    cdef Py_ssize_t i
+    weights = np.asarray(scaled.weights)
+    for i in candidates:
+        if i == RELAXED and tracker.relaxes:
+            scaled.gradient = scaled.loss.gradient(weights[PILOT])
+            scaled.relax()
+        penalty = problem.binding.fixed(tracker.levels[i] * scaled.level)
+        weights[i], report = problem.solve(scaled.loss, penalty, weights[i], effort)
+    tracker.weights = scaled.result()
+    tracker.strength = tracker.levels[tracker.chosen] * scaled.level
+    return report
 
 
 @cython.final
 @cython.internal
-cdef class Round:
+cdef class InNoiseUnits:
     """A problem and a copy of the candidates, with each output in `units` of its own noise."""
 
-    cdef Quadratic loss
+    cdef object loss
     cdef double[:, :, ::1] weights
-    cdef double[:, ::1] cross, gradient
-    cdef const double[:] diagonal
+    cdef double[:, ::1] cross, gradient  # the second at the pilot's weights
+    cdef const double[:] diagonal, levels
     cdef double[::1] units, variances
     cdef double error  # the outputs' typical noise over the root of their rows
     cdef double level  # of the automatic strength
 
     def __init__(self, Tracker tracker, problem):
-        cdef Quadratic given = problem.loss
-        cdef const double[::1] counts = problem.counts
-        shape = given.cross.shape
+        cdef Py_ssize_t pilot = PILOT if tracker.automatic else 0
+        given = problem.loss
         cross, variances = given.cross.copy(), given.variances.copy()
-        self.loss = Quadratic(given.grams, given.gram_of, cross, variances)
+        self.loss, self.levels = given.retargeted(cross, variances), tracker.levels
         self.cross, self.variances, self.diagonal = cross, variances, problem.diagonal
-        self.weights = grown(tracker.weights, tracker.size, *shape)
-        self.gradient, self.units = np.empty(shape), np.empty(shape[1])
-        self._measure_errors(PILOT if tracker.automatic else 0, counts)
-        self._change_units(tracker.automatic and tracker.rescales)
+        self.weights = weights = grown(tracker.weights, tracker.size, *cross.shape)
+        self.gradient = np.ascontiguousarray(given.gradient(weights[pilot]))
+        self.units = np.empty(cross.shape[1])
+        self._measure_errors(pilot, problem.counts)
+        if problem.errors is not None:
+            self.units = problem.errors.copy()
+        self.error = _root_mean_square(self.units) or 1
+        self._change_units(tracker.rescales)
         self.level = self.error * _root_mean_of_positive(self.diagonal) if tracker.automatic else 0
+
+    cdef double tolerance(self) except -1:
+        return 1e-5 * sqrt(min(list(self.variances)))
 
     cdef void _measure_errors(self, Py_ssize_t pilot, const double[::1] counts) noexcept:
         """Leave each output's own in `units`."""
-        cdef Py_ssize_t j, k, n_outputs = self.units.shape[0]
-        cdef double unexplained, freedom, w, squares = 0
-        self.loss.evaluate(&self.weights[pilot, 0, 0], &self.gradient[0, 0])
-        for k in range(n_outputs):
+        cdef Py_ssize_t j, k
+        cdef double unexplained, freedom, w
+        for k in range(self.units.shape[0]):
             unexplained, freedom = self.variances[k], counts[k] - 1
             for j in range(self.cross.shape[0]):
                 w = self.weights[pilot, j, k]
@@ -210,8 +247,6 @@ cdef class Round:
                 self.weights[:, :, k] = 0
                 unexplained, freedom = self.variances[k], counts[k] - 1
             self.units[k] = sqrt(max(unexplained, 1e-12 * self.variances[k]) / max(freedom, 1))
-            squares += self.units[k] * self.units[k]
-        self.error = sqrt(squares / n_outputs) or 1
 
     cdef void _change_units(self, bint apart) noexcept:
         cdef Py_ssize_t i, j, k
@@ -221,14 +256,14 @@ cdef class Round:
         for j in range(self.cross.shape[0]):
             for k in range(self.units.shape[0]):
                 self.cross[j, k] /= self.units[k]
+                self.gradient[j, k] /= self.units[k]
                 for i in range(self.weights.shape[0]):
                     self.weights[i, j, k] /= self.units[k]
 
     cdef void relax(self) noexcept nogil:
         """Tilt the loss to cancel the penalty's pull on weights that are many errors from zero."""
         cdef Py_ssize_t j, k
-        cdef double size, pull = LEVELS[RELAXED] / LEVELS[PILOT]
-        self.loss.evaluate(&self.weights[PILOT, 0, 0], &self.gradient[0, 0])
+        cdef double size, pull = self.levels[RELAXED] / self.levels[PILOT]
         for j in range(self.cross.shape[0]):
             for k in range(self.cross.shape[1]):
                 size = fabs(self.weights[PILOT, j, k]) * sqrt(self.diagonal[j]) / self.error
@@ -238,6 +273,14 @@ cdef class Round:
     cdef object result(self):
         """The candidates, in the problem's own units."""
         return np.multiply(self.weights.base, self.units.base)
+
+
+cdef double _root_mean_square(const double[::1] values) noexcept:
+    cdef Py_ssize_t k
+    cdef double total = 0
+    for k in range(values.shape[0]):
+        total += values[k] * values[k]
+    return sqrt(total / values.shape[0])
 
 
 cdef double _root_mean_of_positive(const double[:] values) noexcept:

@@ -15,6 +15,9 @@ def cases():
         case(m.SparseRegressor, reals, "groups", penalty=overlapping, pairs=[NAMES[:2]]),
         case(m.SparseRegressor, reals, "outgrown", max_features=14, forgetting=0.99),
         case(m.SparseRegressor, reals, "ftrl", penalty=overlapping, **ftrl),
+        case(
+            m.SparseRegressor, reals, "quantile", loss="quantile", quantile=0.8, forgetting="auto"
+        ),
         case(m.SparseMultiTargetRegressor, targets, penalty=GraphFusedLasso()),
         case(m.SparseMultiTargetRegressor, targets, "ftrl", penalty=tree, **ftrl),
         case(m.SparseClassifier, classes),

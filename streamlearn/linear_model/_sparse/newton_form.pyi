@@ -1,0 +1,16 @@
+from typing_extensions import disjoint_base
+
+from streamlearn.linear_model._sparse.covariance_form import CovarianceForm
+from streamlearn.linear_model._sparse.expansions import Expansions
+from streamlearn.linear_model._sparse.newton import Approximation
+from streamlearn.linear_model._sparse.tracker import Tracker
+from streamlearn.optim._batch import Array
+
+@disjoint_base
+class NewtonForm(CovarianceForm):
+    @property
+    def expansions(self) -> Expansions: ...
+    def noise(self) -> Array: ...
+    def caught_up(self) -> Expansions: ...
+    def publish(self, tracker: Tracker, local: Approximation) -> None: ...
+    def track(self, expansions: Expansions, n_held: int) -> None: ...
