@@ -57,7 +57,8 @@ def main() -> None:
     if len(sys.argv) > 1:
         documents = [words.transform_one(text) for text, _ in in_order]
         plot.top_words(model)[0].figure.savefig(Path(sys.argv[1], "top_words.png"))
-        plot.topic_shares(model, documents).figure.savefig(Path(sys.argv[1], "topic_shares.png"))
+        shares = plot.topic_shares(model, documents, first_document=None)
+        shares.figure.savefig(Path(sys.argv[1], "topic_shares.png"))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from streamlearn.plot._axes import axes
 
 _COLUMNS = 4
 _DEFAULT_TOPICS = 8
+_EVENT_MARKERS = {"birth": "o", "split": "v", "join": "s", "takeover": "X"}
 
 
 def top_words(model: Any, n: int = 8, topics: Sequence[int] | None = None, ax: Any = None) -> Any:
@@ -45,11 +46,15 @@ def topic_shares(
     topics: Sequence[int] | None = None,
     n_bins: int = 40,
     ax: Any = None,
+    first_document: int | None = 0,
 ) -> Any:
     """Stacked topic shares along a mini-batch of documents, which are taken to be in time order.
 
     Shares are averaged over `n_bins` runs of documents. `topics` are as in `top_words`, and the
     others are drawn as one grey band. Returns the axes.
+
+    The `events` of those topics are marked. For that, `first_document` is the position of the first
+    of these documents in the stream that the model learned, or None if they were not part of it.
     """
     chosen = _chosen(model, topics)
     shares = frames.to_table(model.transform_many(documents))[1]
@@ -68,10 +73,27 @@ def topic_shares(
         colors.append("0.88")
     ax = axes(ax, size=(9, 4))
     ax.stackplot([rows.mean() for rows in bins], bands, labels=labels, colors=colors)
+    if first_document is not None:
+        start = params.integer("first_document", first_document, 0)
+        _mark_events(ax, model, chosen, range(start, start + len(shares)))
     ax.set(xlabel="document", ylabel="share", ylim=(0, 1))
     ax.margins(x=0)
     ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, reverse=True)
     return ax
+
+
+def _mark_events(ax: Any, model: Any, chosen: list[int], span: range) -> None:
+    for kind, marker in _EVENT_MARKERS.items():
+        events = [
+            event
+            for event in model.events
+            if event.kind == kind and event.topic in chosen and event.document in span
+        ]
+        for event in events:
+            color = f"C{chosen.index(event.topic)}"
+            ax.plot(event.document - span.start, 1, marker, color=color, mec="k", clip_on=False)
+        if events:
+            ax.plot([], [], marker, color="w", mec="k", label=kind)
 
 
 def _chosen(model: Any, topics: Sequence[int] | None) -> list[int]:

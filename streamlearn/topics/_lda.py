@@ -1,7 +1,7 @@
 """Latent Dirichlet allocation."""
 
 from streamlearn._core import params
-from streamlearn.topics._base import _TopicModel, _Unsupervised
+from streamlearn.topics._base import SeedWords, _TopicModel, _Unsupervised
 from streamlearn.topics._coders.coder import Coder
 
 
@@ -41,6 +41,9 @@ class LDA(_DirichletTopics, _Unsupervised):
         To follow a drifting stream, about how many documents to remember. 1000 to 5000 is usual.
     max_words
         The cap on the vocabulary. At the cap, the tenth of the words with least weight go.
+    seed_words
+        `{topic: words}` starts each of those topics from its words, and holds it to their subject.
+        Spell the words as they are in the documents, which `BagOfWords` puts in lower case.
 
     Examples
     --------
@@ -65,6 +68,7 @@ class LDA(_DirichletTopics, _Unsupervised):
         n_iterations: int = 12,
         horizon: float | None = None,
         max_words: int = 50_000,
+        seed_words: SeedWords | None = None,
     ) -> None:
         self._set_prior(alpha)
-        super().__init__(n_topics, seed, weighting, n_iterations, horizon, max_words)
+        super().__init__(n_topics, seed, weighting, n_iterations, horizon, max_words, seed_words)

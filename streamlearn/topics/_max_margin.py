@@ -1,5 +1,6 @@
 """MedLDA and MedSTC: topics that are learned together with a max-margin predictor."""
 
+from streamlearn.topics._base import SeedWords
 from streamlearn.topics._lda import _DirichletTopics
 from streamlearn.topics._stc import _SparseTopics
 from streamlearn.topics._supervised import _TopicClassifier, _TopicRegressor
@@ -29,7 +30,7 @@ class MedLDAClassifier(_DirichletTopics, _TopicClassifier):
         The longest step that eta may take.
     supervision
         How strongly labels tilt the codes. At 0, the topics are those of `LDA`.
-    alpha, weighting, n_iterations, horizon, max_words
+    alpha, weighting, n_iterations, horizon, max_words, seed_words
         As in `LDA`.
 
     Examples
@@ -56,10 +57,11 @@ class MedLDAClassifier(_DirichletTopics, _TopicClassifier):
         n_iterations: int = 8,
         horizon: float | None = None,
         max_words: int = 50_000,
+        seed_words: SeedWords | None = None,
     ) -> None:
         self._set_margin(C, supervision)
         self._set_prior(alpha)
-        super().__init__(n_topics, seed, weighting, n_iterations, horizon, max_words)
+        super().__init__(n_topics, seed, weighting, n_iterations, horizon, max_words, seed_words)
 
 
 class MedLDARegressor(_DirichletTopics, _TopicRegressor):
@@ -71,7 +73,7 @@ class MedLDARegressor(_DirichletTopics, _TopicRegressor):
 
     Parameters
     ----------
-    n_topics, seed, C, supervision, alpha, weighting, n_iterations, horizon, max_words
+    n_topics, seed, C, supervision, alpha, weighting, n_iterations, horizon, max_words, seed_words
         As in `MedLDAClassifier`.
     form
         "partial" has that loss alone. "full" adds the Gaussian likelihood of supervised LDA,
@@ -104,11 +106,12 @@ class MedLDARegressor(_DirichletTopics, _TopicRegressor):
         n_iterations: int = 20,
         horizon: float | None = None,
         max_words: int = 50_000,
+        seed_words: SeedWords | None = None,
     ) -> None:
         self._set_loss(form, epsilon)
         self._set_margin(C, supervision)
         self._set_prior(alpha)
-        super().__init__(n_topics, seed, weighting, n_iterations, horizon, max_words)
+        super().__init__(n_topics, seed, weighting, n_iterations, horizon, max_words, seed_words)
 
 
 class MedSTCClassifier(_SparseTopics, _TopicClassifier):
@@ -123,7 +126,7 @@ class MedSTCClassifier(_SparseTopics, _TopicClassifier):
         As in `MedLDAClassifier`.
     document_penalty, word_penalty, coupling, max_active
         As in `STC`.
-    weighting, n_iterations, horizon, max_words
+    weighting, n_iterations, horizon, max_words, seed_words
         As in `LDA`.
 
     Examples
@@ -155,10 +158,11 @@ class MedSTCClassifier(_SparseTopics, _TopicClassifier):
         n_iterations: int = 3,
         horizon: float | None = None,
         max_words: int = 50_000,
+        seed_words: SeedWords | None = None,
     ) -> None:
         self._set_margin(C, supervision)
         self._set_penalties(document_penalty, word_penalty, coupling, max_active)
-        super().__init__(n_topics, seed, weighting, n_iterations, horizon, max_words)
+        super().__init__(n_topics, seed, weighting, n_iterations, horizon, max_words, seed_words)
 
 
 class MedSTCRegressor(_SparseTopics, _TopicRegressor):
@@ -170,7 +174,7 @@ class MedSTCRegressor(_SparseTopics, _TopicRegressor):
         As in `MedLDARegressor`.
     document_penalty, word_penalty, coupling, max_active
         As in `STC`. Here `max_active` makes the zeros: a document penalty would cost accuracy.
-    weighting, n_iterations, horizon, max_words
+    weighting, n_iterations, horizon, max_words, seed_words
         As in `LDA`.
 
     Examples
@@ -201,8 +205,9 @@ class MedSTCRegressor(_SparseTopics, _TopicRegressor):
         n_iterations: int = 10,
         horizon: float | None = None,
         max_words: int = 50_000,
+        seed_words: SeedWords | None = None,
     ) -> None:
         self._set_loss(form, epsilon)
         self._set_margin(C, supervision)
         self._set_penalties(document_penalty, word_penalty, coupling, max_active)
-        super().__init__(n_topics, seed, weighting, n_iterations, horizon, max_words)
+        super().__init__(n_topics, seed, weighting, n_iterations, horizon, max_words, seed_words)

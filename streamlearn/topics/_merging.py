@@ -1,5 +1,6 @@
 """Joins the exports of models that began as copies of one, and then learned separate shards."""
 
+import itertools
 import math
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from streamlearn.topics._heads.classes import likely_owners
+from streamlearn.topics._lifecycle.events import merged_roster
 from streamlearn.topics._tables.additive import balance
 from streamlearn.topics._tables.dictionary import decay
 
@@ -34,9 +37,12 @@ class _Names:
         """For a table whose first row belongs to documents without a facet."""
         return np.vstack([table[:1], self.by_label(export, table[1:])])
 
-    def heaviest(self, counts: Array, max_words: int) -> tuple[Array, Export]:
-        """The rows that fit under the cap, and the export of the names."""
+    def heaviest(
+        self, counts: Array, max_words: int, held: Iterable[Hashable] = ()
+    ) -> tuple[Array, Export]:
+        """The rows that fit under the cap, those `held` first, and the export of the names."""
         mass = counts.sum(axis=1)
+        mass[[self.words[word] for word in held]] = np.inf
         kept = np.sort(np.argsort(-mass, kind="stable")[: min(max_words, np.count_nonzero(mass))])
         words, slots = list(self.words), np.arange(len(kept), dtype=np.int32)
         features = {"names": [words[i] for i in kept], "slots": slots, "free": slots[:0]}
@@ -76,8 +82,18 @@ def merge_counts(start: Export, shards: list[Export], max_words: int) -> Export:
     return merged | {"counts": counts[kept], "n_documents": seen}
 
 
-def merge_topics(start: Export, shards: list[Export], horizon: float, max_words: int) -> Export:
-    """Match each shard's topics to the others', add up their counts, and average their heads."""
+def merge_topics(
+    start: Export,
+    shards: list[Export],
+    horizon: float,
+    max_words: int,
+    seed_words: dict[int, list[Hashable]],
+) -> Export:
+    """Match each shard's topics to the others', add up their counts, and average their heads.
+
+    Trials that are under way are left out.
+    """
+    n_topics = start["dictionary"]["n_topics"]
     exports = [start, *shards]
     names = _Names(exports)
     ages = [export["dictionary"]["n_documents"] for export in exports]
@@ -87,10 +103,12 @@ def merge_topics(start: Export, shards: list[Export], horizon: float, max_words:
     def field(export: Export, name: str) -> Any:
         return export["dictionary"][name] / export["dictionary"]["weight"]
 
-    tables = [names.by_word(e, field(e, "counts")) for e in exports]
-    orders = _matched(tables, [_outputs(names, e) for e in exports])
+    tables = [names.by_word(e, field(e, "counts")[:, :n_topics]) for e in exports]
+    in_use = np.max([e["dictionary"]["in_use"][:n_topics] for e in exports], axis=0)
+    free = np.setdiff1d(np.arange(n_topics), list(seed_words))
+    orders = _matched(tables, [_outputs(names, e) for e in exports], free)
     counts = _with_gains((t[:, o] for t, o in zip(tables, orders, strict=True)), worths)
-    kept, merged = names.heaviest(counts, max_words)
+    kept, merged = names.heaviest(counts, max_words, itertools.chain(*seed_words.values()))
     counts = counts[kept]
     presence = float(_with_gains((field(e, "presence") for e in exports), worths))
     presences = _with_gains((names.by_word(e, field(e, "presences")) for e in exports), worths)
@@ -101,10 +119,18 @@ def merge_topics(start: Export, shards: list[Export], horizon: float, max_words:
         "presence": presence,
         "weight": 1.0,
         "n_documents": age,
-        "n_seeded": max(export["dictionary"]["n_seeded"] for export in exports),
-        "next_review": age,
+        "n_topics": n_topics,
+        "in_use": in_use,
         "random": start["dictionary"]["random"],
     }
+    merged["roster"] = merged_roster(exports, merged["features"]["names"], counts)
+    eldest = max(exports, key=lambda export: export["roster"]["journal"]["n_documents"])
+    merged["trials"] = eldest["trials"] | {
+        "ages": np.zeros(0),
+        "gains": np.zeros(0),
+        "hosts": np.zeros(0, np.int32),
+    }
+    merged["mean_weight"] = eldest["mean_weight"]
     if "pair_totals" in start["dictionary"]:
         by_word = (
             names.by_word(e, names.by_facet(e, field(e, "facet_counts").T).T) for e in exports
@@ -125,27 +151,28 @@ def merge_topics(start: Export, shards: list[Export], horizon: float, max_words:
 def _outputs(names: _Names, export: Export) -> Array:
     """A row for each topic, of what the head predicts from it."""
     if "head" not in export:
-        return np.zeros((len(export["dictionary"]["totals"]), 0))
+        return np.zeros((export["dictionary"]["n_topics"], 0))
     averages = export["head"]["averages"]
     return (averages if "mean" in export["head"] else names.by_label(export, averages)).T
 
 
-def _matched(tables: list[Array], outputs: list[Array]) -> list[Array]:
+def _matched(tables: list[Array], outputs: list[Array], free: Array) -> list[Array]:
     """For each table, the order of its topics that best agrees with the tables before it.
 
     Topics agree in their words and in their outputs. Words alone would pair praise of a subject
-    with blame of it, and the two would cancel.
+    with blame of it, and the two would cancel. Only the `free` topics may change places.
     """
     pooled, pooled_outputs = np.zeros_like(tables[0]), np.zeros_like(outputs[0])
     orders, n_seeded = [], 0
     for table, output in zip(tables, outputs, strict=True):
-        # Seeded topics come first, and must stay there.
-        n_seeded = max([n_seeded, *(np.flatnonzero(table.any(axis=0)) + 1)])
+        # Spare topics come last, and must stay there.
+        n_seeded = max([n_seeded, *(np.flatnonzero(table[:, free].any(axis=0)) + 1)])
         order = np.arange(len(output))
         if pooled.any():
             means = pooled_outputs / np.maximum(pooled.sum(axis=0), 1e-300)[:, None]
             cost = cdist(means, output, "sqeuclidean") - _roots(pooled).T @ _roots(table)
-            order[:n_seeded] = linear_sum_assignment(cost[:n_seeded, :n_seeded])[1]
+            seeded = free[:n_seeded]
+            order[seeded] = seeded[linear_sum_assignment(cost[np.ix_(seeded, seeded)])[1]]
         pooled += table[:, order]
         pooled_outputs += (table.sum(axis=0)[:, None] * output)[order]
         orders.append(order)
@@ -158,6 +185,7 @@ def _roots(counts: Array) -> Array:
 
 
 def _unfitted_facets(facet_counts: Array, pairs: Array, counts: Array) -> Export:
+    pairs = np.ascontiguousarray(pairs)
     balance(pairs, facet_counts.sum(axis=0), counts.sum(axis=0))
     return {
         "facet_counts": facet_counts,
@@ -182,7 +210,7 @@ def _merge_classes(
 ) -> Export:
     n_labelled, shares = _labelled(exports, masses)
     sharpness = [export["head"]["sharpness"] for export in exports]
-    head = {
+    head: Export = {
         "n_labelled": n_labelled,
         "sharpness": float(
             np.clip(shares.mean(axis=1) @ sharpness, min(sharpness), max(sharpness))
@@ -193,7 +221,12 @@ def _merge_classes(
             share * names.by_label(export, export["head"][name][:, order])
             for export, order, share in zip(exports, orders, shares, strict=True)
         )
-    return head
+    # A class's count is used only beside the others', so it matters little how the start aged.
+    seen = _with_gains(
+        (names.by_label(e, e["head"]["seen"]) for e in exports), [1.0] * len(exports)
+    )
+    owners = likely_owners(head["averages"])
+    return head | {"seen": seen, "lately": seen / (seen.sum() or 1), "owners": owners}
 
 
 def _merge_targets(
@@ -202,13 +235,18 @@ def _merge_targets(
     n_labelled, shares = _labelled(exports, masses)
     heads = [export["head"] for export in exports]
     sizes, means, variances = (
-        np.array([head[name] for head in heads]) for name in ("n_targets", "mean", "variance")
+        np.array([head[name] for head in heads]) for name in ("total_weight", "mean", "variance")
     )
     sizes[0] *= 2 - len(heads)  # every shard has counted the start's targets
-    parts = sizes / max(sizes.sum(), 1)
+    parts = sizes / (sizes.sum() or 1)
     mean = float(parts @ means)
     variance = max(float(parts @ (variances + np.square(means - mean))), 0.0)
-    merged: Export = {"n_labelled": n_labelled, "n_targets": int(sizes.sum())}
+    counts = [head["n_targets"] for head in heads]
+    merged: Export = {
+        "n_labelled": n_labelled,
+        "n_targets": int(_with_gains(counts, [1.0] * len(counts))),
+        "total_weight": max(float(sizes.sum()), 0.0),
+    }
     for name in ("weights", "averages"):
         # Topic shares sum to 1, so a change of mean moves into the weights.
         raw = sum(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn._core import frames, params, values
-from streamlearn.topics._base import Counts, _Unsupervised
+from streamlearn.topics._base import Counts, SeedWords, _Unsupervised
 from streamlearn.topics._describe import ranking
 from streamlearn.topics._lda import _DirichletTopics
 from streamlearn.topics._tables.additive import AdditiveDictionary
@@ -50,19 +50,20 @@ class SAGE(_DirichletTopics, _Unsupervised):
     penalty
         A word deviates only where its count is further than this from what the rest of the
         model expects. Near 1, topics start to repeat each other.
-    alpha, weighting, n_iterations, horizon, max_words
+    alpha, weighting, n_iterations, horizon, max_words, seed_words
         As in `LDA`.
 
     Examples
     --------
     >>> from streamlearn import topics
-    >>> model = topics.SAGE(n_topics=2, seed=0)
+    >>> model = topics.SAGE(n_topics=3, seed=0)
     >>> for _ in range(100):
     ...     for region, habit in (("north", "aye"), ("south", "yeah")):
     ...         model.learn_one({"orbit": 3, "rocket": 2, habit: 1}, facet=region)
     ...         model.learn_one({"goal": 3, "match": 2, habit: 1}, facet=region)
+    ...         model.learn_one({"vote": 3, "party": 2, habit: 1}, facet=region)
     >>> model.distinctive_words(2)
-    [['orbit', 'rocket'], ['goal', 'match']]
+    [['orbit', 'rocket'], ['goal', 'match'], ['vote', 'party']]
     >>> model.facet_words(1)
     {'north': ['aye'], 'south': ['yeah']}
     """
@@ -78,10 +79,11 @@ class SAGE(_DirichletTopics, _Unsupervised):
         n_iterations: int = 10,
         horizon: float | None = None,
         max_words: int = 50_000,
+        seed_words: SeedWords | None = None,
     ) -> None:
         self.penalty = params.real("penalty", penalty, 1e-6, 1e6)
         self._set_prior(alpha)
-        super().__init__(n_topics, seed, weighting, n_iterations, horizon, max_words)
+        super().__init__(n_topics, seed, weighting, n_iterations, horizon, max_words, seed_words)
 
     def _new_dictionary(self) -> AdditiveDictionary:
         return AdditiveDictionary(*self._dictionary_settings(), self.penalty)

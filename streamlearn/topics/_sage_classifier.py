@@ -13,6 +13,8 @@ from streamlearn.topics._describe import ranking
 from streamlearn.topics._supervised import _DocumentClassifier
 from streamlearn.topics._tables.class_counts import ClassCounts
 
+_LARGEST_WEIGHT = 1e15
+
 
 class SAGEClassifier(_DocumentClassifier):
     """A generative classifier whose classes are sparse deviations from the background.
@@ -62,14 +64,18 @@ class SAGEClassifier(_DocumentClassifier):
     def _new_state(self) -> ClassCounts:
         return ClassCounts(self.max_words, SATURATION[self.weighting], self.penalty)
 
-    def learn_one(self, x: Counts, y: Hashable) -> None:
-        """Count a document towards its class."""
-        self._state.learn_one(x, values.to_label(y))
+    def learn_one(self, x: Counts, y: Hashable, w: float = 1.0) -> None:
+        """Count a document `w` times towards its class."""
+        self._check_weight(w := values.to_weight(w))
+        self._state.learn_one(x, values.to_label(y), w)
 
-    def learn_many(self, X: Any, y: Any) -> None:
-        """`learn_one` for each row."""
-        batch = frames.to_batch(X)
-        self._state.learn_many(batch, frames.to_labels(y, len(batch)))
+    def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
+        """`learn_one` for each row. `w` is one weight, or one a row."""
+        self._learn_weighted(X, lambda n_rows: frames.to_labels(y, n_rows), w)
+
+    def _check_weight(self, w: float) -> None:
+        if w > _LARGEST_WEIGHT:
+            raise values.out_of_range(w, "the sample weight", _LARGEST_WEIGHT)
 
     @property
     def background(self) -> dict[Hashable, float]:

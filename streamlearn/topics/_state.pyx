@@ -8,10 +8,13 @@ from streamlearn._core.rows cimport Row
 from streamlearn.topics._coders.coder cimport Coder
 from streamlearn.topics._coders.reader cimport Reader
 from streamlearn.topics._documents.corpus cimport CorpusState
-from streamlearn.topics._tables.dictionary cimport Dictionary
 from streamlearn.topics._documents.document cimport Document
-from streamlearn.topics._heads cimport Head
-from streamlearn.topics._tables.repair cimport review
+from streamlearn.topics._heads.head cimport Head
+from streamlearn.topics._lifecycle.roster cimport Roster
+from streamlearn.topics._lifecycle.trials cimport Trials
+from streamlearn.topics._tables.dictionary cimport SEED_MASS, Dictionary
+
+import itertools
 
 import numpy as np
 
@@ -20,6 +23,10 @@ from streamlearn.topics._coders.reader import Readers
 
 # A long document has only one label, so it counts as the geometric mean of its length and this.
 cdef double USUAL_LENGTH = 100
+# In documents for each topic: how long spare topics wait for documents without seed words, and
+# how long it takes before one document can be called more surprising than another.
+cdef long long INFANCY = 4
+cdef double SHORT = 8  # words, which say too little about their topics to be tempered
 
 
 @cython.final
@@ -29,21 +36,32 @@ cdef class TopicState(CorpusState):
     cdef Dictionary dictionary
     cdef Coder coder
     cdef Head head
-    cdef bint numeric
     cdef Reader reader
+    cdef Roster roster
+    cdef Trials trials
     cdef list topics
+    # Weights count as multiples of their mean, so that their unit does not matter.
+    cdef double mean_weight
 
     def __init__(
         self, Py_ssize_t max_words, double saturation, Dictionary dictionary, Coder coder,
-        Head head=None, bint numeric=False,
+        Head head=None, bint numeric=False, dict seed_words=None,
     ):
-        super().__init__(max_words, Document(dictionary.n_topics, saturation))
+        super().__init__(max_words, Document(dictionary.n_columns, saturation), numeric)
         self.dictionary = dictionary
         self.coder = coder
         self.head = head
-        self.numeric = numeric
         self.reader = Reader(dictionary, self.document, coder)
         self.topics = list(range(dictionary.n_topics))
+        self.mean_weight = 1
+        self.roster = Roster(self.features, dictionary, head, seed_words or {})
+        self.trials = Trials(self.roster)
+        if seed_words:
+            words = list(dict.fromkeys(itertools.chain(*seed_words.values())))
+            self.reserve(len(words))
+            self.features.add_all(words)
+        self.roster.anchors.locate(self.features)
+        self.roster.start_anchored()
 
     cdef int reserve(self, Py_ssize_t width) except -1:
         if width > self.dictionary.counts.shape[0]:
@@ -53,12 +71,27 @@ cdef class TopicState(CorpusState):
     cdef object usefulness(self):
         return np.asarray(self.dictionary.counts).sum(axis=1)
 
+    cdef int _enrol(self, list names, in_use) except -1:
+        """Seed words are never evicted."""
+        if self.roster.anchors.seed_words and len(self.features) + len(names) > self.max_features:
+            in_use = [*in_use, *np.asarray(self.roster.anchors.pairs)[:, 0]]
+        return CorpusState._enrol(self, names, in_use)
+
     cdef int forget(self, slots) except -1:
-        return self.dictionary.forget(slots)
+        cdef const Py_ssize_t[::1] words = np.array(slots, np.intp)
+        self.roster.journal.name_words()
+        self.dictionary.forget(words)
+        self.roster.leaders.drop_forgotten(self.features.width)
+        self.roster.record_takeovers()
+        return 0
 
     cdef dict dump(self):
-        exported = CorpusState.dump(self)
-        exported["dictionary"] = self.dictionary.dump(self.features.width)
+        exported = CorpusState.dump(self) | {
+            "dictionary": self.dictionary.dump(self.features.width),
+            "roster": self.roster.dump(),
+            "trials": self.trials.dump(),
+            "mean_weight": self.mean_weight,
+        }
         if self.head is not None:
             exported["head"] = self.head.dump()
         return exported
@@ -68,53 +101,108 @@ cdef class TopicState(CorpusState):
         self.dictionary.load(fields.section("dictionary"), self.features.width, len(self.labels))
         if self.head is not None:
             self.head.load(fields.section("head"), len(self.labels))
+        self.roster.load(fields)
+        if fields.version > 1:
+            self.trials.load(fields.section("trials"))
+            self.mean_weight = fields.real("mean_weight", 0, 1e200)
         return 0
 
-    cdef double encode(self, y) except? -1:
-        if self.numeric:
-            return y
-        if self.labels.find(y) < 0:
-            if self.head is None:
-                self.dictionary.reserve_facets(self.labels.width + 1)
-            else:
-                self.head.reserve(self.labels.width + 1)
-        return self.labels.add(y)
+    cdef int reserve_labels(self, Py_ssize_t n_labels) except -1:
+        if self.head is None:
+            return self.dictionary.reserve_facets(n_labels)
+        return self.head.reserve(n_labels)
 
     cdef int prepare(self) except -1:
         CorpusState.prepare(self)
         return self.coder.reserve(self.document)
 
-    cdef void step(self, Row row, double y) noexcept nogil:
+    cdef void step(self, Row row, double y, double w) noexcept nogil:
         cdef bint has_target = self.head is not None and not isnan(y)
-        cdef bint guided = has_target and self.head.supervision > 0
-        cdef Py_ssize_t seeded, facet = 0 if has_target or isnan(y) else <Py_ssize_t>y + 1
-        cdef bint searching
-        cdef double emphasis = 1
+        cdef Py_ssize_t facet = 0 if has_target or isnan(y) else <Py_ssize_t>y + 1
+        cdef double rate = 1 / min(self.roster.journal.n_documents + 1, self.dictionary.horizon)
         self.dictionary.meet(facet)
         if has_target:
-            self.head.meet(y)
-        if not row.nnz:
-            return
-        self.dictionary.advance(row)
+            self.head.meet(y, w)
+        if w != self.mean_weight:
+            self.mean_weight = max((1 - rate) * self.mean_weight + rate * w, 1e-300)
+        if row.nnz:
+            self.learn(row, facet, has_target, w / self.mean_weight)
+            self.roster.record_takeovers()
+        self.roster.journal.n_documents += 1
+
+    cdef void learn(self, Row row, Py_ssize_t facet, bint has_target, double w) noexcept nogil:
+        cdef bint guided = has_target and self.head.supervision > 0
+        cdef bint is_anchored, started
+        cdef double factor = self.dictionary.advance(row)
+        if factor != 1:
+            self.roster.rescale(factor)
+        self.roster.anchors.top_up(self.roster.leaders)
         self.dictionary.weigh(self.document, row)
-        # Labels do the searching where there are any: twins may be what parts two classes.
-        if searching := self.dictionary.is_young() and not guided:
-            review(self.dictionary, self.document)
-        seeded = self.dictionary.plant(self.document, facet)
-        self.dictionary.gather(self.document, facet)
-        if searching:
-            self.coder.anneal(self.document)
-        # The head learns from the untilted code, which is all that it will have when predicting.
-        self.coder.code(self.document, NULL)
+        is_anchored = self.roster.anchors.meet(self.document)
+        started = not (is_anchored and self.is_infant()) and self.start_topic(
+            facet, has_target, guided and not is_anchored
+        )
         if has_target:
-            self.head.learn(&self.coder.shares[0], seeded)
-        if seeded >= 0:
+            # The head learns from the plain code, which is all that it will have when predicting.
+            self.dictionary.gather(self.document, facet, False)
+            self.coder.code(self.document, NULL)
+            self.head.learn(&self.coder.shares[0], w)
+        if started:
             return
         if guided:
-            emphasis = self.head.emphasis * sqrt(USUAL_LENGTH / self.document.length)
-            if self.head.is_tilted:
-                self.coder.code(self.document, &self.head.tilt[0])
+            self.count_guided(w)
+        else:
+            self.count_unguided(facet, is_anchored, w)
+
+    cdef bint is_infant(self) noexcept nogil:
+        return self.dictionary.n_documents <= INFANCY * self.dictionary.n_topics
+
+    cdef bint start_topic(self, Py_ssize_t facet, bint has_target, bint may_take) noexcept nogil:
+        """Give the document a spare topic, or one that the head takes for it, if there is one."""
+        cdef Py_ssize_t topic = self.roster.spare(), n_words = self.document.row.width
+        cdef double mass = SEED_MASS
+        if topic < 0 and may_take and (topic := self.roster.free_for_head(n_words)) >= 0:
+            mass = self.dictionary.total() / self.dictionary.weight / self.dictionary.n_topics
+            mass = max(self.head.head_start * mass, SEED_MASS)
+        if topic < 0:
+            return False
+        self.dictionary.plant(self.document, facet, topic, mass)
+        self.roster.announce(topic, -1, n_words)
+        if has_target:
+            self.head.adopt(topic)
+        return True
+
+    cdef void count_guided(self, double w) noexcept nogil:
+        """Count the document as the head asks."""
+        cdef double emphasis = self.head.emphasis * sqrt(USUAL_LENGTH / self.document.length)
+        if not self.roster.anchors.restrict(self.document):
+            return
+        if self.head.is_tilted or self.roster.anchors.pairs.shape[0]:
+            self.coder.code(self.document, &self.head.tilt[0] if self.head.is_tilted else NULL)
+        self.count(0, w * emphasis)
+
+    cdef void count_unguided(self, Py_ssize_t facet, bint is_anchored, double w) noexcept nogil:
+        """Count the document as the topics and the trials share it, or start a trial with it."""
+        cdef Py_ssize_t n_words = self.document.row.width
+        cdef const double* shares = &self.coder.shares[0]
+        cdef double surprise
+        self.dictionary.gather(self.document, facet, True)
+        if self.document.length > SHORT:
+            self.coder.temper(self.document)
+        if not self.roster.anchors.restrict(self.document):
+            return
+        self.coder.code(self.document, NULL)
+        if not (is_anchored or self.is_infant()):
+            surprise = self.trials.judge(self.coder.surprise(self.document), self.document.length)
+            if self.trials.start(self.document, facet, shares, surprise):
+                return
+        self.count(facet, w)
+        self.trials.count(shares, n_words)
+
+    cdef void count(self, Py_ssize_t facet, double emphasis) noexcept nogil:
         self.dictionary.add(self.document, facet, self.coder.split(self.document), emphasis)
+        self.roster.anchors.charge()
+        self.roster.leaders.follow(self.document.row)
 
     cdef const double* code(self, x, facet) except NULL:
         cdef Row row = self.read(x)
@@ -133,7 +221,7 @@ cdef class TopicState(CorpusState):
         cdef Py_ssize_t k
         with self.lock:
             shares = self.code(x, facet)
-            if not self.dictionary.n_seeded:
+            if not self.dictionary.has_topics():
                 return {}
             return {self.topics[k]: shares[k] for k in range(self.dictionary.n_topics)}
 
@@ -184,11 +272,11 @@ cdef class TopicState(CorpusState):
         cdef Py_ssize_t i
         with self.lock:
             row = self.read(x)
-            if not row.nnz:
+            if not (row.nnz and self.dictionary.has_topics()):
                 return None
             self.prepare()
             self.dictionary.weigh(self.document, row)
-            self.dictionary.gather(self.document, 0)
+            self.dictionary.gather(self.document, 0, False)
             return self.coder.explain(self.document, exact) | {
                 "words": [self.features.name(row.slots[i]) for i in range(row.nnz)],
                 "counts": np.array([row.values[i] for i in range(row.nnz)]),
@@ -198,8 +286,8 @@ cdef class TopicState(CorpusState):
             }
 
     def topic_table(self):
-        """The words, and their probabilities under each topic seeded so far."""
-        cdef Document document = Document(self.dictionary.n_topics, 1)
+        """The words, and their probabilities under each topic up to the last one started."""
+        cdef Document document = Document(self.dictionary.n_columns, 1)
         cdef const int[::1] slots
         with self.lock:
             slots = self.features.slots()
@@ -208,12 +296,21 @@ cdef class TopicState(CorpusState):
                 document.reserve(document.n)
                 document.row.slots = &slots[0]
                 with nogil:
-                    self.dictionary.gather(document, 0)
+                    self.dictionary.gather(document, 0, False)
             return self.features.names(), _probabilities(document)
 
     def topic_sizes(self):
         with self.lock:
             return np.array(self.dictionary.totals[:self.dictionary.n_topics])
+
+    def events(self):
+        with self.lock:
+            return self.roster.journal.events()
+
+    def sizes(self):
+        """The numbers of documents, of words and of labels."""
+        with self.lock:
+            return self.roster.journal.n_documents, len(self.features), len(self.labels)
 
 
 cdef object _probabilities(Document document):

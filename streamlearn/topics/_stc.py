@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamlearn._core import params
-from streamlearn.topics._base import Counts, _TopicModel, _Unsupervised
+from streamlearn.topics._base import Counts, SeedWords, _TopicModel, _Unsupervised
 from streamlearn.topics._coders.coder import Coder
 from streamlearn.topics._coders.sparse import SparseCoder
 
@@ -112,7 +112,7 @@ class STC(_SparseTopics, _Unsupervised):
         sparser and the topics worse. By default it is 20000 over the document's mean weight.
     max_active
         A hard limit on the number of topics in a document, or None.
-    weighting, n_iterations, horizon, max_words
+    weighting, n_iterations, horizon, max_words, seed_words
         As in `LDA`.
 
     Examples
@@ -143,6 +143,7 @@ class STC(_SparseTopics, _Unsupervised):
         n_iterations: int = 6,
         horizon: float | None = None,
         max_words: int = 50_000,
+        seed_words: SeedWords | None = None,
     ) -> None:
         self._set_penalties(document_penalty, word_penalty, coupling, max_active)
-        super().__init__(n_topics, seed, weighting, n_iterations, horizon, max_words)
+        super().__init__(n_topics, seed, weighting, n_iterations, horizon, max_words, seed_words)

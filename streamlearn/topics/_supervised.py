@@ -1,16 +1,19 @@
 """River's verbs for a topic model that also predicts."""
 
 import math
-from collections.abc import Hashable
+import warnings
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from river import base
 
-from streamlearn._core import frames, params, values
+from streamlearn._core import frames, notices, params, values
 from streamlearn.topics._base import Counts, _DocumentModel, _TopicModel
-from streamlearn.topics._heads import ClassHead, Head, TargetHead
+from streamlearn.topics._heads.classes import ClassHead
+from streamlearn.topics._heads.head import Head
+from streamlearn.topics._heads.targets import TargetHead
 
 
 class _DocumentClassifier(_DocumentModel, base.MiniBatchClassifier):
@@ -50,21 +53,35 @@ class _Supervised(  # type: ignore[misc]
     def _head_settings(self) -> tuple[int, float, float, float]:
         return self.n_topics, self.C, self.supervision, self.horizon or math.inf
 
+    def transform_many(self, X: Any, *, n_threads: int = 1) -> Any:
+        """`transform_one` for each row. The answer is the same for any number of threads."""
+        batch = frames.to_batch(X)
+        if len(batch) > 1 and not self._state.sizes()[0]:
+            warnings.warn(notices.of_untrained_step(self), stacklevel=2)
+        return self._shares(X, batch, n_threads, None)
+
+    def debug_one(self, x: Counts) -> str:
+        """A document's five largest topics, with their top words, and then the prediction."""
+        shares, words = self.transform_one(x), self.top_words(5)
+        largest = sorted(filter(shares.__getitem__, shares), key=lambda topic: -shares[topic])[:5]
+        lines = [f"{shares[k]:4.0%} topic {k}: {', '.join(map(str, words[k]))}" for k in largest]
+        return "\n".join([*lines, f"Prediction: {self.predict_one(x)}"])  # type: ignore[attr-defined]
+
 
 class _TopicClassifier(_DocumentClassifier, _Supervised):
     def _new_head(self) -> Head:
         return ClassHead(*self._head_settings())
 
-    def learn_one(self, x: Counts, y: Hashable = None) -> None:
-        """Learn from a document and its class. With None for a class, only the topics learn."""
-        self._state.learn_one(x, None if y is None else values.to_label(y))
+    def learn_one(self, x: Counts, y: Hashable = None, w: float = 1.0) -> None:
+        """Learn from a document and its class. With None for a class, only the topics learn.
 
-    def learn_many(self, X: Any, y: Any = None) -> None:
-        """`learn_one` for each row."""
-        batch = frames.to_batch(X)
-        given = [None] * len(batch) if y is None else frames.to_list(y, len(batch))
-        labels = [c if c is None else values.to_label(c, i) for i, c in enumerate(given)]
-        self._state.learn_many(batch, labels)
+        The weight `w` counts as a multiple of the mean weight so far.
+        """
+        self._state.learn_one(x, None if y is None else values.to_label(y), values.to_weight(w))
+
+    def learn_many(self, X: Any, y: Any = None, w: Any = 1.0) -> None:
+        """`learn_one` for each row. `w` is one weight, or one a row."""
+        self._learn_weighted(X, lambda n_rows: _optional(y, n_rows, values.to_label), w)
 
     @property
     def weights(self) -> dict[Hashable, NDArray[np.float64]]:
@@ -81,16 +98,16 @@ class _TopicRegressor(base.MiniBatchRegressor, _Supervised):
     def _new_head(self) -> Head:
         return TargetHead(*self._head_settings(), self.epsilon, self.form == "full")
 
-    def learn_one(self, x: Counts, y: Any = None) -> None:
-        """Learn from a document and its target. With None for a target, only the topics learn."""
-        self._state.learn_one(x, None if y is None else values.to_target(y))
+    def learn_one(self, x: Counts, y: Any = None, w: float = 1.0) -> None:
+        """Learn from a document and its target. With None for a target, only the topics learn.
 
-    def learn_many(self, X: Any, y: Any = None) -> None:
-        """`learn_one` for each row."""
-        batch = frames.to_batch(X)
-        given = [None] * len(batch) if y is None else frames.to_list(y, len(batch))
-        targets = [t if t is None else values.to_target(t, None, i) for i, t in enumerate(given)]
-        self._state.learn_many(batch, targets)
+        The weight `w` counts as a multiple of the mean weight so far.
+        """
+        self._state.learn_one(x, None if y is None else values.to_target(y), values.to_weight(w))
+
+    def learn_many(self, X: Any, y: Any = None, w: Any = 1.0) -> None:
+        """`learn_one` for each row. `w` is one weight, or one a row."""
+        self._learn_weighted(X, lambda n_rows: _optional(y, n_rows, values.to_target), w)
 
     def predict_one(self, x: Counts) -> float:
         """The predicted target: the mean one, if no word is known."""
@@ -105,3 +122,9 @@ class _TopicRegressor(base.MiniBatchRegressor, _Supervised):
         """For each topic, the prediction for a document of that topic alone."""
         head = self._state.export()["head"]
         return head["mean"] + np.sqrt(head["variance"]) * head["averages"][0]
+
+
+def _optional(y: Any, n_rows: int, check: Callable[..., Any]) -> list[Any]:
+    """The checked labels of a batch, of which any, or all, may be None."""
+    given = [None] * n_rows if y is None else frames.to_list(y, n_rows)
+    return [None if label is None else check(label, row=row) for row, label in enumerate(given)]

@@ -167,7 +167,8 @@ def test_every_damaged_field_is_refused(kind):
     for path, value in leaves(exported):
         damages = [None, -2, np.inf]
         if isinstance(value, np.ndarray) and value.size:
-            damages += [value[1:], np.full_like(value, -1 if value.dtype.kind == "i" else np.nan)]
+            impossible = {"i": -2, "u": 255, "f": np.nan}[value.dtype.kind]
+            damages += [value[1:], np.full_like(value, impossible)]
         for damage in damages:
             section = damaged = copy.deepcopy(exported)
             for name in path[:-1]:

@@ -8,24 +8,36 @@ from tests.topics.corpora import UNSUPERVISED, as_dicts, build, planted, recover
 from tests.topics.twins import TwinLDA
 
 
+def trial_ages(model):
+    return model._state.export()["trials"]["ages"]
+
+
 @pytest.mark.parametrize("weighting", ["counts", "log", "log_idf"])
 @pytest.mark.parametrize(("n_topics", "horizon", "unit"), [(3, None, 1), (19, 4, 9), (8, 90, 0.01)])
 def test_learning_matches_the_twin(weighting, n_topics, horizon, unit):
     model = trained(topics.LDA, 60, n_topics=n_topics, weighting=weighting, horizon=horizon)
-    twin = TwinLDA(model)
-    for x in as_dicts(planted(15, seed=1)[0]):
+    n_compared = 0
+    for x in as_dicts(planted(25, seed=1)[0]):
+        twin, ages = TwinLDA(model), trial_ages(model)
         x = {word: unit * count for word, count in x.items() if word in twin.row}
         model.learn_one(x)
+        after = TwinLDA(model)
+        if list(after.columns) != list(twin.columns) or (trial_ages(model) < ages).any():
+            continue  # a trial began or ended
         twin.meet(x)
-        twin.add(twin.split())
-    np.testing.assert_allclose(model.components, twin.beta.T, rtol=1e-4)
-    np.testing.assert_allclose(model.prevalence, twin.A.sum(axis=0) / twin.A.sum(), rtol=1e-4)
+        twin.add(twin.split(power=0.75 if twin.w.sum() > 8 else 1))
+        np.testing.assert_allclose(after.beta, twin.beta, rtol=1e-4)
+        np.testing.assert_allclose(model.components, twin.beta.T[:n_topics], rtol=1e-4)
+        sizes = twin.A.sum(axis=0)[:n_topics]
+        np.testing.assert_allclose(model.prevalence, sizes / sizes.sum(), rtol=1e-4)
+        n_compared += 1
+    assert n_compared >= 15
 
 
-@pytest.mark.parametrize(("n_documents", "power"), [(710, 0.75), (760, 1)])
-def test_sparse_topics_learn_from_tempered_words_only_while_young(n_documents, power):
-    model = trained(topics.STC, n_documents, coupling=1e9)
-    x = {0: 3, 1: 1, 20: 3, 21: 1}
+@pytest.mark.parametrize(("count", "power"), [(30, 0.75), (3, 1)])
+def test_sparse_topics_learn_from_tempered_words_unless_a_document_is_short(count, power):
+    model = trained(topics.STC, 760, coupling=1e9)
+    x = {0: count, 1: 1, 20: count, 21: 1}
     used = np.argsort(list(model.transform_one(x).values()))[-2:]
     before = TwinLDA(model)
     before.meet(x)
@@ -75,9 +87,10 @@ def test_a_horizon_forgets():
         model = build(topics.LDA, horizon=horizon)
         model.learn_many(old)
         model.learn_many(new)
-        unseen = np.array(model.vocabulary) < 100
-        left.append(model.prevalence @ model.components[:, unseen].sum(axis=1))
-    assert left[1] < 0.2 < 0.4 < left[0]
+        counts = TwinLDA(model).A
+        left.append(counts[np.array(model.vocabulary) < 100].sum() / counts.sum())
+    assert left[1] == pytest.approx(1.02**-400, rel=0.5)
+    assert left[0] > 0.4
 
 
 def test_unseeded_topics_have_no_words_and_no_share():

@@ -73,6 +73,7 @@ def test_the_classifier_learns_as_its_twin_does():
     model = trained(topics.MedLDAClassifier, 101)
     twin, head = TwinLDA(model), model._state.export()["head"]
     eta, average, classes = head["weights"], head["averages"], list(model.weights)
+    seen, lately = head["seen"], head["lately"]
     X, shares = planted(30, seed=1, mixing=0.3)
     for t, (x, y) in enumerate(zip(as_dicts(X), shares.argmax(axis=1), strict=True), 101):
         model.learn_one(x, y)
@@ -82,8 +83,14 @@ def test_the_classifier_learns_as_its_twin_does():
         gap = eta[right] - eta[rival]
         loss = max(1 - gap @ z, 0)
         emphasis = (0.3 + 0.7 * min(loss, 1)) * np.sqrt(100 / twin.w.sum())
-        twin.add(emphasis * twin.split(model.supervision * gap if loss else 0))
-        eta[[right, rival]] += np.outer([1, -1], min(model.C, loss / (2 * z @ z)) * z)
+        tilt = model.supervision * (gap + (head["owners"] == right))
+        twin.add(emphasis * twin.split(tilt if loss else 0))
+        seen[right] += 1
+        lately += (np.eye(5)[right] - lately) / 25
+        calm = 1.5 / lately[right]
+        fairness = min(calm * max(seen[right] / seen.sum(), 1 / 5), 1) ** 2
+        fairness *= min(calm * lately[rival] * max(seen[right] / seen[rival], 1), 1)
+        eta[[right, rival]] += np.outer([1, -1], fairness * min(model.C, loss / (2 * z @ z)) * z)
         average += (eta - average) * 10 / (t + 10)
     np.testing.assert_allclose(model.components, twin.beta.T, rtol=1e-3)
     np.testing.assert_allclose(list(model.weights.values()), average, atol=1e-4)

@@ -77,16 +77,19 @@ def test_topics_and_facets_are_the_joint_optimum_of_their_counts():
     )
     np.testing.assert_allclose(by_topic.sum(axis=1), by_facet.sum(axis=1), rtol=0.1)
     prior = np.log(list(model.background.values()))
-    topic, facet = cp.Variable((3, len(slots))), cp.Variable((3, len(slots)))
+    by_topic, pairs = by_topic[:, state["in_use"] > 0], pairs[:, state["in_use"] > 0]
+    topic, facet = cp.Variable((pairs.shape[1], len(slots))), cp.Variable((3, len(slots)))
     loss = model.penalty * (cp.sum(cp.abs(topic)) + cp.sum(cp.abs(facet)))
     loss -= cp.sum(cp.multiply(by_topic[slots].T, topic))
     loss -= cp.sum(cp.multiply(by_facet[slots, 1:].T, facet))
     for (f, k), total in np.ndenumerate(pairs):
         loss += total * cp.log_sum_exp(prior + topic[k] + (facet[f - 1] if f else 0))
     best = cp.Problem(cp.Minimize(loss)).solve(cp.CLARABEL)
-    topic.value = dense(model.deviations, model.vocabulary)
-    facet.value = dense(model.facet_deviations.values(), model.vocabulary)
-    assert loss.value == pytest.approx(best, rel=1e-4)
+    ours = [  # which leaves only the trials free
+        topic[:3] == dense(model.deviations, model.vocabulary),
+        facet == dense(model.facet_deviations.values(), model.vocabulary),
+    ]
+    assert cp.Problem(cp.Minimize(loss), ours).solve(cp.CLARABEL) == pytest.approx(best, rel=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(3))

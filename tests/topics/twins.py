@@ -4,14 +4,15 @@ import numpy as np
 
 
 class TwinLDA:
-    """Goes on from a trained model. It takes no new words, and neither repairs nor revives."""
+    """Goes on from a trained model. It takes no new words, and starts and ends no trials."""
 
     def __init__(self, model):
         self.model = model
         self.row = {word: i for i, word in enumerate(model.vocabulary)}
         exported = model._state.export()
         start, slots = exported["dictionary"], exported["features"]["slots"]
-        self.A, self.presences = start["counts"][slots], start["presences"][slots]
+        self.columns = np.flatnonzero(start["in_use"])  # the topics, and then the running trials
+        self.A, self.presences = start["counts"][slots][:, self.columns], start["presences"][slots]
         self.t, self.g, self.presence = start["n_documents"], start["weight"], start["presence"]
 
     @property
@@ -33,9 +34,9 @@ class TwinLDA:
             rarity = np.log((self.presence + self.g) / (self.presences[self.rows] + self.g)) + 0.1
             self.w *= rarity * self.w.sum() / (self.w @ rarity)
 
-    def split(self, tilt=0):
+    def split(self, tilt=0, power=1):
         """How much of each word goes to each topic."""
-        beta = self.beta[self.rows] * np.exp(np.clip(tilt, -5, 5))
+        beta = self.beta[self.rows] ** power * np.exp(np.clip(tilt, -5, 5))
         c = np.full(beta.shape[1], self.w.sum() / beta.shape[1])
         for _ in range(self.model.n_iterations):
             phi = beta * (c + self.model.alpha)

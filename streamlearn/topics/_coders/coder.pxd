@@ -19,9 +19,11 @@ cdef class Coder:
 
     cdef Coder twin(self)
     cdef int reserve(self, Document document) except -1
-    cdef void anneal(self, Document document) noexcept nogil
+    cdef void temper(self, Document document) noexcept nogil
     cdef void begin(self, Document document, const double* tilt) noexcept nogil
     cdef void iterate(self, Document document, Py_ssize_t n_steps) noexcept nogil
     cdef void code(self, Document document, const double* tilt) noexcept nogil
     cdef const float* split(self, Document document) noexcept nogil
+    cdef double likelihood_unit(self) noexcept nogil
+    cdef double surprise(self, Document document) noexcept nogil
     cdef dict explain(self, Document document, bint exact)

@@ -3,7 +3,7 @@
 A tilt a makes topic k more attractive by the factor exp(a_k). Supervision acts only through it.
 """
 
-from libc.math cimport exp
+from libc.math cimport exp, logf
 
 from streamlearn.topics._documents.document cimport Document
 
@@ -11,6 +11,7 @@ import numpy as np
 
 
 cdef extern from "streamlearn/topics/_coders/coding.h" nogil:
+    void sl_temper(Py_ssize_t size, float* B) noexcept
     void sl_mixture_step(
         Py_ssize_t n, Py_ssize_t width, const float* B, const float* w, float alpha,
         const float* gain, float* c, float* mix, float* r,
@@ -35,20 +36,22 @@ cdef class Coder:
 
     cdef int reserve(self, Document document) except -1:
         if document.capacity > self.capacity:
-            self.shares = np.zeros(document.width)
-            self.counts, self.gains, self.mix = np.zeros((3, document.width), np.float32)
-            self.ratios = np.zeros(3 * document.capacity, np.float32)  # and scratch after them
-            self.table = np.zeros(document.capacity * document.width, np.float32)
+            shares, rows = np.zeros(document.widest), np.zeros((3, document.widest), np.float32)
+            ratios = np.zeros(3 * document.capacity, np.float32)  # and scratch after them
+            table = np.zeros(document.capacity * document.widest, np.float32)
+            self.counts, self.gains, self.mix = rows
+            self.shares, self.ratios, self.table = shares, ratios, table
             self.capacity = document.capacity
         return 0
 
-    cdef void anneal(self, Document document) noexcept nogil:
-        """Ready a document for young topics. LDA's prior already keeps its codes soft."""
+    cdef void temper(self, Document document) noexcept nogil:
+        """Tempered EM (Hofmann, 1999): a word is not held by the topic that met it first."""
+        sl_temper(document.n * document.width, &document.probabilities[0])
 
     cdef void begin(self, Document document, const double* tilt) noexcept nogil:
         cdef Py_ssize_t k
         self.packed, self.packed_width = &document.probabilities[0], document.width
-        for k in range(document.width):
+        for k in range(document.widest):
             self.shares[k] = self.counts[k] = self.gains[k] = 0
         for k in range(document.n_topics):
             self.counts[k] = document.length / document.n_topics
@@ -80,6 +83,23 @@ cdef class Coder:
             &self.table[0],
         )
         return &self.table[0]
+
+    cdef double likelihood_unit(self) noexcept nogil:
+        """What a word's weight over its ratio would be, if its probability were 1."""
+        cdef Py_ssize_t k
+        cdef double total = 0
+        for k in range(self.packed_width):
+            total += self.mix[k]
+        return total
+
+    cdef double surprise(self, Document document) noexcept nogil:
+        """Minus the mean log probability of a word, under the last coding."""
+        cdef Py_ssize_t i
+        cdef double chance, total = 0, unit = self.likelihood_unit()
+        for i in range(document.n):
+            chance = document.weights[i] / (self.ratios[i] * unit)
+            total -= document.weights[i] * logf(min(chance, 1) if chance > 1e-30 else 1e-30)
+        return total / document.length
 
     cdef dict explain(self, Document document, bint exact):
         """Code the document, and give whatever the coder knows beyond the shares."""

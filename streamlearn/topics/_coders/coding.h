@@ -6,6 +6,8 @@
 #ifndef STREAMLEARN_CODING_H
 #define STREAMLEARN_CODING_H
 
+#include <stdint.h>
+
 #include "streamlearn/_core/simd.h"
 
 #define SL_BLOCK 16
@@ -23,10 +25,18 @@ SL_INLINE float sl_fold_block(const float *s)
 
 SL_INLINE float sl_positive(float x) { return x > 0 ? x : 0; }
 
-/* B = B^(3/4), by square roots, which every instruction set rounds alike. */
+/* B = B^(3/4), to five digits. y = B^(-1/4) is read off the exponent's bits and refined by Newton's
+ * method, which takes a fraction of the time of two square roots. Zero stays zero. */
 SL_KERNEL void sl_temper(ptrdiff_t size, float *B)
 {
-    SL_SIMD for (ptrdiff_t i = 0; i < size; i++) B[i] = sqrtf(B[i] * sqrtf(B[i]));
+    SL_SIMD for (ptrdiff_t i = 0; i < size; i++) {
+        union { float real; uint32_t bits; } guess = {B[i]};
+        guess.bits = 0x4F58CAE4u - (guess.bits >> 2);
+        float y = guess.real;
+        y *= 1.25f - 0.25f * (B[i] * (y * y) * (y * y));
+        y *= 1.25f - 0.25f * (B[i] * (y * y) * (y * y));
+        B[i] *= y;
+    }
 }
 
 /* One EM step for the topic counts c:

@@ -26,16 +26,16 @@ cdef class Reader:
         self.coder = coder
 
     cdef Reader twin(self):
-        document = Document(self.dictionary.n_topics, self.document.saturation)
+        document = Document(self.dictionary.n_columns, self.document.saturation)
         return Reader(self.dictionary, document, self.coder.twin())
 
     cdef const double* shares(self, Row row, Py_ssize_t facet) noexcept nogil:
-        if row.nnz:
+        if row.nnz and self.dictionary.has_topics():
             self.dictionary.weigh(self.document, row)
-            self.dictionary.gather(self.document, facet)
+            self.dictionary.gather(self.document, facet, False)
             self.coder.code(self.document, NULL)
         else:
-            memset(&self.coder.shares[0], 0, self.document.width * sizeof(double))
+            memset(&self.coder.shares[0], 0, self.document.widest * sizeof(double))
         return &self.coder.shares[0]
 
     def fill(

@@ -11,7 +11,6 @@ import numpy as np
 
 
 cdef extern from "streamlearn/topics/_coders/coding.h" nogil:
-    void sl_temper(Py_ssize_t size, float* B) noexcept
     bint sl_word_ratios(
         Py_ssize_t n, Py_ssize_t width, const float* B, const float* w, const float* t, float rho,
         double gamma, float tolerance, float* r, float* sums,
@@ -74,13 +73,9 @@ cdef class SparseCoder(Coder):
 
     cdef int reserve(self, Document document) except -1:
         if not self.capacity:
-            self.active, self.kept = np.zeros((2, document.width), np.int32)
-            self.scaled, self.pull = np.zeros((2, document.width), np.float32)
+            self.active, self.kept = np.zeros((2, document.widest), np.int32)
+            self.scaled, self.pull = np.zeros((2, document.widest), np.float32)
         return Coder.reserve(self, document)
-
-    cdef void anneal(self, Document document) noexcept nogil:
-        """Tempered EM: a word is not held by the topic that happened to meet it first."""
-        sl_temper(document.n * document.width, &document.probabilities[0])
 
     cdef void begin(self, Document document, const double* tilt) noexcept nogil:
         cdef Py_ssize_t k, n = document.n
@@ -213,6 +208,13 @@ cdef class SparseCoder(Coder):
             self.rho, &self.ratios[0], &self.table[0],
         )
         return &self.table[0]
+
+    cdef double likelihood_unit(self) noexcept nogil:
+        cdef Py_ssize_t k
+        cdef double total = 0
+        for k in range(self.packed_width):
+            total += self.scaled[k]
+        return total / (2 * self.gamma)
 
     cdef int converge(self, Document document) except -1:
         """Code with every topic in play, until theta stops moving."""

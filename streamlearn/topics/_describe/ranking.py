@@ -1,17 +1,17 @@
 """Picks the words that describe a topic or a class."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn._core import params
 
+Word = TypeVar("Word", bound=Hashable)
 
-def highest(
-    words: Sequence[Hashable], scores: NDArray[np.float64], n: int
-) -> list[dict[Hashable, float]]:
+
+def highest(words: Sequence[Word], scores: NDArray[np.float64], n: int) -> list[dict[Word, float]]:
     """For each column, the `n` words with the highest positive scores, best first."""
     n = params.integer("n", n)
     columns = map(np.ascontiguousarray, scores.T)

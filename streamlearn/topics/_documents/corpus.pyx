@@ -11,15 +11,19 @@ from streamlearn.topics._documents.document cimport Document
 import numpy as np
 
 from streamlearn._core.arrays import grown
-from streamlearn._core.interrupts import uninterrupted
 
 
 cdef class CorpusState(RowState):
-    """A state that learns from documents. A label, which the caller has checked, may be None."""
+    """A state that learns from documents, whose labels and weights the caller has checked.
 
-    def __init__(self, Py_ssize_t max_words, Document document):
+    A label may be None. With `numeric` it is a target. New words come in first, and are harmless
+    while nothing is counted for them. A new label comes in with its document, in one commit.
+    """
+
+    def __init__(self, Py_ssize_t max_words, Document document, bint numeric=False):
         super().__init__(max_words, counts=True)
         self.labels = NameIndex()
+        self.numeric = numeric
         self.document = document
 
     cdef dict dump(self):
@@ -32,11 +36,9 @@ cdef class CorpusState(RowState):
         # Not RowState.load, which would allocate the tables before their sizes are checked.
         self.features.restore(fields.section("features"))
         fields.require(self.features.width <= self.max_features, "features", "exceed their cap")
-        fields.require(len(self.features) or not self.features.width, "features", "are all gone")
         return 0
 
-    cdef double encode(self, y) except? -1:
-        """The number that stands for a label in `step`. A new label is given room."""
+    cdef int reserve_labels(self, Py_ssize_t n_labels) except -1:
         raise NotImplementedError
 
     cdef int prepare(self) except -1:
@@ -46,38 +48,71 @@ cdef class CorpusState(RowState):
             self.document.reserve(self.rows.row(i).nnz)
         return 0
 
-    cdef void step(self, Row row, double y) noexcept nogil:
-        """Learn one document. NaN stands for no label."""
+    cdef void step(self, Row row, double y, double w) noexcept nogil:
+        """Learn one document, of a weight above zero. `y` is a label's number, a target or NaN."""
 
     def names(self):
         """The words and the labels, each in order of arrival."""
         with self.lock:
             return self.features.names(), self.labels.names()
 
-    def learn_one(self, x, y):
+    def learn_one(self, x, y, double w=1):
         cdef Row row
         cdef double target
-        with self.lock, uninterrupted:
+        with self.lock:
+            if w == 0:
+                self.read(x)
+                return
+            plan, target = self._plan_for(y), self._encoded(y)
             row = self.admit(x)
             self.prepare()
-            target = NAN if y is None else self.encode(y)
+            if plan is not None:
+                self.labels.enrol(plan)
             with nogil:
-                self.step(row, target)
+                self.step(row, target, w)
 
-    def learn_many(self, Batch batch, list labels):
-        self.learn_runs(batch.labelled(labels))
+    def learn_many(self, Batch batch, list labels, weights=None):
+        """No weight may be zero."""
+        self.learn_runs(batch.labelled(labels or [None] * len(batch), weights))
+
+    cdef Py_ssize_t longest_run(self, Batch batch) except -1:
+        """Only the first document of a run may bring a new label."""
+        cdef Py_ssize_t row = batch.start + 1
+        cdef list labels = batch.targets
+        while row < batch.stop and not self._is_new(labels[row]):
+            row += 1
+        return row - batch.start
 
     cdef int learn_run(self, Batch batch) except -1:
-        cdef Py_ssize_t i, n = self.rows.n_rows
-        cdef double[::1] targets = np.full(n, NAN)
+        cdef Py_ssize_t i
+        cdef list labels = batch.targets[batch.start:batch.stop]
+        cdef const double[::1] targets = np.array([self._encoded(label) for label in labels])
+        plan = self._plan_for(labels[0])
         self.prepare()
-        for i in range(0 if batch.targets is None else n):
-            if (label := batch.targets[batch.start + i]) is not None:
-                targets[i] = self.encode(label)
+        if plan is not None:
+            self.labels.enrol(plan)
         with nogil:
-            for i in range(n):
-                self.step(self.rows.row(i), targets[i])
+            for i in range(targets.shape[0]):
+                self.step(self.rows.row(i), targets[i], batch.weights[batch.start + i])
         return 0
+
+    cdef bint _is_new(self, label) except -1:
+        return label is not None and not self.numeric and self.labels.find(label) < 0
+
+    cdef object _plan_for(self, label):
+        """Make room for a new label, and return the plan that enrols it; or None."""
+        if not self._is_new(label):
+            return None
+        self.reserve_labels(self.labels.width + 1)
+        return self.labels.plan([label])
+
+    cdef double _encoded(self, label) except? -1:
+        """What stands for a label in `step`. A new one will get the next number."""
+        cdef Py_ssize_t number
+        if label is None or self.numeric:
+            return NAN if label is None else label
+        number = self.labels.find(label)
+        return self.labels.width if number < 0 else number
 
     cdef tuple by_class(self, list runs):
         """The runs' probabilities as one table, and its classes: some may have come since a run."""

@@ -10,14 +10,16 @@ cdef inline Py_ssize_t padded(Py_ssize_t size, Py_ssize_t unit) noexcept nogil:
 
 cdef class Document:
     cdef double saturation
-    cdef Py_ssize_t width
+    # The most words, and the widest rows, that the buffers hold.
     cdef Py_ssize_t capacity
+    cdef Py_ssize_t widest
 
     cdef Row row
     cdef Py_ssize_t n
     cdef double length
     cdef float[::1] weights
-    # How many topics are in use, and for each word its probability under them.
+    # For each word, a row of `width` probabilities. Those past the first `n_topics` are zero.
+    cdef Py_ssize_t width
     cdef Py_ssize_t n_topics
     cdef float[::1] probabilities
     cdef double[::1] scratch

@@ -16,17 +16,17 @@ cdef class Document:
     """A reusable buffer. Each thread that reads the dictionary has its own."""
 
     def __init__(self, Py_ssize_t n_topics, double saturation):
-        self.width = padded(n_topics, BLOCK)
+        self.width = self.widest = padded(n_topics, BLOCK)
         self.saturation = saturation
-        self.scratch = np.zeros(3 * self.width + 1)
+        self.scratch = np.zeros(3 * self.widest + 1)
         self.reserve(1)
 
     cdef int reserve(self, Py_ssize_t n_words) except -1:
         if n_words > self.capacity:
             n_words = capacity_for(n_words)
-            self.probabilities = np.zeros(n_words * self.width + 1, np.float32)
-            self.weights = np.zeros(n_words, np.float32)
-            self.capacity = n_words
+            probabilities = np.zeros(n_words * self.widest + 1, np.float32)
+            weights = np.zeros(n_words, np.float32)
+            self.probabilities, self.weights, self.capacity = probabilities, weights, n_words
         return 0
 
     cdef void weigh(self, Row row) noexcept nogil:

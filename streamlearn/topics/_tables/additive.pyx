@@ -58,13 +58,14 @@ cdef class AdditiveDictionary(Dictionary):
         self.resize(1, 1)
 
     cdef int resize(self, Py_ssize_t n_words, Py_ssize_t n_facets) except -1:
-        self.facet_counts = grown(self.facet_counts, n_words, n_facets)
-        self.facet_factors = grown(self.facet_factors, n_words, n_facets, fill=1)
-        self.pair_totals = grown(self.pair_totals, n_facets, self.stride)
-        self.normalisers = grown(self.normalisers, n_facets, self.stride, fill=1)
-        self.rates = np.divide(self.pair_totals, self.normalisers)
-        self.sums = np.zeros((n_facets, self.stride))
-        self.scratch = np.zeros(self.stride + 2 * n_facets)
+        counts = grown(self.facet_counts, n_words, n_facets)
+        factors = grown(self.facet_factors, n_words, n_facets, fill=1)
+        pairs = grown(self.pair_totals, n_facets, self.stride)
+        normalisers = grown(self.normalisers, n_facets, self.stride, fill=1)
+        rates, sums = pairs / normalisers, np.zeros((n_facets, self.stride))
+        scratch = np.zeros(self.stride + 2 * n_facets)
+        self.facet_counts, self.facet_factors, self.pair_totals = counts, factors, pairs
+        self.normalisers, self.rates, self.sums, self.scratch = normalisers, rates, sums, scratch
         return 0
 
     cdef int reserve(self, Py_ssize_t n_words) except -1:
@@ -76,39 +77,37 @@ cdef class AdditiveDictionary(Dictionary):
             self.resize(self.counts.shape[0], n_facets + n_facets // 2 + 1)
         return 0
 
-    cdef int forget(self, slots) except -1:
-        cdef Py_ssize_t word
-        Dictionary.forget(self, slots)
-        np.asarray(self.facet_counts)[slots] = 0
-        np.asarray(self.facet_factors)[slots] = 1
+    cdef void forget(self, const Py_ssize_t[::1] words) noexcept nogil:
+        cdef Py_ssize_t i, word
+        Dictionary.forget(self, words)
+        for i in range(words.shape[0]):
+            self.facet_counts[words[i], :] = 0
+            self.facet_factors[words[i], :] = 1
         # Summed a row at a time, so that rounding does not depend on the spare capacity.
         self.scratch[:] = 0
         for word in range(self.facet_counts.shape[0]):
             axpy(self.n_facets, 1, &self.facet_counts[word, 0], &self.scratch[0])
-        balance(
-            np.asarray(self.pair_totals[:self.n_facets]), np.asarray(self.scratch[:self.n_facets]),
-            np.asarray(self.totals),
-        )
-        self.rates = np.divide(self.pair_totals, self.normalisers)
-        return 0
+        _balance(self.pair_totals, self.n_facets, &self.scratch[0], &self.totals[0])
+        for i in range(self.n_facets):
+            self.update_rates(i)
 
     cdef dict dump(self, Py_ssize_t n_words):
         return Dictionary.dump(self, n_words) | {
             "facet_counts": np.array(self.facet_counts[:n_words, :self.n_facets]),
             "facet_factors": np.array(self.facet_factors[:n_words, :self.n_facets]),
-            "pair_totals": np.array(self.pair_totals[:self.n_facets, :self.n_topics]),
-            "normalisers": np.array(self.normalisers[:self.n_facets, :self.n_topics]),
+            "pair_totals": np.array(self.pair_totals[:self.n_facets, :self.n_columns]),
+            "normalisers": np.array(self.normalisers[:self.n_facets, :self.n_columns]),
             "next_sweep": self.next_sweep,
         }
 
     cdef int load(self, fields, Py_ssize_t n_words, Py_ssize_t n_facets) except -1:
         Dictionary.load(self, fields, n_words, n_facets)
         self.n_facets = n_facets + 1
-        by_word, by_pair = (n_words, self.n_facets), (self.n_facets, self.n_topics)
+        by_word = n_words, self.n_facets
         self.facet_counts = fields.array("facet_counts", by_word, low=0, high=LARGEST_COUNT)
         self.facet_factors = fields.array("facet_factors", by_word, low=1e-30, high=1e30)
-        self.pair_totals = fields.array("pair_totals", by_pair, low=0, high=LARGEST_COUNT)
-        self.normalisers = fields.array("normalisers", by_pair, low=1e-100, high=1e30)
+        self.pair_totals = self.columns(fields, "pair_totals", (self.n_facets,), 0, 0)
+        self.normalisers = self.columns(fields, "normalisers", (self.n_facets,), 1e-100, 1)
         self.next_sweep = fields.integer("next_sweep")
         return self.resize(self.counts.shape[0], self.n_facets)
 
@@ -116,7 +115,7 @@ cdef class AdditiveDictionary(Dictionary):
         cdef Py_ssize_t k
         if facet == self.n_facets:
             self.n_facets += 1
-            for k in range(self.n_topics):
+            for k in range(self.n_columns):
                 self.normalisers[facet, k] = self.normalisers[0, k]
 
     cdef void rescale(self, Py_ssize_t n_words, double factor) noexcept nogil:
@@ -127,18 +126,26 @@ cdef class AdditiveDictionary(Dictionary):
         for facet in range(self.n_facets):
             self.update_rates(facet)
 
-    cdef void move(self, Py_ssize_t source, Py_ssize_t target, double share) noexcept nogil:
+    cdef void deposit(self, Py_ssize_t word, Py_ssize_t column, double amount) noexcept nogil:
+        Dictionary.deposit(self, word, column, amount)
+        self.facet_counts[word, 0] += amount
+        self.pair_totals[0, column] += amount
+        self.rates[0, column] = self.pair_totals[0, column] / self.normalisers[0, column]
+
+    cdef void move(self, Py_ssize_t source, Py_ssize_t target, Py_ssize_t n_words) noexcept nogil:
         cdef Py_ssize_t facet
-        Dictionary.move(self, source, target, share)
+        cdef bint is_new = not self.in_use[target]
+        Dictionary.move(self, source, target, n_words)
         for facet in range(self.n_facets):
-            self.pair_totals[facet, target] += share * self.pair_totals[facet, source]
-            self.pair_totals[facet, source] *= 1 - share
+            self.pair_totals[facet, target] += self.pair_totals[facet, source]
+            self.pair_totals[facet, source] = 0
+            if is_new:
+                self.normalisers[facet, target] = self.normalisers[facet, source]
             self.update_rates(facet)
-        self.next_sweep = 0
 
     cdef void update_rates(self, Py_ssize_t facet) noexcept nogil:
         cdef Py_ssize_t k
-        for k in range(self.n_topics):
+        for k in range(self.n_columns):
             self.rates[facet, k] = self.pair_totals[facet, k] / self.normalisers[facet, k]
 
     cdef double topic_factors(self, Py_ssize_t word, double total, double* out) noexcept nogil:
@@ -155,23 +162,28 @@ cdef class AdditiveDictionary(Dictionary):
         sl_deviate(self.stride, out, counts, self.penalty * self.weight, out)
         return background
 
-    cdef void gather(self, Document document, Py_ssize_t facet) noexcept nogil:
-        cdef Py_ssize_t i, k, word, n_topics = self.n_seeded
+    cdef void gather(self, Document document, Py_ssize_t facet, bint with_trials) noexcept nogil:
+        cdef Py_ssize_t i, k, word, n_topics, n_words = document.row.n_features
         cdef double common, total = self.total()
         cdef double* factors = &document.scratch[0]
         cdef double* scales = factors + self.stride
         cdef double* offsets = scales + self.stride
         cdef float* out = &document.probabilities[0]
+        self.lay_out(document, with_trials)
+        n_topics = document.n_topics
         for k in range(n_topics):
-            scales[k] = smoothing(self.totals[k], self.weight, document.row.n_features, &offsets[k])
-            scales[k] *= self.totals[k] / self.normalisers[facet, k]
+            scales[k] = offsets[k] = 0
+            if self.in_use[k]:
+                scales[k] = smoothing(self.totals[k], self.weight, n_words, &offsets[k])
+                scales[k] *= self.totals[k] / self.normalisers[facet, k]
         for i in range(document.n):
             word = document.row.slots[i]
             common = self.topic_factors(word, total, factors) * self.facet_factors[word, facet]
             for k in range(n_topics):
                 out[k] = <float>min(common * factors[k] * scales[k] + offsets[k], 1)
+            for k in range(n_topics, document.width):
+                out[k] = 0
             out += document.width
-        document.n_topics = n_topics
 
     cdef void record(self, Document document, Py_ssize_t facet) noexcept nogil:
         cdef Py_ssize_t i
@@ -214,7 +226,7 @@ cdef class AdditiveDictionary(Dictionary):
             for f in range(n):
                 axpy(stride, self.facet_factors[word, f], factors, &self.sums[f, 0])
         for f in range(n):
-            for k in range(self.n_topics):
+            for k in range(self.n_columns):
                 fresh = max(self.sums[f, k], LEAST_NORMALISER)
                 moved = max(moved, fabs(fresh / self.normalisers[f, k] - 1))
                 self.normalisers[f, k] = fresh
@@ -239,9 +251,26 @@ cdef class AdditiveDictionary(Dictionary):
         return self.dump(n_words), np.asarray(background), np.array(factors[:, :self.n_topics])
 
 
-def balance(table, row_sums, column_sums):
+def balance(double[:, ::1] table, const double[::1] row_sums, const double[::1] column_sums):
     """Scale a table's rows and columns, in place, towards these sums."""
+    _balance(table, table.shape[0], &row_sums[0], &column_sums[0])
+
+
+cdef void _balance(
+    double[:, ::1] table, Py_ssize_t n_rows, const double* row_sums, const double* column_sums
+) noexcept nogil:
+    cdef Py_ssize_t i, k
+    cdef double present
     for _ in range(20):
-        for view, wanted in ((table, row_sums), (table.T, column_sums)):
-            present = view.sum(axis=1)
-            view *= np.divide(wanted, present, np.zeros_like(present), where=present > 0)[:, None]
+        for i in range(n_rows):
+            present = 0
+            for k in range(table.shape[1]):
+                present += table[i, k]
+            for k in range(table.shape[1] if present else 0):
+                table[i, k] = table[i, k] / present * row_sums[i]
+        for k in range(table.shape[1]):
+            present = 0
+            for i in range(n_rows):
+                present += table[i, k]
+            for i in range(n_rows if present else 0):
+                table[i, k] = table[i, k] / present * column_sums[k]

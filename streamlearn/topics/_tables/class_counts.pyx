@@ -21,6 +21,9 @@ cdef extern from "streamlearn/topics/_tables/tables.h" nogil:
         double penalty, double* fixed, double* slope,
     ) noexcept
 
+# A lighter document counts as this, so that no probability underflows.
+cdef double LEAST_WEIGHT = 1e-30
+
 
 @cython.final
 cdef class ClassCounts(CorpusState):
@@ -53,13 +56,17 @@ cdef class ClassCounts(CorpusState):
         if width > self.counts.shape[0]:
             width = min(capacity_for(width), self.max_features)
             self.counts = grown(self.counts, width, self.counts.shape[1])
+        self.is_fitted = False
         return 0
 
     cdef object usefulness(self):
         return np.asarray(self.counts[:, :self.labels.width]).sum(axis=1)
 
     cdef int forget(self, slots) except -1:
-        np.asarray(self.counts)[slots] = 0
+        cdef Py_ssize_t i
+        cdef const Py_ssize_t[::1] words = np.array(slots, np.intp)
+        for i in range(words.shape[0]):
+            self.counts[words[i], :] = 0
         self.is_fitted = False
         return 0
 
@@ -73,28 +80,27 @@ cdef class ClassCounts(CorpusState):
         CorpusState.load(self, fields)
         n_words, n_classes = self.features.width, self.labels.width
         counts = fields.array("counts", (n_words, n_classes), low=0, high=LARGEST_COUNT)
-        seen = fields.array("n_documents", (n_classes,), low=1, high=LARGEST_COUNT)
-        held = counts[self.features.slots()].sum(axis=1) > 0
-        fields.require(held.all(), "counts", "leave out a word")
+        seen = fields.array("n_documents", (n_classes,), low=1e-100, high=LARGEST_COUNT)
         self.counts = grown(counts, max(n_words, 1), padded(max(n_classes, 1), 8))
         self.n_documents = grown(seen, self.counts.shape[1])
         self.is_fitted = False
         return 0
 
-    cdef double encode(self, y) except? -1:
-        cdef Py_ssize_t n = self.labels.width
-        if n == self.counts.shape[1] and self.labels.find(y) < 0:
-            n = padded(n + n // 4 + 1, 8)
-            self.n_documents = grown(self.n_documents, n)
-            self.counts = grown(self.counts, self.counts.shape[0], n)
-        return self.labels.add(y)
+    cdef int reserve_labels(self, Py_ssize_t n_labels) except -1:
+        if n_labels > self.counts.shape[1]:
+            n_labels = padded(n_labels + n_labels // 4, 8)
+            seen = grown(self.n_documents, n_labels)
+            counts = grown(self.counts, self.counts.shape[0], n_labels)
+            self.n_documents, self.counts = seen, counts
+        return 0
 
-    cdef void step(self, Row row, double y) noexcept nogil:
+    cdef void step(self, Row row, double y, double w) noexcept nogil:
         cdef Py_ssize_t i, label = <Py_ssize_t>y
+        w = max(w, LEAST_WEIGHT)
         self.document.weigh(row)
         for i in range(row.nnz):
-            self.counts[row.slots[i], label] += self.document.weights[i]
-        self.n_documents[label] += 1
+            self.counts[row.slots[i], label] += w * self.document.weights[i]
+        self.n_documents[label] += w
         self.is_fitted = False
 
     cdef int fit(self) except -1:
@@ -145,16 +151,27 @@ cdef class ClassCounts(CorpusState):
             if solved:
                 break
 
+    cdef inline bint is_counted(self, Py_ssize_t word) noexcept nogil:
+        """A word has no counts if an exception stopped the document that brought it."""
+        return self.background[word] > 0
+
     cdef void posterior(self, Row row, double* out) noexcept nogil:
         cdef Py_ssize_t i, c, n_classes = self.labels.width
         cdef double count, expected, best = -INFINITY, total = 0, corpus = 0
+        cdef double length
         self.document.weigh(row)
+        length = self.document.length
         for c in range(n_classes):
             out[c] = log(self.n_documents[c])
             corpus += self.totals[c]
-        for c in range(n_classes):  # a class without words is the background
-            out[c] -= self.document.length * log(self.totals[c] or corpus or 1)
         for i in range(row.nnz):
+            if not self.is_counted(row.slots[i]):
+                length -= self.document.weights[i]
+        for c in range(n_classes):  # a class without words is the background
+            out[c] -= length * log(self.totals[c] or corpus or 1)
+        for i in range(row.nnz):
+            if not self.is_counted(row.slots[i]):
+                continue
             for c in range(n_classes):
                 expected, count = self.background[row.slots[i]], self.counts[row.slots[i], c]
                 if self.totals[c]:
@@ -192,6 +209,11 @@ cdef class ClassCounts(CorpusState):
 
     cdef object answer_run(self, Batch batch, question):
         return self.posteriors()
+
+    def sizes(self):
+        """The numbers of documents, by weight, of words and of classes."""
+        with self.lock:
+            return round(np.sum(self.n_documents)), len(self.features), len(self.labels)
 
     def fitted(self):
         """The words, the classes, the counts, and the counts that the background would give."""

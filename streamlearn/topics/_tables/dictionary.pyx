@@ -2,6 +2,7 @@
 
 It is online EM. `counts[i, k]` is how much of word i has been given to topic k. Each document
 enters with a greater weight than the last, which ages the others without touching them.
+After the topics come a few columns for trial topics, which learn but are never shown.
 """
 
 from libc.math cimport log
@@ -9,8 +10,8 @@ from libc.stdint cimport uint64_t
 
 from streamlearn._core.random cimport uniform
 from streamlearn._core.rows cimport Row
-from streamlearn._core.simd cimport scale
-from streamlearn.topics._documents.document cimport Document, padded
+from streamlearn._core.simd cimport axpy, scale
+from streamlearn.topics._documents.document cimport BLOCK, Document, padded
 
 import numpy as np
 
@@ -31,9 +32,7 @@ cdef extern from "streamlearn/topics/_tables/tables.h" nogil:
 cdef double SEED_MASS = 120
 # Keeps some weight on a word that every document holds.
 cdef double LEAST_RARITY = 0.1
-# In documents for each topic.
-cdef long long FIRST_REVIVAL = 20
-cdef long long YOUTH = 150
+cdef double LEAST_PROBABILITY = 1e-12
 # Past this weight, all counts are scaled back to a weight of 1.
 cdef double LARGEST_WEIGHT = 1e6
 # No stream reaches this, and nothing below it overflows a kernel.
@@ -59,87 +58,112 @@ cdef class Dictionary:
 
     def __init__(self, Py_ssize_t n_topics, double horizon, bint by_rarity, uint64_t random):
         self.n_topics = n_topics
-        self.stride = padded(n_topics, 8)
+        self.n_columns = n_topics + N_TRIALS
+        self.stride = padded(self.n_columns, 8)
         self.horizon = horizon
         self.by_rarity = by_rarity
         self.random = random
         self.presences = np.zeros(1)
         self.counts = np.zeros((1, self.stride))
         self.totals = np.zeros(self.stride)
+        self.in_use = np.zeros(self.stride, np.uint8)
         self.added = np.zeros(self.stride)
         self.weight = 1
 
     cdef int reserve(self, Py_ssize_t n_words) except -1:
-        self.presences = grown(self.presences, n_words)
-        self.counts = grown(self.counts, n_words, self.stride)
+        presences, counts = grown(self.presences, n_words), grown(self.counts, n_words, self.stride)
+        self.presences, self.counts = presences, counts
         return 0
 
     cdef int reserve_facets(self, Py_ssize_t n_facets) except -1:
         return 0
 
-    cdef int forget(self, slots) except -1:
-        counts = np.asarray(self.counts)
-        counts[slots] = 0
-        np.asarray(self.presences)[slots] = 0
-        self.totals = counts.sum(axis=0)
-        return 0
+    cdef void forget(self, const Py_ssize_t[::1] words) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(words.shape[0]):
+            self.counts[words[i], :] = 0
+            self.presences[words[i]] = 0
+        self.totals[:] = 0
+        for i in range(self.counts.shape[0]):
+            axpy(self.stride, 1, &self.counts[i, 0], &self.totals[0])
 
     cdef dict dump(self, Py_ssize_t n_words):
         return {
-            "counts": np.array(self.counts[:n_words, :self.n_topics]),
-            "totals": np.array(self.totals[:self.n_topics]),
+            "counts": np.array(self.counts[:n_words, :self.n_columns]),
+            "totals": np.array(self.totals[:self.n_columns]),
+            "in_use": np.array(self.in_use[:self.n_columns]),
+            "n_topics": self.n_topics,
             "presences": np.array(self.presences[:n_words]),
             "presence": self.presence,
             "weight": self.weight,
             "n_documents": self.n_documents,
-            "n_seeded": self.n_seeded,
-            "next_review": self.next_review,
             "random": self.random,
         }
 
     cdef int load(self, fields, Py_ssize_t n_words, Py_ssize_t n_facets) except -1:
-        counts = fields.array("counts", (n_words, self.n_topics), low=0, high=LARGEST_COUNT)
-        totals = fields.array("totals", (self.n_topics,), low=0, high=LARGEST_COUNT)
+        if fields.version == 1:  # topics were seeded in order, and there were no trials
+            fields.array("totals", (self.n_topics,))
+            in_use = np.arange(self.stride) < fields.integer("n_seeded", 0, self.n_topics)
+        else:
+            fields.integer("n_topics", self.n_topics, self.n_topics)
+            in_use = fields.array("in_use", np.shape(fields.raw("totals")), np.uint8, high=1)
+        counts = self.columns(fields, "counts", (n_words,), 0, 0)
+        totals = self.columns(fields, "totals", (), 0, 0)
         agree = np.allclose(counts.sum(axis=0), totals, rtol=1e-3)
         fields.require(agree, "totals", "are not those of the counts")
         self.counts = grown(counts, max(n_words, 1), self.stride)
-        self.totals = grown(totals, self.stride)
+        self.totals = totals
+        self.in_use = grown(in_use[:self.n_columns].astype(np.uint8), self.stride)
         self.presence = fields.real("presence", 0, LARGEST_COUNT)
         presences = fields.array("presences", (n_words,), low=0, high=self.presence)
         self.presences = grown(presences, max(n_words, 1))
         self.weight = fields.real("weight", 1, LARGEST_COUNT)
         self.n_documents = fields.integer("n_documents")
-        self.n_seeded = fields.integer("n_seeded", min(n_words, 1), self.n_topics if n_words else 0)
-        self.next_review = fields.integer("next_review")
         self.random = fields.integer("random", 0, 2**64 - 1)
         return 0
 
-    cdef bint is_young(self) noexcept nogil:
-        """Whether topics may still be shaken up. Afterwards they keep their meanings."""
-        return self.n_documents < YOUTH * self.n_topics
+    cdef object columns(self, fields, str name, tuple leading, double low, double fill):
+        """A stored table whose last axis has the topics, and then any number of trials."""
+        width = len(fields.array("totals", (None,)))
+        fields.require(width >= self.n_topics, "totals", "leave out a topic")
+        table = fields.array(name, (*leading, width), low=low, high=LARGEST_COUNT)
+        return grown(table[..., :self.n_columns], *leading, self.stride, fill=fill)
+
+    cdef bint has_topics(self) noexcept nogil:
+        cdef Py_ssize_t k
+        for k in range(self.n_topics):
+            if self.in_use[k]:
+                return True
+        return False
 
     cdef double total(self) noexcept nogil:
         """The sum of all counts."""
         cdef Py_ssize_t k
         cdef double total = 0
-        for k in range(self.n_topics):
+        for k in range(self.n_columns):
             total += self.totals[k]
         return total
 
     cdef void meet(self, Py_ssize_t facet) noexcept nogil:
         """Note the facet of the next document, which may be empty."""
 
-    cdef void advance(self, Row row) noexcept nogil:
-        """Age what has been learned by one document, and note which words it holds."""
+    cdef double advance(self, Row row) noexcept nogil:
+        """Age what has been learned by one document, and note which words it holds.
+
+        Returns the factor by which all counts were scaled, which is nearly always 1.
+        """
         cdef Py_ssize_t i
+        cdef double factor = 1
         self.weight *= _growth(self.n_documents, self.horizon)
         self.n_documents += 1
         if self.weight > LARGEST_WEIGHT:
-            self.rescale(row.width, 1 / self.weight)
+            factor = 1 / self.weight
+            self.rescale(row.width, factor)
             self.weight = 1
         self.presence += self.weight
         for i in range(row.nnz):
             self.presences[row.slots[i]] += self.weight
+        return factor
 
     cdef void weigh(self, Document document, Row row) noexcept nogil:
         """Take up a row. `by_rarity` shifts its weight towards words that few documents hold."""
@@ -161,47 +185,56 @@ cdef class Dictionary:
         scale(n_words, factor, &self.presences[0])
         self.presence *= factor
 
-    cdef Py_ssize_t plant(self, Document document, Py_ssize_t facet) noexcept nogil:
-        """Give the whole document to an unseeded or dead topic, and return that topic; or -1."""
-        cdef Py_ssize_t i, k, topic = self.n_seeded
-        cdef double amount, mean, mass = SEED_MASS * self.weight
-        if topic < self.n_topics:
-            self.n_seeded += 1
-        elif self.n_documents < FIRST_REVIVAL * self.n_topics or self.n_documents % 100:
-            return -1
-        else:
-            topic, mean = 0, self.total() / self.n_topics
-            for k in range(self.n_topics):
-                if self.totals[k] < self.totals[topic]:
-                    topic = k
-            if self.totals[topic] >= 0.1 * mean:
-                return -1
-            mass = 0.2 * mean
+    cdef void plant(
+        self, Document document, Py_ssize_t facet, Py_ssize_t column, double mass
+    ) noexcept nogil:
+        """Start an empty column from the whole document, counted as `mass` words."""
+        cdef Py_ssize_t i
+        cdef double amount
         self.added[:] = 0
         for i in range(document.n):
             # The noise parts topics whose seeds are the same document.
-            amount = mass * (0.75 + uniform(&self.random) / 2)
+            amount = mass * self.weight * (0.75 + uniform(&self.random) / 2)
             amount *= document.weights[i] / document.length
-            self.counts[document.row.slots[i], topic] += amount
-            self.added[topic] += amount
+            self.counts[document.row.slots[i], column] += amount
+            self.added[column] += amount
+        self.in_use[column] = True
         self.record(document, facet)
-        return topic
 
-    cdef void move(self, Py_ssize_t source, Py_ssize_t target, double share) noexcept nogil:
-        """Bring the margins up to date, now that a share of one topic has gone to another."""
-        self.totals[target] += share * self.totals[source]
-        self.totals[source] *= 1 - share
+    cdef void deposit(self, Py_ssize_t word, Py_ssize_t column, double amount) noexcept nogil:
+        """Count a word that came in no document."""
+        self.counts[word, column] += amount
+        self.totals[column] += amount
+        self.in_use[column] = True
 
-    cdef void gather(self, Document document, Py_ssize_t facet) noexcept nogil:
+    cdef void move(self, Py_ssize_t source, Py_ssize_t target, Py_ssize_t n_words) noexcept nogil:
+        """Empty one column into another."""
+        cdef Py_ssize_t word
+        for word in range(n_words):
+            if self.counts[word, source]:
+                self.counts[word, target] += self.counts[word, source]
+                self.counts[word, source] = 0
+        self.totals[source], self.totals[target] = 0, self.totals[target] + self.totals[source]
+        self.in_use[source], self.in_use[target] = False, True
+
+    cdef void lay_out(self, Document document, bint with_trials) noexcept nogil:
+        """Make the document's rows as narrow as the columns in use allow."""
+        document.n_topics = self.n_columns if with_trials else self.n_topics
+        while document.n_topics and not self.in_use[document.n_topics - 1]:
+            document.n_topics -= 1
+        document.width = padded(max(document.n_topics, self.n_topics), BLOCK)
+
+    cdef void gather(self, Document document, Py_ssize_t facet, bint with_trials) noexcept nogil:
         """Give the document its words' probabilities. Changes nothing here."""
-        cdef Py_ssize_t k
+        cdef Py_ssize_t k, n_words = document.row.n_features
         cdef double* scales = &document.scratch[0]
         cdef double* offsets = scales + self.stride
+        self.lay_out(document, with_trials)
         for k in range(self.stride):
             scales[k] = offsets[k] = 0
-        for k in range(self.n_seeded):
-            scales[k] = smoothing(self.totals[k], self.weight, document.row.n_features, &offsets[k])
-        document.n_topics = self.n_seeded
+        for k in range(document.n_topics):
+            if self.in_use[k]:
+                scales[k] = smoothing(self.totals[k], self.weight, n_words, &offsets[k])
         sl_gather(
             document.n, document.row.slots, &self.counts[0, 0], self.stride, scales, offsets,
             &document.probabilities[0], document.width,
@@ -220,5 +253,5 @@ cdef class Dictionary:
     cdef void record(self, Document document, Py_ssize_t facet) noexcept nogil:
         """Bring the margins up to date, now that each topic's counts have grown by `added`."""
         cdef Py_ssize_t k
-        for k in range(self.n_topics):
+        for k in range(self.n_columns):
             self.totals[k] += self.added[k]

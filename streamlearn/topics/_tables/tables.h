@@ -4,14 +4,18 @@
 
 #include "streamlearn/_core/simd.h"
 
-/* B_ik = A[slots_i, k] scale_k + offset_k */
+/* B_ik = A[slots_i, k] scale_k + offset_k, and zero past the end of A's row. */
 SL_KERNEL void sl_gather(ptrdiff_t n, const int *slots, const double *A, ptrdiff_t stride,
                          const double *scale, const double *offset, float *B, ptrdiff_t width)
 {
+    ptrdiff_t used = stride < width ? stride : width;
     for (ptrdiff_t i = 0; i < n; i++, B += width) {
         const double *row = A + slots[i] * stride;
-        for (ptrdiff_t k = 0; k < stride; k += SL_LANES) {
+        for (ptrdiff_t k = 0; k < used; k += SL_LANES) {
             SL_EACH_LANE(l) B[k + l] = (float)(row[k + l] * scale[k + l] + offset[k + l]);
+        }
+        for (ptrdiff_t k = used; k < width; k += SL_LANES) {
+            SL_EACH_LANE(l) B[k + l] = 0;
         }
     }
 }
@@ -20,10 +24,11 @@ SL_KERNEL void sl_gather(ptrdiff_t n, const int *slots, const double *A, ptrdiff
 SL_KERNEL void sl_scatter(ptrdiff_t n, const int *slots, double *A, ptrdiff_t stride,
                           double weight, const float *split, ptrdiff_t width, double *added)
 {
+    ptrdiff_t used = stride < width ? stride : width;
     for (ptrdiff_t k = 0; k < stride; k++) added[k] = 0;
     for (ptrdiff_t i = 0; i < n; i++, split += width) {
         double *row = A + slots[i] * stride;
-        for (ptrdiff_t k = 0; k < stride; k += SL_LANES) {
+        for (ptrdiff_t k = 0; k < used; k += SL_LANES) {
             SL_EACH_LANE(l) {
                 double amount = weight * split[k + l];
                 row[k + l] += amount;

@@ -1,0 +1,1 @@
+"""Max-margin predictors on topic shares, learned by passive-aggressive steps."""

@@ -1,0 +1,231 @@
+"""The predictor of a class, and the share of the topics that is due to each class."""
+
+cimport cython
+from libc.math cimport exp
+
+from streamlearn._core.simd cimport axpy, dot, matvec
+from streamlearn.topics._heads.head cimport Head
+
+import numpy as np
+
+from streamlearn._core.arrays import capacity_for, grown
+
+cdef double LARGEST_SHARPNESS = 50
+# What a document that is already on the right side of the margin counts for.
+cdef double LEAST_EMPHASIS = 0.3
+# "Lately" is this many labels for each class.
+cdef double LATELY = 5
+# One class may be this much commoner than usual, beside another, by chance alone.
+cdef double CHANCE = 1.5
+# A topic changes class only for a claim this many times as strong, or a weight this much higher.
+cdef double STRONGER = 2
+cdef double HIGHER = 0.5
+
+
+@cython.final
+cdef class ClassHead(Head):
+    """Crammer and Singer's hinge. Probabilities are a softmax whose sharpness is learned.
+
+    Each topic belongs to the class whose document started it, until the weights say otherwise.
+    """
+
+    cdef Py_ssize_t label
+    cdef double sharpness
+    cdef double[::1] scores
+    cdef double[::1] chances
+    # For each class, its documents within the horizon, and its share of the latest ones.
+    cdef double[::1] seen
+    cdef double[::1] lately
+    # Each topic's class, or -1; and scratch for each class's number of topics.
+    cdef int[::1] owners
+    cdef int[::1] holdings
+
+    def __init__(
+        self, Py_ssize_t n_topics, double aggressiveness, double supervision, double horizon
+    ):
+        super().__init__(n_topics, aggressiveness, supervision, horizon)
+        self.sharpness = 2
+        self.scores, self.chances, self.seen, self.lately = np.zeros((4, 1))
+        self.owners, self.holdings = np.full(n_topics, -1, np.int32), np.zeros(1, np.int32)
+
+    cdef int reserve(self, Py_ssize_t n_labels) except -1:
+        if n_labels <= self.scores.shape[0]:
+            return 0
+        room = capacity_for(n_labels)
+        weights = grown(self.weights, room, self.n_topics)
+        averages = grown(self.averages, room, self.n_topics)
+        seen, lately = grown(self.seen, room), grown(self.lately, room)
+        scores, chances, holdings = np.zeros(room), np.zeros(room), np.zeros(room, np.int32)
+        self.weights, self.averages, self.seen, self.lately = weights, averages, seen, lately
+        self.chances, self.holdings, self.scores = chances, holdings, scores
+        return 0
+
+    cdef dict dump(self):
+        return Head.dump(self) | {
+            "sharpness": self.sharpness,
+            "seen": np.array(self.seen[:self.n_outputs]),
+            "lately": np.array(self.lately[:self.n_outputs]),
+            "owners": np.array(self.owners),
+        }
+
+    cdef int load(self, fields, Py_ssize_t n_labels) except -1:
+        self.n_outputs = n_labels
+        Head.load(self, fields, n_labels)
+        self.sharpness = fields.real("sharpness", 0, 1e30)
+        if fields.version == 1:  # classes were not counted, and held no topics
+            seen = np.full(n_labels, min(self.n_labelled, self.horizon) / max(n_labels, 1))
+            lately = np.ones(n_labels) / max(n_labels, 1)
+            self.owners = likely_owners(np.asarray(self.averages[:n_labels]))
+        else:
+            seen = fields.array("seen", (n_labels,), low=0, high=1e30)
+            lately = fields.array("lately", (n_labels,), low=0, high=1e30)
+            self.owners = fields.array(
+                "owners", (self.n_topics,), np.int32, low=-1, high=n_labels - 1
+            )
+        self.seen, self.lately = grown(seen, max(n_labels, 1)), grown(lately, max(n_labels, 1))
+        self.scores = np.zeros(0)
+        return self.reserve(max(n_labels, 1))
+
+    cdef void meet(self, double y, double w) noexcept nogil:
+        cdef double rate
+        self.label = <Py_ssize_t>y
+        self.n_outputs = max(self.n_outputs, self.label + 1)
+        rate = 1 / (LATELY * self.n_outputs)
+        _fade(self.n_outputs, 1 - 1 / self.horizon, &self.seen[0])
+        _fade(self.n_outputs, 1 - rate, &self.lately[0])
+        self.seen[self.label] += 1
+        self.lately[self.label] += rate
+
+    cdef void step(self, const double* shares, double w) noexcept nogil:
+        cdef Py_ssize_t c, k, n = self.n_topics, right = self.label, rival = right == 0
+        cdef double loss, size, norm = dot(n, shares, shares)
+        if self.n_outputs < 2 or norm == 0:
+            return
+        self.calibrate(shares, w)
+        self.claim()
+        matvec(self.n_outputs, n, &self.weights[0, 0], n, shares, &self.scores[0])
+        for c in range(self.n_outputs):
+            if c != right and self.scores[c] > self.scores[rival]:
+                rival = c
+        loss = 1 - self.scores[right] + self.scores[rival]
+        self.emphasis = LEAST_EMPHASIS + (1 - LEAST_EMPHASIS) * min(max(loss, 0), 1)
+        self.is_tilted = loss > 0
+        if not self.is_tilted:
+            return
+        for k in range(n):
+            self.tilt[k] = self.supervision * (
+                self.weights[right, k] - self.weights[rival, k] + (self.owners[k] == right)
+            )
+        size = min(w * self.aggressiveness, loss / (2 * norm)) * self.fairness(rival)
+        axpy(n, size, shares, &self.weights[right, 0])
+        axpy(n, -size, shares, &self.weights[rival, 0])
+
+    cdef double fairness(self, Py_ssize_t rival) noexcept nogil:
+        """How much of a step to take, so that a burst of one class cannot push all others down.
+
+        It falls below 1 when the class met has lately come more often than usual, and further if
+        the rival has not been there to push back.
+        """
+        cdef Py_ssize_t c
+        cdef double total = 0, ours = self.seen[self.label], theirs = self.seen[rival]
+        cdef double calm = CHANCE / self.lately[self.label], present
+        for c in range(self.n_outputs):
+            total += self.seen[c]
+        present = min(calm * self.lately[rival] * max(ours, theirs) / max(theirs, 1e-100), 1)
+        return min(calm * max(ours / total, 1.0 / self.n_outputs), 1) ** 2 * present
+
+    cdef void claim(self) noexcept nogil:
+        """Give the class met the topics that have come to speak for it."""
+        cdef Py_ssize_t k
+        cdef double held
+        for k in range(self.n_topics):
+            held = self.averages[self.owners[k], k] if self.owners[k] >= 0 else 0
+            if self.averages[self.label, k] > held + HIGHER:
+                self.owners[k] = self.label
+
+    cdef bint keeps(self, Py_ssize_t topic) noexcept nogil:
+        return self.supervision > 0 and self.owners[topic] >= 0
+
+    cdef Py_ssize_t vacancy(self, const double* sizes, unsigned char* movable) noexcept nogil:
+        """The smallest topic of the class that the one met has the best right to take from."""
+        cdef Py_ssize_t k, smallest = -1, n_left = -1, donor = self.donor(movable)
+        for k in range(self.n_topics):
+            if movable[k] and self.owners[k] == donor:
+                n_left += 1
+                if smallest < 0 or sizes[k] < sizes[smallest]:
+                    smallest = k
+        for k in range(self.n_topics if n_left > 0 else 0):
+            movable[k] &= self.owners[k] == donor
+        return smallest
+
+    cdef Py_ssize_t donor(self, const unsigned char* movable) noexcept nogil:
+        """The class that owes a topic to the one met; -1 for the topics of no class; or else -2.
+
+        Topics are apportioned like seats, by Webster's method, on the fourth root of each class's
+        documents: nearly evenly, so that a new class has a topic within a few documents.
+        """
+        cdef Py_ssize_t k, owner, donor = -2
+        cdef double claim, weakest
+        for k in range(self.n_outputs):
+            self.holdings[k] = 0
+        for k in range(self.n_topics):
+            if self.owners[k] >= 0:
+                self.holdings[self.owners[k]] += 1
+        weakest = _claim(self.seen[self.label], self.holdings[self.label] + 1) / STRONGER
+        for k in range(self.n_topics):
+            owner = self.owners[k]
+            if not movable[k] or owner == self.label:
+                continue
+            if owner < 0:
+                if not self.holdings[self.label]:
+                    return -1
+            elif (claim := _claim(self.seen[owner], self.holdings[owner])) < weakest:
+                donor, weakest = owner, claim
+        return donor
+
+    cdef void adopt(self, Py_ssize_t topic) noexcept nogil:
+        cdef Py_ssize_t c
+        self.owners[topic] = self.label
+        for c in range(self.n_outputs):
+            self.weights[c, topic] = self.averages[c, topic] = c == self.label
+
+    cdef void calibrate(self, const double* shares, double w) noexcept nogil:
+        """A gradient step on the log loss of a document that has not been learned yet."""
+        cdef double slope
+        Head.predict(self, shares, &self.scores[0])
+        self.soften(&self.scores[0], &self.chances[0])
+        slope = self.scores[self.label] - dot(self.n_outputs, &self.scores[0], &self.chances[0])
+        self.sharpness *= exp(0.01 * min(max(w * self.sharpness * slope, -10), 10))
+        self.sharpness = min(max(self.sharpness, 1 / LARGEST_SHARPNESS), LARGEST_SHARPNESS)
+
+    cdef void soften(self, const double* scores, double* out) noexcept nogil:
+        cdef Py_ssize_t c
+        cdef double total = 0, best = scores[0]
+        for c in range(self.n_outputs):
+            best = max(best, scores[c])
+        for c in range(self.n_outputs):
+            out[c] = exp(self.sharpness * (scores[c] - best))
+            total += out[c]
+        for c in range(self.n_outputs):
+            out[c] /= total
+
+    cdef void predict(self, const double* shares, double* out) noexcept nogil:
+        Head.predict(self, shares, out)
+        self.soften(out, out)
+
+
+cdef inline double _claim(double n_documents, Py_ssize_t nth) noexcept nogil:
+    """The fourth power of a class's claim to its n-th topic."""
+    cdef double square = (nth - 0.5) * (nth - 0.5)
+    return n_documents / (square * square)
+
+
+cdef inline void _fade(Py_ssize_t n, double factor, double* values) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        values[i] = factor * values[i] if values[i] > 1e-100 else 0  # subnormal numbers are slow
+
+
+def likely_owners(weights):
+    """For each topic, the class with the highest weight on it; -1 if no weight is positive."""
+    return (np.vstack([np.zeros(weights.shape[1]), weights]).argmax(axis=0) - 1).astype(np.int32)

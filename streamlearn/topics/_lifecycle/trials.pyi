@@ -1,0 +1,7 @@
+from typing import final
+
+from streamlearn.topics._lifecycle.roster import Roster
+
+@final
+class Trials:
+    def __init__(self, roster: Roster) -> None: ...
