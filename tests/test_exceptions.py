@@ -16,22 +16,6 @@ from tests.support.effort import effort
 from tests.support.faults import place, points_of, stopped_somewhere_new
 from tests.support.learners import CASES, answer, learn, learn_many
 
-# Families whose steps do not all commit yet.
-PENDING = [
-    "linear_model",
-    #
-    "metric_learning",
-    #
-    "structured",
-    #
-    "topics",
-]
-NAMES = [
-    pytest.param(
-        name, marks=[pytest.mark.xfail] * (case.make().__module__.split(".")[1] in PENDING)
-    )
-    for name, case in CASES.items()
-]
 VISITS = effort(2, 20)  # to each line of a loop
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -98,7 +82,7 @@ def unusual_steps(case, samples):
         seen |= marks
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", CASES)
 def test_a_sample_is_learned_whole_or_not_at_all(name):
     case = CASES[name]
     model, samples, done = case.make(), case.stream(effort(150, 5000)), 0
@@ -108,7 +92,7 @@ def test_a_sample_is_learned_whole_or_not_at_all(name):
     assert not differing(export(learn(model, samples[done:])), export(case.trained(len(samples))))
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", CASES)
 def test_a_batch_stops_between_two_rows(name):
     case = CASES[name]
     model, samples = case.trained(29), case.stream(35)[29:]  # with a new feature and a new class
@@ -125,7 +109,7 @@ def other_calls(model, samples):
         yield lambda: model.solve(tol=0.1)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", CASES)
 def test_any_other_call_leaves_a_model_that_is_its_own_copy(name):
     case = CASES[name]
     model, samples = case.trained(28), case.stream(40)[28:]

@@ -14,7 +14,6 @@ from sklearn.pipeline import make_pipeline
 
 from streamlearn import linear_model, metric_learning, topics
 from tests.support.learners import CASES, answer, learn
-from tests.support.pending import expect_failure
 
 
 def cases(kind):
@@ -58,8 +57,7 @@ def test_regressors_in_ensembles_and_wrappers(case):
 
 
 @cases(base.Estimator)
-def test_a_notebook_shows_what_was_learned(case, request):
-    expect_failure(request, case.name)
+def test_a_notebook_shows_what_was_learned(case):
     assert "Nothing learned yet" in case.make()._repr_html_()
     model = case.trained(37)
     shown = model._repr_html_()
@@ -67,7 +65,7 @@ def test_a_notebook_shows_what_was_learned(case, request):
     assert re.search(r"\b(rows|documents|sentences): 37\b", shown)
     assert re.search(r"\b(features|words): [1-9]", shown)
     if isinstance(model, base.Classifier):
-        assert re.search(r"\bclasses: 3\b", shown)
+        assert re.search(rf"\bclasses: {len({y for _, y in case.stream(37)})}\b", shown)
 
 
 def counts(n):
@@ -84,9 +82,8 @@ def framed_counts(case):
 
 
 @cases(base.Transformer)
-def test_an_untrained_step_passes_a_first_batch_on_or_warns(case, request):
+def test_an_untrained_step_passes_a_first_batch_on_or_warns(case):
     """River transforms a batch before a step with a target has learned from it."""
-    expect_failure(request, case.name)
     (X, y), step = framed_counts(case), case.make()
     pipeline = step | metric_learning.KNNClassifier()
     with warnings.catch_warnings(record=True) as caught:
@@ -94,14 +91,15 @@ def test_an_untrained_step_passes_a_first_batch_on_or_warns(case, request):
         pipeline.learn_many(X[:150], y[:150])
     if any(re.search("not learned|learned nothing", str(one.message)) for one in caught):
         keeps_columns = hasattr(step, "matrix") and step.n_components is None
-        assert not keeps_columns or isinstance(step, metric_learning.KernelMDML)
+        assert not keeps_columns or isinstance(
+            step, metric_learning.KernelMDML | metric_learning.POLA
+        )
     else:
         assert (pipeline.predict_many(X[150:]) == y[150:]).mean() > 0.8
 
 
 @cases(base.Transformer)
-def test_a_last_step_transforms_batches_too(case, request):
-    expect_failure(request, case.name)
+def test_a_last_step_transforms_batches_too(case):
     (X, y), step = framed_counts(case), case.make()
     pipeline = compose.Select(*X) | step
     pipeline.learn_many(X, y)

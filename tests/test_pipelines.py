@@ -12,7 +12,6 @@ from river import base, compose
 from streamlearn.linear_model import SparseClassifier, SparseRegressor
 from tests.support.contract import assert_same_state
 from tests.support.learners import CASES, answer, learn, learn_many
-from tests.support.pending import expect_failure
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # of steps that know nothing yet
 
@@ -24,7 +23,8 @@ LIBRARIES = {
 TAKE_SENTENCES = [name for name, case in CASES.items() if hasattr(case.make(), "_input")]
 TAKE_ROWS = [name for name in CASES if name not in TAKE_SENTENCES]
 TRANSFORM = [name for name in TAKE_ROWS if isinstance(CASES[name].make(), base.Transformer)]
-PLACES = [(name, "last") for name in TAKE_ROWS]
+SEARCH = ["SimilarityIndex", "KNNAnomalyDetector"]  # neither predicts nor transforms
+PLACES = [(name, "last") for name in TAKE_ROWS if name not in SEARCH]
 PLACES += [(name, place) for name in TRANSFORM for place in ("first", "middle")]
 
 
@@ -119,9 +119,7 @@ def test_by_row(name, place):
 
 
 @pytest.mark.parametrize(("name", "place"), PLACES)
-def test_by_batch(name, place, request):
-    if name in TRANSFORM:
-        expect_failure(request, name, "SparseClassifier")
+def test_by_batch(name, place):
     samples, chain = table(name), steps(name, place)
     batches, queries = (samples[:20], samples[20:44]), samples[44:]
     for batch in batches:

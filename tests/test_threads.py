@@ -50,7 +50,10 @@ def readers_of(model, rows, path):
         streamlearn.load(path)  # which refuses a torn state
 
     def answer_many():
-        getattr(model, "predict_many" if hasattr(model, "predict_many") else "transform_many")(rows)
+        for verb in "predict_many", "transform_many", "score_many":
+            if hasattr(model, verb):
+                return getattr(model, verb)(rows)
+        return [answer(model, x) for x in rows]
 
     return [save, answer_many, lambda: [answer(model, x) for x in rows]]
 

@@ -70,7 +70,9 @@ def _learn_many(model: Any, X: Any, y: Any) -> None:
 
 def _answers(model: Any, x: Any) -> dict[str, Any]:
     answers = {}
-    for verb in ("predict_one", "predict_proba_one", "transform_one"):
+    if hasattr(model, "search"):
+        answers["search"] = {rank: found.distance for rank, found in enumerate(model.search(x))}
+    for verb in ("predict_one", "predict_proba_one", "transform_one", "score_one"):
         try:
             answers[verb] = getattr(model, verb)(x)
         except (AttributeError, NotImplementedError):
@@ -87,7 +89,9 @@ def _require_alike(a: Any, b: Any, promise: str, names: Any = _NAMES) -> None:
 def _check_neutral_before_learning(model: Any) -> None:
     for verb, answer in _answers(model, {"a": 1.0}).items():
         zeros = isinstance(answer, dict) and not any(answer.values())
-        require(not answer or zeros, f"{verb} must be neutral before learning, not {answer!r}")
+        is_identity = verb == "transform_one" and answer == {"a": 1.0}
+        neutral = not answer or zeros or is_identity
+        require(neutral, f"{verb} must be neutral before learning, not {answer!r}")
 
 
 def _check_key_order_is_irrelevant(model: Any) -> None:

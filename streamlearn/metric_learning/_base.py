@@ -1,6 +1,7 @@
 """The verbs that every metric learner has."""
 
 import copy
+import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any, Self
 
@@ -8,15 +9,23 @@ import numpy as np
 from numpy.typing import NDArray
 from river import base
 
-from streamlearn._core import frames, params, values
+from streamlearn._core import frames, notices, params, values
 from streamlearn._core.learner import Learner
+from streamlearn.metric_learning._identity import Identity
 from streamlearn.metric_learning._merge import merge_metrics
 from streamlearn.metric_learning._metric_state import MetricState
 
 Sample = Mapping[Any, Any] | NDArray[Any]
+LOOSELY_STANDARD = 4
 
 
-class _MetricLearner(Learner, base.MiniBatchSupervisedTransformer, base.SupervisedTransformer):
+# A river pipeline skips its last step's `transform_many` unless that is a MiniBatchTransformer.
+class _MetricLearner(
+    Learner,
+    base.MiniBatchSupervisedTransformer,
+    base.MiniBatchTransformer,
+    base.SupervisedTransformer,
+):
     """Learns a Mahalanobis distance from pairs, triplets or labelled rows, and embeds rows."""
 
     _state: MetricState
@@ -24,7 +33,7 @@ class _MetricLearner(Learner, base.MiniBatchSupervisedTransformer, base.Supervis
     nominal_attributes: Any
 
     def learn_pair(self, x: Sample, z: Sample, y: bool | int) -> None:
-        """Learn that two rows are similar (True or +1) or dissimilar (False or -1)."""
+        """Learn that two rows are similar (True or 1) or dissimilar (False, 0 or -1)."""
         self._state.learn_pair(x, z, _to_sign(y))
 
     def learn_pairs(self, X: Any, Z: Any, y: Any) -> None:
@@ -41,7 +50,7 @@ class _MetricLearner(Learner, base.MiniBatchSupervisedTransformer, base.Supervis
         """Learn from a row of weight `w` and its class, paired with its nearest in the window."""
         self._state.learn_one(x, values.to_label(y), values.to_weight(w))
 
-    def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
+    def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:  # type: ignore[override]
         """`learn_one` for each row."""
         batch = frames.to_batch(X, self._state.features)
         labels = frames.to_labels(y, len(batch))
@@ -56,19 +65,30 @@ class _MetricLearner(Learner, base.MiniBatchSupervisedTransformer, base.Supervis
         distance, threshold = self._state.distance(x, z)
         return None if threshold is None else distance * distance <= threshold
 
+    def predict_proba_pair(self, x: Sample, z: Sample) -> dict[bool, float]:
+        """The probabilities that two rows are similar (True) and that they are not (False).
+
+        They are calibrated on the distances that recent pairs had before they were learned. After
+        labelled rows, "similar" means of the same class.
+        """
+        similar = self._state.pair_probability(x, z)
+        return {False: 1 - similar, True: similar}
+
     def transform_one(self, x: Sample) -> dict[Any, float]:
         """Embed a row, so that the Euclidean distance of two embeddings is the learned one.
 
         The result is keyed by the feature names, or by 0, 1, ... with `n_components`. Either
-        way it moves smoothly as the metric learns, so another learner can follow it.
+        way it moves smoothly as the metric learns, so another learner can follow it. Before any
+        learning, the full embedding is the row itself.
         """
-        return self._state.transform_one(x)
+        return self._embedder().transform_one(x)
 
     def transform_many(self, X: Any) -> Any:
         """`transform_one` for each row: a frame for a frame, and otherwise an array."""
-        embedded, names = stacked(
-            self._state.transform_many(frames.to_batch(X, self._state.features))
-        )
+        embedder = self._embedder()
+        embedded, names = stacked(embedder.transform_many(frames.to_batch(X, embedder.features)))
+        if len(embedded) > 1 and not self._state.has_learned() and not self._can_start(embedded):
+            warnings.warn(notices.of_untrained_step(self), stacklevel=2)
         if not hasattr(X, "columns") and set(names) == set(range(len(names))):
             return embedded[:, np.argsort(np.array(names, int))]
         return frames.frame_like(X, embedded, names)
@@ -90,8 +110,13 @@ class _MetricLearner(Learner, base.MiniBatchSupervisedTransformer, base.Supervis
 
     @property
     def components(self) -> NDArray[np.float64]:
-        """L with `L.T @ L == matrix`, strongest row first, cut to `n_components` rows."""
-        return self._state.readout().components(self.n_components)
+        """L with `L.T @ L == matrix`, strongest row first, or the `n_components` rows kept.
+
+        `X @ L.T` has the distances of `transform_many(X)`, but another basis: do not mix the two.
+        """
+        if self.n_components is None:
+            return self._state.readout().components()
+        return self._state.cut().components()
 
     @property
     def rank(self) -> int:
@@ -112,6 +137,17 @@ class _MetricLearner(Learner, base.MiniBatchSupervisedTransformer, base.Supervis
     def wild_counts(self) -> dict[Hashable, int]:
         """How many of each feature's values were wild, and so counted as missing."""
         return self._state.wild_counts()
+
+    def _embedder(self) -> MetricState | Identity:
+        if self._state.has_learned() or self.n_components is not None:
+            return self._state
+        return Identity(self.nominal_attributes)
+
+    def _can_start(self, untrained: NDArray[np.float64]) -> bool:
+        """Whether these rows, from before any learning, are like those that it will give later."""
+        spreads, offsets = untrained.std(axis=0), np.abs(untrained.mean(axis=0))
+        is_standard = (spreads < LOOSELY_STANDARD) & (offsets <= LOOSELY_STANDARD * spreads)
+        return bool(spreads.any() and (is_standard.all() or not self._state.standardizes()))
 
     def _lend_state(self, nominal: Any) -> MetricState:
         """For a neighbour model, whose `nominal_attributes` then hold here too."""
@@ -169,9 +205,9 @@ def checked_components(n_components: Any) -> float | None:
 def _to_sign(y: Any, row: int | None = None) -> float:
     if isinstance(y, bool | np.bool_):
         return 1.0 if y else -1.0
-    if isinstance(y, int | float | np.number) and y in (1, -1):
-        return float(y)
+    if isinstance(y, int | float | np.number) and y in (1, 0, -1):
+        return float(y) or -1.0
     raise ValueError(
-        f"{values.describe('the target', None, row)} is {y!r}: a pair is similar (True or +1) or "
-        "dissimilar (False or -1)"
+        f"{values.describe('the target', None, row)} is {y!r}: a pair is similar (True or 1) or "
+        "dissimilar (False, 0 or -1)"
     )

@@ -1,9 +1,11 @@
 """Mirror descent for metric learning, on the features themselves or through a kernel."""
 
-from collections.abc import Hashable
+import warnings
+from collections.abc import Hashable, Sequence
+from numbers import Real
 from typing import Any, Self
 
-from streamlearn._core import params
+from streamlearn._core import frames, params, values
 from streamlearn.metric_learning import _base
 from streamlearn.metric_learning._distance.divergences import (
     Divergence,
@@ -19,6 +21,8 @@ from streamlearn.metric_learning._metric_state import MetricState
 LOSSES = ("hinge", "squared", "logistic", "exponential")
 DIVERGENCES = ("frobenius", "von_neumann", "logdet")
 KERNELS = ("rbf", "polynomial", "linear")
+TASKS = ("classification", "regression")
+MANY_CLASSES = 200  # whole numbers that take more values than this are probably counts
 
 
 class _MirrorDescent(_base._MetricLearner):
@@ -81,7 +85,8 @@ class MDML(_MirrorDescent):
         How many eigenvalues may differ from the one that all other directions share. It bounds
         time and memory. None sets no bound, and allows 2,000 features.
     n_components
-        Cut the embedding to its leading directions: a count, or a float for a share of the trace.
+        Cut the embedding to the directions that best tell similar pairs from dissimilar ones: a
+        count, or a float for as many as hold that share of the trace.
     seed
         Picks among a row's neighbours. None is the same as 0, so a run can always be repeated.
     n_pairs
@@ -95,6 +100,12 @@ class MDML(_MirrorDescent):
         turned down. False keeps every eigenvalue at 1 or more, as published.
     nominal_attributes
         The features that hold categories: a list of names, or "auto" for those with text.
+    task
+        "classification" or "regression": whether the target of `learn_one` is a class, or a number
+        that similar rows are close in.
+    average
+        Measure with the mean of the matrices that the steps have passed through, which is what the
+        theory of mirror descent bounds. It is steadier, and slower to follow drift.
 
     Examples
     --------
@@ -104,7 +115,7 @@ class MDML(_MirrorDescent):
     >>> from streamlearn.metric_learning import MDML
     >>> rng = random.Random(0)
     >>> metric = MDML()
-    >>> for _ in range(500):
+    >>> for _ in range(1000):
     ...     x = {"height": rng.gauss(1.7, 0.1), "income": rng.gauss(30_000, 9_000)}
     ...     metric.learn_one(x, x["height"] > 1.7)
     >>> metric.feature_importances["height"] > 0.99
@@ -128,6 +139,8 @@ class MDML(_MirrorDescent):
         adaptive: bool = True,
         signed: bool = True,
         nominal_attributes: Any = None,
+        task: str = "classification",
+        average: bool = False,
     ) -> None:
         self._set_step(loss, divergence, eta, rho, n_pairs, seed)
         self.max_rank = _base.checked_rank(max_rank)
@@ -135,12 +148,52 @@ class MDML(_MirrorDescent):
         self.window_size = params.integer("window_size", window_size)
         self.adaptive = params.flag("adaptive", adaptive)
         self.signed = params.flag("signed", signed)
+        self.task = params.choice("task", task, TASKS)
+        self.average = params.flag("average", average)
         self._rule = self._adaptive_rule() if adaptive else MirrorRule(loss, self.eta, self.rho)
         metric = Metric(
-            self._rule, self._mirror(signed), adaptive, self.max_rank, self.n_components, adaptive
+            self._rule,
+            self._mirror(signed),
+            adaptive,
+            self.max_rank,
+            self.n_components,
+            weighs_features=adaptive,
+            averages=self.average,
         )
         self.nominal_attributes = params.nominal(nominal_attributes)
-        self._state = MetricState(metric, self.nominal_attributes, self.window_size)
+        self._doubts_classes = True
+        self._state = MetricState(metric, self.nominal_attributes, self.window_size, self.task)
+
+    def learn_one(self, x: _base.Sample, y: Any, w: float = 1.0) -> None:  # type: ignore[override]
+        """Learn from a row of weight `w` and its target, paired with its nearest in the window."""
+        if self.task == "regression":
+            self._state.learn_one(x, values.to_target(y), values.to_weight(w))
+        else:
+            super().learn_one(x, y, w)
+            self._doubt_classes((y,))
+
+    def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:  # type: ignore[override]
+        """`learn_one` for each row."""
+        batch = frames.to_batch(X, self._state.features)
+        read = frames.to_targets if self.task == "regression" else frames.to_labels
+        targets: Any = read(y, len(batch))
+        self._state.learn_many(batch, targets, frames.to_weights(w, len(batch)))
+        if self.task == "classification":
+            self._doubt_classes(targets)
+
+    def _doubt_classes(self, labels: Sequence[Any]) -> None:
+        """Warn, once, of classes that look like quantities."""
+        if not self._doubts_classes:
+            return
+        many = self._state.classes(MANY_CLASSES)
+        if many or any(isinstance(y, float) and not y.is_integer() for y in labels):
+            vars(self)["_doubts_classes"] = False
+            if all(isinstance(y, Real) for y in many or ()):
+                warnings.warn(
+                    "MDML takes each different number in its target for a class. If the target is "
+                    'a quantity, use MDML(task="regression")',
+                    stacklevel=3,
+                )
 
     @classmethod
     def published(cls, loss: str, divergence: str, eta: float, rho: float, **others: Any) -> Self:
@@ -223,6 +276,9 @@ class KernelMDML(_MirrorDescent):
         )
         self.nominal_attributes = params.nominal(nominal_attributes)
         self._state = MetricState(metric, self.nominal_attributes, self.window_size)
+
+    def _embedder(self) -> MetricState:
+        return self._state
 
     @property
     def feature_importances(self) -> dict[Hashable, float]:

@@ -1,6 +1,7 @@
 """One model from several: the mean of their metrics' mirror images, and their newest rows."""
 
 from streamlearn.metric_learning._distance.metric cimport Metric
+from streamlearn.metric_learning._distance.spectrum cimport Spectrum
 from streamlearn.metric_learning._metric_state cimport MetricState
 from streamlearn.metric_learning._neighbor_state cimport NeighborState
 from streamlearn.metric_learning._neighbors.neighborhood cimport Neighborhood
@@ -45,24 +46,41 @@ cdef int _average(MetricState target, list states) except -1:
     names = {name: None for state in states for name in state.features.names()}
     target._enrol([name for name in names if target.features.find(name) < 0], ())
     target.merge_reading(states)
-    directions, amounts, floors, alignments = [], [], [], []
-    for state, part in zip(states, parts):
-        ours = state.features.slots_in(target.features)
-        theirs = np.flatnonzero(ours >= 0)
-        alignments.append((theirs, ours[theirs]))
-        vectors = np.zeros((part.spectrum.rank, metric.spectrum.n))
-        vectors[:, ours[theirs]] = part.spectrum.eigenvectors()[:, theirs]
-        directions.append(vectors)
-        floors.append(part.spectrum.floor)
-        amounts.append(np.asarray(part.spectrum.values)[:part.spectrum.rank] - part.spectrum.floor)
-    metric.spectrum = metric.spectrum.remade(
-        np.mean(floors), np.vstack(directions), np.hstack(amounts) / len(parts)
-    )
+    alignments = [_alignment(state, target) for state in states]
+    iterate = _mean(metric.iterate, [part.iterate for part in parts], alignments)
+    if metric.spectrum is metric.iterate:
+        metric.spectrum = iterate
+    else:
+        metric.spectrum = _mean(metric.spectrum, [part.spectrum for part in parts], alignments)
+    metric.iterate = iterate
+    if any([part.scatter is None for part in parts]):
+        metric.scatter = None
+    elif metric.scatter is not None:
+        metric.scatter.average([part.scatter for part in parts], alignments)
+    metric.odds.pool([part.odds for part in parts])
+    metric.mean_threshold = np.mean([part.mean_threshold for part in parts])
     metric.scales.average([part.scales for part in parts], alignments)
     metric.rule.mu = np.mean([part.rule.mu for part in parts])
     metric.rule.unit = np.mean([part.rule.unit for part in parts])
     metric.rule.steps += sum([part.rule.steps - metric.rule.steps for part in parts])
     metric.samples += sum([part.samples - metric.samples for part in parts])
-    if metric.weighs_features:
-        metric.gain = metric.level()
+    metric.level()
     return 0
+
+
+cdef tuple _alignment(MetricState part, MetricState target):
+    """The slots of the features that both have: the part's, and the target's."""
+    ours = part.features.slots_in(target.features)
+    theirs = np.flatnonzero(ours >= 0)
+    return theirs, ours[theirs]
+
+
+cdef Spectrum _mean(Spectrum like, list parts, list alignments):
+    cdef Spectrum part
+    directions, amounts = [], []
+    for part, (theirs, ours) in zip(parts, alignments):
+        directions.append(np.zeros((part.rank, like.n)))
+        directions[len(amounts)][:, ours] = part.eigenvectors()[:, theirs]
+        amounts.append(np.asarray(part.values)[:part.rank] - part.floor)
+    floor = np.mean([part.floor for part in parts])
+    return like.remade(floor, np.vstack(directions), np.hstack(amounts) / len(parts))

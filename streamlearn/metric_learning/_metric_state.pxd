@@ -9,6 +9,7 @@ from streamlearn.metric_learning._votes.vote cimport Vote
 
 cdef class Lessons:
     cdef Py_ssize_t longest_run(self, Batch batch) except -1
+    cdef Neighborhood destination(self)
     cdef int learn_run(self, RowBlock rows, Batch batch) except -1
 
 

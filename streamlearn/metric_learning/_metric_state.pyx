@@ -27,6 +27,10 @@ cdef class Lessons:
     cdef Py_ssize_t longest_run(self, Batch batch) except -1:
         return batch.n_rows
 
+    cdef Neighborhood destination(self):
+        """Where the rows are stored, if anywhere."""
+        return None
+
     cdef int learn_run(self, RowBlock rows, Batch batch) except -1:
         raise NotImplementedError
 
@@ -40,6 +44,7 @@ cdef class _Pairs(Lessons):
 
     cdef int learn_run(self, RowBlock rows, Batch batch) except -1:
         cdef Py_ssize_t i
+        self.metric.reserve_pairs(_longest_row(rows))
         with nogil:
             for i in range(0, rows.n_rows, 2):
                 self.metric.learn_pair(
@@ -58,6 +63,9 @@ cdef class _Samples(Lessons):
 
     cdef Py_ssize_t longest_run(self, Batch batch) except -1:
         return longest_plain_run(self.holder.store(), self.y, self.keys, batch.start, batch.stop)
+
+    cdef Neighborhood destination(self):
+        return self.holder.store()
 
     cdef int learn_run(self, RowBlock rows, Batch batch) except -1:
         keys = None if self.keys is None else self.keys[batch.start:batch.stop]
@@ -119,6 +127,7 @@ cdef class MetricState(RowState):
         marks = np.zeros(self.features.width, np.uint8)
         marks[slots] = True
         cdef const unsigned char[::1] leaving = marks
+        self.embedding = None
         self.metric.forget(slots)
         for store in stores:
             store.forget_features(&leaving[0])
@@ -127,22 +136,28 @@ cdef class MetricState(RowState):
     # Learning
 
     cdef int upkeep(self) except -1:
-        """It follows each step. It also comes first, in case an exception had cut it short."""
+        """The rare work that needs Python. It comes between a sample's checks and its step."""
         cdef Neighborhood store
         if self.metric.moves_rows():
             stores = _ready_stores(self)
+            self.embedding = None
             self.metric.move_rows()
             for store in stores:
                 store.search.rebuild()
-        return self.metric.upkeep(self.features)
+        for follower in self.followers:
+            if (store := follower()) is not None:
+                store.keep_up()
+        if self.metric.renew_cut(self.features):
+            self.embedding = None
+        return 0
 
     def learn_pair(self, x, z, double y):
         with self.lock:
-            self.upkeep()
             self.admit_all((x, z))
+            self.upkeep()
+            self.metric.reserve_pairs(_longest_row(self.rows))
             with nogil:
                 self.metric.learn_pair(self.rows.row(0), self.rows.row(1), y)
-            self.upkeep()
         self.announce()
 
     def learn_pairs(self, Batch batch, signs):
@@ -150,51 +165,61 @@ cdef class MetricState(RowState):
 
     def learn_triplet(self, anchor, positive, negative):
         with self.lock:
-            self.upkeep()
             self.admit_all((anchor, positive, negative))
+            self.upkeep()
             with nogil:
                 self.metric.learn_triplet(self.rows.row(0), self.rows.row(1), self.rows.row(2))
-            self.upkeep()
         self.announce()
 
     def learn_one(self, x, y, double w, key=None, holder=None):
         """Learn a labelled row, and store it in `holder.store()`, which by default is ours."""
         with self.lock:
-            self.upkeep()
             self.admit(x)
+            self.upkeep()
             keys = None if key is None else [key]
             store = (self if holder is None else holder).store()
             learn_rows(store, self.rows, None, (y,), &w, keys)
-            self.upkeep()
         self.announce()
 
     def learn_many(self, Batch batch, y, w, list keys=None, holder=None):
         self.learn_runs(batch.labelled(_Samples(self if holder is None else holder, y, keys), w))
 
     cdef Py_ssize_t longest_run(self, Batch batch) except -1:
-        self.upkeep()
-        return min(self.metric.until_upkeep(), (<Lessons>batch.targets).longest_run(batch))
+        """Any other window that holds rows keeps up with the metric only between two runs."""
+        cdef Lessons lessons = batch.targets
+        cdef Neighborhood store, own = lessons.destination()
+        for store in _stores(self):
+            if store is not own and store.window.count:
+                return 1
+        return min(self.metric.until_upkeep(), lessons.longest_run(batch))
 
     cdef int learn_run(self, Batch batch) except -1:
-        (<Lessons>batch.targets).learn_run(self.rows, batch)
-        return self.upkeep()
+        self.upkeep()
+        return (<Lessons>batch.targets).learn_run(self.rows, batch)
 
     # Answering
 
     cdef object answer_run(self, Batch batch, question):
         return question(self.rows)
 
+    def standardizes(self):
+        return self.metric.scales.standardize
+
+    def has_learned(self):
+        return self.metric.samples > 0
+
     def distance(self, x, z):
         """The distance of two rows, and the squared distance that counts as similar."""
-        cdef Metric metric = self.metric
-        cdef Row placed, other
         with self.lock:
-            self.read_all((x, z))
-            metric.work.unseen = bool(self.rows.unknown) and differ_in(self.rows.unknown, x, z)
-            placed = metric.place(metric.fill(self.rows.row(0), metric.work, 0), metric.work, 0)
-            other = metric.fill(self.rows.row(1), metric.work, 1)
-            threshold = metric.gain * metric.rule.threshold() if metric.samples else None
-            return metric.distance(placed, other, metric.work), threshold
+            return _distance(self, x, z), self.metric.threshold() if self.metric.samples else None
+
+    def pair_probability(self, x, z):
+        cdef double distance
+        with self.lock:
+            distance = _distance(self, x, z)
+            if not self.metric.samples:
+                return 0.5
+            return self.metric.odds.probability(distance * distance, self.metric.threshold())
 
     cdef Embedding current_embedding(self):
         if self.embedding is None or not self.embedding.is_current():
@@ -204,15 +229,11 @@ cdef class MetricState(RowState):
     def transform_one(self, x):
         with self.lock:
             self.read(x)
-            if not self.metric.samples:
-                return {}
             embedded, names = self._embedded(self.rows)
         return dict(zip(names, embedded[0].tolist()))
 
     def transform_many(self, Batch batch):
         """Each run's embedded rows, with their column names."""
-        if not self.metric.samples:
-            return [_blank(self, batch)]
         return self.answer_runs(batch, self._embedded) or [self._no_rows()]
 
     def _no_rows(self):
@@ -234,9 +255,20 @@ cdef class MetricState(RowState):
         with self.lock:
             return self.metric.describe(self.features)
 
+    def cut(self):
+        with self.lock:
+            return self.metric.cut(self.features)
+
+    def classes(self, Py_ssize_t fewest):
+        """The classes that its own window has met, if there are this many."""
+        if self.pairing is None or self.pairing.classes.count < fewest:
+            return None
+        with self.lock:
+            return self.pairing.classes.names()
+
     def learned(self):
         with self.lock.shared:
-            return {"samples": self.metric.samples, "features": len(self.features)}
+            return {"rows": self.metric.scales.rows, "features": len(self.features)}
 
     def feature_names(self):
         with self.lock:
@@ -244,7 +276,7 @@ cdef class MetricState(RowState):
 
     def threshold(self):
         with self.lock:
-            return self.metric.gain * self.metric.rule.threshold()
+            return self.metric.threshold()
 
     # Exporting
 
@@ -296,12 +328,18 @@ cdef list _ready_stores(MetricState state):
     return stores
 
 
-cdef tuple _blank(MetricState state, Batch batch):
-    """Zeros under the names to come, since some frames cannot have rows without columns."""
+cdef Py_ssize_t _longest_row(RowBlock rows) noexcept:
+    cdef Py_ssize_t i, longest = 0
+    for i in range(rows.n_rows):
+        longest = max(longest, rows.starts[i + 1] - rows.starts[i])
+    return longest
+
+
+cdef double _distance(MetricState state, x, z) except -1:
     cdef Metric metric = state.metric
-    batch.check(state.rows.largest, False)
-    with state.lock:
-        names = metric.coordinate_names(state.features)[0] or batch.names
-    if metric.n_components is not None:
-        names = range(min(max(int(metric.n_components), 1), len(names)))
-    return np.zeros((batch.n_rows, len(names))), list(names)
+    cdef RowBlock rows = state.rows
+    cdef Row placed
+    state.read_all((x, z))
+    metric.work.unseen = bool(rows.unknown) and differ_in(rows.unknown, x, z)
+    placed = metric.place(metric.fill(rows.row(0), metric.work, 0), metric.work, 0)
+    return metric.distance(placed, metric.fill(rows.row(1), metric.work, 1), metric.work)

@@ -11,6 +11,7 @@ from streamlearn._core import frames, params, values
 from streamlearn._core.learner import Learner
 from streamlearn.metric_learning._base import Sample, _MetricLearner, stacked
 from streamlearn.metric_learning._distance.fixed import Cosine, Euclidean
+from streamlearn.metric_learning._distance.metric import Metric
 from streamlearn.metric_learning._mdml import MDML
 from streamlearn.metric_learning._merge import merge_neighbors
 from streamlearn.metric_learning._metric_state import MetricState
@@ -60,22 +61,25 @@ class _Store(Learner):
         seed: int | None,
         task: str,
         vote: Vote,
+        fixed: Metric | None = None,
     ) -> None:
-        """The last step of `__init__`."""
+        """The last step of `__init__`. A `fixed` distance takes the place of the default metric."""
         params.random_state(seed)
         self.metric = metric
-        self._learner = MDML(seed=seed) if metric is None else metric
+        if isinstance(metric, str) and metric in FIXED_DISTANCES:
+            fixed = FIXED_DISTANCES[metric]()
+        self._learner = MDML(seed=seed) if metric is None and fixed is None else metric
         # river counts a pipeline as an instance of its last step's class.
         if isinstance(self._learner, _MetricLearner) and hasattr(self._learner, "_state"):
             source = self._learner._lend_state(nominal)
-        elif isinstance(metric, str) and metric in FIXED_DISTANCES:
-            source = MetricState(FIXED_DISTANCES[metric](), nominal)
+        elif fixed is not None:
+            source = MetricState(fixed, nominal)
         else:
             raise ValueError(
                 "metric must be a metric learner such as MDML(), None for the default one, "
                 f"'euclidean' or 'cosine', not {metric!r}"
             )
-        self._state = NeighborState(source, size, task, vote, not isinstance(metric, str))
+        self._state = NeighborState(source, size, task, vote, fixed is None)
 
     @property
     def learned_metric(self) -> _MetricLearner | None:
@@ -146,6 +150,20 @@ class _NeighborModel(_Store):
         return self._nearest(x, n, radius, where)
 
 
+class _Unlabelled(_NeighborModel):
+    def learn_one(self, x: Sample, key: Hashable = None) -> None:
+        """Store a row. A `key` names it, and it replaces any row stored under that key."""
+        self._learn_one(x, None, 1.0, key)
+
+    def learn_many(self, X: Any, keys: Any = None) -> None:
+        """`learn_one` for each row."""
+        self._learn_many(X, lambda n: [None] * n, 1.0, keys)
+
+    @property
+    def _supervised(self) -> bool:
+        return False
+
+
 class _Classifier(_NeighborModel, base.MiniBatchClassifier):
     def learn_one(self, x: Sample, y: Hashable, w: float = 1.0, key: Hashable = None) -> None:
         """Learn from a row and its class, and store them.
@@ -207,7 +225,7 @@ def _to_key(key: Any, row: int | None = None) -> Hashable:
         raise TypeError(f"{subject} is a {type(key).__name__}; a key must be hashable") from None
     if values.is_null(key):
         raise ValueError(f"{subject} is {key!r}: use None for a row that has no key")
-    return key  # type: ignore[no-any-return]
+    return key
 
 
 def _to_keys(keys: Any, n: int) -> list[Hashable] | None:

@@ -6,8 +6,10 @@ from streamlearn.metric_learning import (
     MDML,
     POLA,
     KernelMDML,
+    KNNAnomalyDetector,
     KNNClassifier,
     KNNRegressor,
+    SimilarityIndex,
 )
 from tests.support.contract import assert_passes_all_checks
 
@@ -28,6 +30,8 @@ MODELS = [
     KNNClassifier(3, 50, MDML(max_rank=2)),
     KNNClassifier(metric="euclidean"),
     KNNRegressor(),
+    SimilarityIndex(),
+    KNNAnomalyDetector(),
 ]
 
 

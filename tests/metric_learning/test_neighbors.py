@@ -199,7 +199,7 @@ def test_a_polynomial_kernel_learns_a_quadratic_boundary():
 def test_kernel_coordinates_reproduce_the_kernel_on_the_basis(kernel):
     X = np.random.default_rng(13).normal(size=(11, 4)) * [1, 10, 100, 1000]
     model = KernelMDML(kernel, budget=11)
-    model.learn_many(X, [0] * 11)  # one class: M stays I
+    model.learn_many(X[[*range(11), 0]], [0] * 12)  # one class: M stays I
     fading = (1 - 1 / 5000) ** np.arange(11)[::-1]
     centred = X - np.average(X, axis=0, weights=fading)
     S = centred / np.sqrt(np.average(centred**2, axis=0, weights=fading))

@@ -3,7 +3,12 @@ import pandas as pd
 import polars as pl
 import pytest
 from river import datasets, evaluate, linear_model, metrics
+from scipy import linalg
 from scipy.spatial.distance import pdist
+from sklearn.datasets import load_digits
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import train_test_split
+from sklearn.neighbors import KNeighborsClassifier
 
 from streamlearn.metric_learning import MDML, KernelMDML, KNNClassifier
 from tests.metric_learning import twins
@@ -49,23 +54,44 @@ def test_the_full_embedding_is_the_symmetric_root():
 
 
 @pytest.mark.parametrize(("n", "n_components"), [(8, 3), (8, 0.7), (300, 3), (8, 20)])
-def test_components_are_the_leading_eigenvectors(n, n_components):
+def test_components_project_the_learned_space_orthogonally(n, n_components):
     settings = {"signed": True, "max_rank": 8, "n_components": n_components}
     model, X = trained(MDML.published("logistic", "von_neumann", 0.003, 0, **settings), n)
-    values, vectors = np.linalg.eigh(model.matrix)
-    values, vectors = values[::-1], vectors[:, ::-1]
+    values = np.linalg.eigvalsh(model.matrix)[::-1]
     k = min(n_components, n)
     if isinstance(n_components, float):
         k = 1 + np.sum(np.cumsum(values) < n_components * values.sum())
-    np.testing.assert_allclose(np.square(model.components).sum(axis=1), values[:k])
-    np.testing.assert_allclose(
-        model.components @ model.matrix,
-        values[:k, None] * model.components,
-        atol=1e-9 * values[0] ** 1.5,
-    )
+    # With L = P sqrt(M) for orthonormal rows P, what is left of M has lost exactly k dimensions.
+    left = np.linalg.eigvalsh(model.matrix - model.components.T @ model.components)
+    np.testing.assert_allclose(left[:k], 0, atol=1e-9 * values[0])
     embedded = model.transform_many(X)
     assert embedded.shape == (len(X), k)
     np.testing.assert_allclose(pdist(embedded), pdist(X @ model.components.T))
+
+
+@pytest.mark.parametrize(("n", "tolerance"), [(8, 1e-6), (100, 0.02)])
+def test_components_span_the_best_subspace_by_fishers_criterion(n, tolerance):
+    rng, model = np.random.default_rng(0), MDML(n_components=2)
+    y = rng.integers(4, size=3000)
+    model.learn_many(rng.normal(size=(3000, n)) + rng.normal(size=(4, n))[y] * 4 / n**0.5, y)
+    cut = model._state.cut()
+    root = cut.metric.times_root(np.eye(n)) * cut.metric.relevance
+    between, within = root @ cut.scatter @ root.T
+    best = linalg.eigh(between, within + np.trace(within) / n * np.eye(n))[1][:, -2:]
+    expected = cut.metric.in_raw_units(best.T @ root)
+    assert linalg.subspace_angles(expected.T, model.components.T).max() < tolerance
+
+
+def test_two_components_separate_classes_as_well_as_batch_lda():
+    X, y = load_digits(return_X_y=True)
+    X, X_test, y, y_test = train_test_split(X, y, random_state=0)
+    (model := MDML(n_components=2)).learn_many(X, y)
+    lda = LinearDiscriminantAnalysis(n_components=2).fit(X, y)
+    ours, theirs = (
+        KNeighborsClassifier(3).fit(embed(X), y).score(embed(X_test), y_test)
+        for embed in (model.transform_many, lda.transform)
+    )
+    assert ours > theirs - 0.03
 
 
 @pytest.mark.parametrize("n", [20, 300])

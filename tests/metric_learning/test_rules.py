@@ -114,8 +114,8 @@ def test_pair_batches_match_a_loop_and_are_checked_whole():
     bad[60, 2] = np.inf
     with pytest.raises(ValueError, match="feature 2 in row 60"):
         batched.learn_pairs(X, bad, y)
-    with pytest.raises(ValueError, match="row 3 is 0"):
-        batched.learn_pairs(X, Z, np.where(np.arange(100) == 3, 0, y))
+    with pytest.raises(ValueError, match="row 3 is 2"):
+        batched.learn_pairs(X, Z, np.where(np.arange(100) == 3, 2, y))
     with pytest.raises(ValueError, match="Z has 99"):
         batched.learn_pairs(X, Z[1:], y)
     with pytest.raises(TypeError, match="'b'"):

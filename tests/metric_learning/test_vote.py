@@ -61,6 +61,7 @@ def test_the_trust_takes_an_adagrad_step_on_the_loss(cls, loss):
         gradient = np.subtract(shifted[:4], shifted[4:]) / 2e-6
         squares = before["squares"] * (1 - 1 / 5000) + gradient**2
         expected = np.maximum(before["trust"] - 0.3 * gradient / np.sqrt(1 + squares), 0)
+        expected[2] *= not isinstance(model, KNNRegressor)
         np.testing.assert_allclose(after["trust"], expected, atol=1e-5)
 
 
@@ -138,4 +139,4 @@ def test_targets_that_are_mostly_zero_are_not_taken_for_wild():
     X, y = rng.normal(size=(9000, 2)), 500.0 * (rng.random(9000) < 0.2)
     model = KNNRegressor(window_size=3000)
     model.learn_many(X[:6000], y[:6000])
-    assert model.predict_many(X[6000:]).mean() > 0.6 * y.mean()
+    assert model.predict_many(X[6000:]).mean() == pytest.approx(y.mean(), rel=0.1)

@@ -90,6 +90,8 @@ def adaptive(X, Z, signs, loss, eta, rho):
         log_M -= step / max(u @ u, unit) * np.outer(u, u)
         log_M = spectral(log_M, lambda w, tau=rate * rho: w - w.clip(-tau, tau))
         mu = max(mu + step, 1)
+        if -y not in signs[:t]:
+            continue
         share += ((y > 0) - share) / (t + 2)
         weight = 0.5 / (share if y > 0 else 1 - share)
         gaps = {kind: total * (1 - weight / 1000) for kind, total in gaps.items()}

@@ -98,7 +98,7 @@ def try_file(path, samples):
         assert "Out of bounds on buffer" not in str(error), error
         return "refused"
     for sample in samples:
-        with contextlib.suppress(ValueError):  # a changed cap may refuse the sample
+        with contextlib.suppress(ValueError, TypeError):  # a changed setting may refuse the sample
             answer(model, sample[0])
             learn(model, [sample])
     model.__getstate__()

@@ -16,9 +16,23 @@ class BundledYeast(datasets.Yeast):
             yield dict(list(x.items())[:12]), dict(list(y.items())[:4])
 
 
+class MadeUpFrauds:
+    """Stands in for the CreditCard set, which river's anomaly checks would download."""
+
+    def take(self, n):
+        rng = np.random.default_rng(0)
+        for i in range(n // 4):
+            is_fraud = i % 50 == 49
+            yield (
+                dict(zip("abcde", rng.normal(0, 1 + 4 * is_fraud, 5).tolist(), strict=True)),
+                is_fraud,
+            )
+
+
 def assert_passes_river_checks(model):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(datasets, "Music", BundledYeast)
+        patch.setattr(datasets, "CreditCard", MadeUpFrauds)
         river_checks.check_estimator(model)
 
 

@@ -22,8 +22,7 @@ cdef class Embedding:
             self.names, self.columns = metric.coordinate_names(features)
             self.length = metric.spectrum.n
         else:
-            readout = metric.describe(features)
-            self.projection = readout.projection(metric.n_components, metric.anchor)
+            self.projection = metric.cut(features).table()
             self.length = self.projection.shape[1]
             self.names, self.columns = list(range(self.length)), slice(self.length)
 

@@ -10,7 +10,7 @@ from streamlearn._core.index cimport NameIndex
 from streamlearn._core.random cimport below
 from streamlearn._core.rows cimport Row
 from streamlearn.metric_learning._distance.divergences cimport Divergence
-from streamlearn.metric_learning._distance.metric cimport Metric
+from streamlearn.metric_learning._distance.metric cimport N_STAND_INS, Metric
 from streamlearn.metric_learning._distance.rules cimport Rule
 from streamlearn.metric_learning._distance.workspace cimport (
     PLACED,
@@ -197,9 +197,9 @@ cdef class KernelMetric(Metric):
         cdef Py_ssize_t count = min(self.scales.rows, budget)
         cdef Kernel kernel = self.basis.kernel
         cdef double[::1] mean
-        cdef double[:, ::1] stand_ins = np.zeros((width + 1, 3))
+        cdef double[:, ::1] stand_ins = np.zeros((width + 1, N_STAND_INS))
         self.write_stand_ins(&stand_ins[0, 0])
-        lowest, highest, centres = np.hsplit(np.asarray(stand_ins)[:width], 3)
+        lowest, highest, centres, _ = np.hsplit(np.asarray(stand_ins)[:width], N_STAND_INS)
         raw = np.asarray(self.reservoir)[:width, :count]
         raw = np.where((lowest <= raw) & (raw <= highest) | (raw == 0), raw, centres)
         before = self.basis.place_columns(raw, self.work)

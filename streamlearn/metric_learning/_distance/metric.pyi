@@ -13,4 +13,5 @@ class Metric:
         max_rank: int | None,
         n_components: float | None,
         weighs_features: bool = False,
+        averages: bool = False,
     ) -> None: ...

@@ -7,20 +7,26 @@ from libc.math cimport fabs, sqrt
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row
 from streamlearn.metric_learning._distance.divergences cimport Divergence
+from streamlearn.metric_learning._distance.odds cimport PairOdds
+from streamlearn.metric_learning._distance.rehearsal cimport Rehearsal
 from streamlearn.metric_learning._distance.rules cimport Rule
 from streamlearn.metric_learning._distance.scales cimport FeatureScales
+from streamlearn.metric_learning._distance.scatter cimport WIDEST_SCATTER, Scatter
 from streamlearn.metric_learning._distance.spectrum cimport Spectrum
 from streamlearn.metric_learning._distance.workspace cimport (
     COMPONENTS,
     COORDINATES,
     FILLED,
     GAPS,
+    STANDARD,
     Workspace,
 )
 
 import numpy as np
 
 from streamlearn._core.arrays import capacity_for
+from streamlearn.metric_learning._distance.cut import Cut, SeparatingCut
+from streamlearn.metric_learning._distance.divergences import Frobenius
 from streamlearn.metric_learning._distance.readout import Readout
 
 
@@ -34,7 +40,13 @@ cdef extern from "streamlearn/metric_learning/_distance/gaps.h" nogil:
 MOST_DENSE_FEATURES = 2_000
 cdef double FARTHEST = 2e50  # the most that a scaled gap counts as
 cdef double APART = 0.1  # deviations
-cdef Py_ssize_t UPKEEP_EVERY = 32
+cdef double WIDEST_NOTED = 10  # deviations: a larger gap is remembered as this
+cdef Py_ssize_t SETTLE_EVERY = 32  # samples between two turns of levelling, fading and averaging
+cdef Py_ssize_t RENEW_EVERY = 64  # samples between two anchors of a cut
+cdef Py_ssize_t SURVEY_EVERY = 8  # labelled rows for each that calibrates, after the first...
+cdef Py_ssize_t SURVEY_ALL = 256
+cdef double SCATTER_MEMORY = 5000  # samples
+cdef double AVERAGE_MEMORY = 20_000  # samples
 cdef Py_ssize_t SPARE_COLUMNS = 8  # a deferred spectrum's basis may be this much wider than a row
 
 
@@ -49,20 +61,27 @@ cdef class Metric:
     A row is filled (missing and wild values become means), then placed (here its features are its
     coordinates), and differences are scaled. With `max_rank` None the spectrum is never cut.
     The rules fix M only up to a factor, so users see it times `gain`, which holds its size steady.
+    With `averages`, distances come from the mean of the M that the rule has passed through.
     """
 
     def __init__(
         self, Rule rule, Divergence divergence, bint standardize, max_rank, n_components,
-        bint weighs_features=False,
+        bint weighs_features=False, bint averages=False,
     ):
         self.rule = rule
-        self.spectrum = Spectrum(divergence, MOST_DENSE_FEATURES if max_rank is None else max_rank)
         self.is_cut = max_rank is not None
+        rank = max_rank if self.is_cut else MOST_DENSE_FEATURES
+        self.iterate = Spectrum(divergence, rank)
+        self.spectrum = Spectrum(Frobenius(), rank) if averages else self.iterate
+        self.mean_threshold = rule.threshold()
         self.scales = FeatureScales(standardize)
         self.weighs_features = weighs_features
         self.n_components = n_components
         self.gain = 1
-        self.anchor = np.zeros((0, 0))
+        self.odds = PairOdds()
+        self.scatter = None if n_components is None else Scatter()
+        self.anchor = self.subspace = np.zeros((0, 0))
+        self.next_renewal = 1
         self.work = Workspace()
         self.reserve(0)
 
@@ -74,8 +93,26 @@ cdef class Metric:
         self.scales.reserve(width)
         if max(width, n) >= self.work.numbers.shape[1] - SPARE_COLUMNS:
             self.work.reserve(capacity_for(max(width, n)) + SPARE_COLUMNS)
+        if self.scatter is not None and n <= WIDEST_SCATTER:
+            self.scatter.reserve(n)
+        self.iterate.reserve(n)
+        self.spectrum.reserve(n)
+        self.iterate.widen(n)
         self.spectrum.widen(n)
+        if n > WIDEST_SCATTER:
+            self.scatter = None
+        elif self.scatter is not None:
+            self.scatter.n = n
         self.width = width
+        return 0
+
+    cdef int reserve_pairs(self, Py_ssize_t longest_row) except -1:
+        """Make room for `learn_pair`. The published rules, on raw values, rehearse nothing."""
+        if not self.scales.standardize:
+            return 0
+        cdef Rehearsal rehearsal = self.rehearsal or Rehearsal()
+        rehearsal.reserve(min(self.n_coordinates(2 * longest_row), self.spectrum.n))
+        self.rehearsal = rehearsal
         return 0
 
     cdef int equip(self, Workspace work) except -1:
@@ -84,25 +121,27 @@ cdef class Metric:
 
     cdef int forget(self, slots) except -1:
         """Drop all that is known of these features."""
-        cdef Spectrum spectrum = self.spectrum
-        directions, anchor = spectrum.eigenvectors(), self.anchor.copy()
-        directions[:, slots] = 0
-        anchor[:, slots[slots < anchor.shape[1]]] = 0
-        gaps = np.asarray(spectrum.values)[:spectrum.rank] - spectrum.floor
-        spectrum = spectrum.remade(spectrum.floor, directions, gaps)
+        cdef Spectrum iterate = _without(self.iterate, slots)
+        cdef Spectrum spectrum = _without(self.spectrum, slots) if _averages(self) else iterate
+        marks = np.zeros(self.width, np.uint8)
+        marks[slots] = True
+        cdef const unsigned char[::1] leaving = marks
+        anchor = self.anchor * (1 - marks[:self.anchor.shape[1]])
         self.scales.forget(slots)
-        self.spectrum, self.anchor = spectrum, anchor
+        self.iterate, self.spectrum, self.anchor = iterate, spectrum, anchor
+        if self.rehearsal is not None:
+            self.rehearsal.erase(&leaving[0])
         return 0
 
     # Measuring
 
     cdef Row fill(self, Row row, Workspace work, int buffer) noexcept nogil:
-        """The row with a stand-in for each cell that cannot be used. Its slots stay the same."""
+        """The row with a stand-in for each cell that cannot be used."""
         cdef Py_ssize_t i
         cdef double* values = work.buffer(FILLED + buffer)
         work.given[buffer] = row
         if self.scales.standardize and (buffer or not work.keeps_wild):
-            row = self.scales.wild.tamed(row, values)
+            row = self.scales.wild.tamed_into(row, &work.filled_slots[buffer, 0], values)
         for i in range(row.nnz):
             values[i] = row.values[i]
             if values[i] != values[i]:
@@ -111,15 +150,16 @@ cdef class Metric:
         return row
 
     cdef void write_stand_ins(self, double* table) noexcept nogil:
-        """Today's `fill`, as three numbers a slot."""
+        """Today's `fill`, as N_STAND_INS numbers a slot."""
         cdef Py_ssize_t slot
         cdef double low = -DBL_MAX, high = DBL_MAX
         for slot in range(self.width):
             if self.scales.standardize:
                 self.scales.wild.bounds(slot, &low, &high)
-            table[3 * slot + LOWEST] = max(low, -DBL_MAX)
-            table[3 * slot + HIGHEST] = min(high, DBL_MAX)
-            table[3 * slot + STAND_IN] = _stand_in(self.scales, slot)
+            table[LOWEST], table[HIGHEST] = max(low, -DBL_MAX), min(high, DBL_MAX)
+            table[STAND_IN] = _stand_in(self.scales, slot)
+            table[FOR_ZERO] = table[STAND_IN] if self.scales.wild.is_wild(slot, 0) else 0
+            table += N_STAND_INS
 
     cdef Row place(self, Row row, Workspace work, int buffer) noexcept nogil:
         """A filled row's coordinates. Buffer 0 is the query's, and 1 any other row's."""
@@ -156,11 +196,7 @@ cdef class Metric:
 
     cdef double squared_distance(self, Row placed, Row other, Workspace work) noexcept nogil:
         """From the query, which is placed, to a row that is only filled."""
-        cdef Row u = self.difference(placed, self.place(other, work, 1), work, 0)
-        cdef double norm2
-        return self.gain * self.spectrum.form(
-            u, work.buffer(COORDINATES), work.buffer(COMPONENTS), &norm2
-        )
+        return _square(self, self.difference(placed, self.place(other, work, 1), work, 0), work)
 
     cdef double distance(self, Row placed, Row other, Workspace work) noexcept nogil:
         """The distance that users see. Rows that differ in what it cannot measure stay apart."""
@@ -168,6 +204,10 @@ cdef class Metric:
         if distance >= APART:
             return distance
         return max(distance, APART * _unmeasured_gap(self.scales, work))
+
+    cdef double threshold(self) noexcept nogil:
+        """The squared distance that divides similar from dissimilar pairs."""
+        return self.gain * (self.mean_threshold if _averages(self) else self.rule.threshold())
 
     cdef const double* factors(self) noexcept nogil:
         """What each coordinate of a difference is multiplied by."""
@@ -206,33 +246,44 @@ cdef class Metric:
 
     cdef void learn_pair(self, Row x, Row z, double y) noexcept nogil:
         cdef Row u
+        cdef bint similar = y > 0
         self.observe(x)
         self.observe(z)
         u = self.difference(_placed(self, x, 0), _placed(self, z, 1), self.work, 0)
-        self.rule.pair(self.spectrum, u, y)
-        if self.weighs_features:
-            self.scales.weigh(u, y > 0, self.scales.balance(y > 0))
-            self.scales.revise(u)
-        self.samples += 1
+        self.odds.count(similar)
+        self.survey(u, similar, 1, True)
+        if self.rehearsal is not None:
+            self.rehearsal.keep(_standardized(self, u), similar)
+        _step(self, u, similar)
+        if self.rehearsal is not None and self.rehearsal.is_due(self.odds.share(not similar)):
+            _step(self, _weighed(self, self.rehearsal.draw()), not similar)
+        self.count_sample()
 
     cdef void learn_triplet(self, Row anchor, Row positive, Row negative) noexcept nogil:
         cdef Row[2] differences
+        cdef int i
         self.observe(anchor)
         self.observe(positive)
         self.observe(negative)
         anchor = _placed(self, anchor, 0)
         differences[0] = self.difference(anchor, _placed(self, positive, 1), self.work, 0)
         differences[1] = self.difference(anchor, _placed(self, negative, 1), self.work, 1)
+        for i in range(2):
+            self.odds.count(i == 0)
+            self.odds.record(_square(self, differences[i], self.work), i == 0)
         self.contrast(differences, 1, 1, 1)
-        self.samples += 1
+        self.count_sample()
 
     cdef void contrast(
         self, const Row* differences, int n_near, int n_far, double weight
     ) noexcept nogil:
         """Learn from a point's differences to similar points, followed by dissimilar ones."""
         cdef int i
+        if self.scatter is not None:
+            self.survey(differences[self.samples % n_near], True, weight, False)
+            self.survey(differences[n_near + self.samples % n_far], False, weight, False)
         self.rule.weight = weight
-        self.rule.contrast(self.spectrum, differences, n_near, differences + n_near, n_far)
+        self.rule.contrast(self.iterate, differences, n_near, differences + n_near, n_far)
         self.rule.weight = 1
         if self.weighs_features:
             for i in range(n_near + n_far):
@@ -243,11 +294,49 @@ cdef class Metric:
                 if i == 0 or differences[0].nnz < self.spectrum.n:
                     self.scales.revise(differences[i])
 
+    cdef bint wants_survey(self) noexcept nogil:
+        """Whether this labelled row should also be paired with rows drawn at random."""
+        return (
+            self.scatter is not None
+            or self.samples < SURVEY_ALL
+            or self.samples % SURVEY_EVERY == 0
+        )
+
+    cdef void survey(self, Row u, bint similar, double weight, bint calibrates) noexcept nogil:
+        """Count a pair into the choice of components and into the odds, without a step."""
+        if self.scatter is not None:
+            self.scatter.add(_standardized(self, u), similar, weight)
+        if calibrates:
+            self.odds.record(_square(self, u, self.work), similar)
+
+    cdef void count_sample(self) noexcept nogil:
+        """The end of every step."""
+        self.samples += 1
+        if _averages(self):
+            _average_in(self)
+        if self.samples % SETTLE_EVERY == 0:
+            self.level()
+            if self.scatter is not None:
+                self.scatter.fade(1 - SETTLE_EVERY / SCATTER_MEMORY)
+
+    cdef void level(self) noexcept nogil:
+        """Set the gain that gives the metric on standardised features the identity's trace."""
+        cdef Py_ssize_t j, n_varying = 0
+        cdef double* squares = self.work.buffer(STANDARD)
+        cdef double trace
+        if not self.weighs_features:
+            return
+        for j in range(self.spectrum.n):
+            squares[j] = self.scales.feature(j).relevance ** 2 if self.scales.factors[j] > 0 else 0
+            n_varying += self.scales.factors[j] > 0
+        trace = self.spectrum.trace_with(squares)
+        self.gain = n_varying / trace if trace > 1e-100 else 1
+
+    # Upkeep
+
     cdef Py_ssize_t until_upkeep(self) except -1:
         """How many samples may be learned in one go."""
-        if self.n_components is None and not self.weighs_features:
-            return INT_MAX
-        return UPKEEP_EVERY - self.samples % UPKEEP_EVERY
+        return INT_MAX if self.n_components is None else max(self.next_renewal - self.samples, 1)
 
     cdef bint moves_rows(self) noexcept:
         """Whether `move_rows` is due."""
@@ -257,30 +346,13 @@ cdef class Metric:
         """Change how rows are placed, after which every search must be told."""
         return 0
 
-    cdef int upkeep(self, NameIndex features) except -1:
-        """Keep the embedding steady in size and direction. Calling it twice does no harm."""
-        if not _needs_upkeep(self):
-            return 0
-        if self.weighs_features:
-            self.gain = self.level()
-        if self.n_components is not None:
-            self.anchor = self.describe(features).aligned(self.n_components, self.anchor)[0]
-        self.upkept_at = self.samples
-        return 0
-
-    cdef double level(self) except -1:
-        """The gain that gives the metric on standardised features the trace of the identity."""
-        cdef Py_ssize_t j, k, n_varying = 0
-        cdef const double[:, :] vectors = self.spectrum.eigenvectors()
-        cdef double floor = self.spectrum.floor_weight, trace = 0, diagonal
-        for j in range(self.spectrum.n):
-            if self.scales.factors[j] > 0:
-                diagonal = floor
-                for k in range(self.spectrum.rank):
-                    diagonal += (self.spectrum.weights[k] - floor) * vectors[k, j] * vectors[k, j]
-                trace += diagonal * self.scales.feature(j).relevance ** 2
-                n_varying += 1
-        return n_varying / trace if trace > 1e-100 else 1
+    cdef bint renew_cut(self, NameIndex features) except -1:
+        """Keep the components steady in direction, if that is due. Return whether it was."""
+        if self.n_components is None or self.samples < self.next_renewal:
+            return False
+        self.anchor, self.subspace = self.cut(features).renewed()
+        self.next_renewal = self.samples + min(self.samples // 4 + 1, RENEW_EVERY)
+        return True
 
     # Reading the result
 
@@ -292,7 +364,7 @@ cdef class Metric:
         cdef double[:, ::1] table = np.zeros((3, n))
         for j in range(n):
             table[0, j] = self.factors()[j]
-            table[1, j] = self.scales.feature(j).relevance if self.weighs_features else 1
+            table[1, j] = _relevance(self, j)
             table[2, j] = self.centre(j) if self.scales.standardize else 0
         return Readout(
             *self.coordinate_names(features), *np.asarray(table),
@@ -301,35 +373,139 @@ cdef class Metric:
             self.spectrum.eigenvectors(),
         )
 
+    cdef object cut(self, NameIndex features):
+        readout = self.describe(features)
+        if self.scatter is None:
+            return Cut(readout, self.n_components, self.anchor)
+        scatter = self.scatter.means()
+        return SeparatingCut(readout, self.n_components, self.anchor, scatter, self.subspace)
+
     cdef dict dump(self):
+        cdef Rehearsal rehearsal = self.rehearsal
+        has_pairs = rehearsal is not None and rehearsal.run_length > 0
         return {
             "samples": self.samples,
-            "needs_upkeep": _needs_upkeep(self),
             "gain": self.gain,
             "scales": self.scales.dump(self.width),
             "rule": self.rule.dump(),
-            "spectrum": self.spectrum.dump(),
+            "spectrum": self.iterate.dump(),
+            "average": self.spectrum.dump() if _averages(self) else None,
+            "mean_threshold": self.mean_threshold,
+            "odds": self.odds.dump(),
+            "rehearsal": rehearsal.dump() if has_pairs else None,
+            "scatter": None if self.scatter is None else self.scatter.dump(),
             "anchor": self.anchor.copy(),
+            "subspace": self.subspace.copy(),
+            "next_renewal": self.next_renewal,
         }
 
     cdef int load(self, fields) except -1:
         """Fill a metric that has room for the right number of features."""
-        self.samples = self.upkept_at = fields.integer("samples")
-        if fields.version > 1 and fields.flag("needs_upkeep"):
-            self.upkept_at = -1
+        self.samples = fields.integer("samples")
         self.gain = fields.real("gain", 0, 1e110)
         self.scales.load(fields.section("scales"), self.width)
         self.rule.load(fields.section("rule"))
-        self.spectrum.load(fields.section("spectrum"))
-        self.work.reserve(self.spectrum.vectors.shape[1])
-        self.anchor = fields.array("anchor", (None, None), low=-2, high=2)
-        fields.require(max(self.anchor.shape) <= self.spectrum.n, "anchor", "is too large")
+        self.iterate.load(fields.section("spectrum"))
+        self.anchor = _directions(self, fields, "anchor")
+        if fields.version > 1:
+            _load_additions(self, fields)
+        elif self.samples:  # a model downstream depends on the cut that it had
+            self.scatter = None
+        self.work.reserve(max(self.iterate.vectors.shape[1], self.spectrum.vectors.shape[1]))
         return 0
 
 
-cdef inline bint _needs_upkeep(Metric metric) noexcept:
-    has_any = metric.weighs_features or metric.n_components is not None
-    return has_any and metric.samples % UPKEEP_EVERY == 0 and metric.upkept_at != metric.samples
+cdef int _load_additions(Metric metric, fields) except -1:
+    """What format 1 did not have."""
+    if _averages(metric):
+        metric.spectrum.load(fields.section("average"))
+    metric.mean_threshold = fields.real("mean_threshold", 0)
+    metric.odds.load(fields.section("odds"))
+    if fields.raw("rehearsal") is not None:
+        fields.require(metric.scales.standardize, "rehearsal", "needs standardised features")
+        metric.rehearsal = Rehearsal()
+        metric.rehearsal.load(fields.section("rehearsal"), metric.spectrum.n)
+    if fields.raw("scatter") is None:
+        metric.scatter = None
+    elif metric.scatter is not None:
+        metric.scatter.load(fields.section("scatter"))
+    metric.subspace = _directions(metric, fields, "subspace")
+    metric.next_renewal = fields.integer("next_renewal")
+    return 0
+
+
+cdef object _directions(Metric metric, fields, str name):
+    directions = fields.array(name, (None, None), low=-2, high=2)
+    fields.require(max(directions.shape) <= metric.spectrum.n, name, "is too large")
+    return directions
+
+
+cdef Spectrum _without(Spectrum spectrum, slots):
+    directions = spectrum.eigenvectors()
+    directions[:, slots] = 0
+    gaps = np.asarray(spectrum.values)[:spectrum.rank] - spectrum.floor
+    return spectrum.remade(spectrum.floor, directions, gaps)
+
+
+cdef inline bint _averages(Metric metric) noexcept nogil:
+    return metric.spectrum is not metric.iterate
+
+
+cdef void _average_in(Metric metric) noexcept nogil:
+    """Count the iterate into the mean, with a weight that grows as the samples do.
+
+    It costs a step for each stored direction, so after the first few only some iterates count.
+    """
+    cdef Py_ssize_t j, gap = SETTLE_EVERY * (1 + metric.iterate.rank // (4 * SETTLE_EVERY))
+    cdef int* axes = &metric.work.gap_slots[0, 0]
+    cdef double share
+    if metric.samples <= SETTLE_EVERY:
+        gap = 1
+    if metric.samples % gap == 0:
+        share = 2.0 * gap / (min(metric.samples, AVERAGE_MEMORY) + gap)
+        for j in range(metric.spectrum.n):
+            axes[j] = j
+        metric.spectrum.blend(metric.iterate, share, axes)
+        metric.mean_threshold += share * (metric.rule.threshold() - metric.mean_threshold)
+
+
+cdef void _step(Metric metric, Row u, bint similar) noexcept nogil:
+    metric.rule.pair(metric.iterate, u, 1 if similar else -1)
+    if metric.weighs_features and metric.odds.counts[not similar]:  # relevance needs both kinds
+        metric.scales.weigh(u, similar, metric.scales.balance(similar))
+        metric.scales.revise(u)
+
+
+cdef inline double _square(Metric metric, Row u, Workspace work) noexcept nogil:
+    cdef double norm2
+    return metric.gain * metric.spectrum.form(
+        u, work.buffer(COORDINATES), work.buffer(COMPONENTS), &norm2
+    )
+
+
+cdef inline double _relevance(Metric metric, Py_ssize_t j) noexcept nogil:
+    return metric.scales.feature(j).relevance if metric.weighs_features else 1
+
+
+cdef Row _standardized(Metric metric, Row u) noexcept nogil:
+    """A scaled difference without the relevance, which will have changed when it is next used."""
+    cdef double* values = metric.work.buffer(STANDARD)
+    cdef Py_ssize_t i
+    if metric.scales.standardize:
+        for i in range(u.nnz):
+            values[i] = sl_clip(u.values[i] / _relevance(metric, u.slots[i]), WIDEST_NOTED)
+        u.values = values
+    return u
+
+
+cdef Row _weighed(Metric metric, Row u) noexcept nogil:
+    """The reverse of `_standardized`."""
+    cdef double* values = metric.work.buffer(GAPS)
+    cdef Py_ssize_t i
+    for i in range(u.nnz):
+        values[i] = u.values[i] * _relevance(metric, u.slots[i])
+    u.values = values
+    return u
 
 
 cdef inline double _stand_in(FeatureScales scales, Py_ssize_t slot) noexcept nogil:

@@ -35,17 +35,21 @@ class Readout:
     vectors: Floats
 
     @functools.cached_property
-    def _varying(self) -> NDArray[np.int32]:
+    def varying(self) -> NDArray[np.int32]:
         return np.sort(self.slots[self.factors[self.slots] > 0])
 
     @property
     def _unstored(self) -> int:
         """How many directions have the floor as their eigenvalue."""
-        return max(len(self._varying) - len(self.weights), 0)
+        return max(len(self.varying) - len(self.weights), 0)
+
+    @property
+    def _floor(self) -> float:
+        return self.floor if self._unstored else 0.0
 
     def _form(self, rows: Floats) -> Floats:
         """rows M rows'"""
-        floor, inside = self.floor if self._unstored else 0.0, rows @ self.vectors.T
+        floor, inside = self._floor, rows @ self.vectors.T
         form = inside * (self.weights - floor) @ inside.T + floor * (rows @ rows.T)
         return (form + form.T) / 2
 
@@ -56,7 +60,7 @@ class Readout:
                 f"a dense matrix for {len(slots)} features is too large to build: set "
                 "n_components to a count and read components, or read feature_importances"
             )
-        floor, vectors = self.floor if self._unstored else 0.0, self.vectors[:, slots]
+        floor, vectors = self._floor, self.vectors[:, slots]
         dense = vectors.T * (self.weights - floor) @ vectors + floor * np.eye(len(slots))
         return (dense + dense.T) / 2 * np.outer(diagonal[slots], diagonal[slots])
 
@@ -65,13 +69,13 @@ class Readout:
 
     def rank(self) -> int:
         stored = int(np.count_nonzero(self.weights))
-        return min(stored + (self._unstored if self.floor else 0), len(self._varying))
+        return min(stored + (self._unstored if self.floor else 0), len(self.varying))
 
     def eigenvalues(self) -> Floats:
         if (self.relevance == 1).all():
             values = np.concatenate([self.weights, np.full(self._unstored, self.floor)])
         else:
-            values = np.linalg.eigvalsh(self._dense(self.relevance, self._varying)).clip(0)
+            values = np.linalg.eigvalsh(self._dense(self.relevance, self.varying)).clip(0)
         return grown(np.sort(values)[::-1][: self.rank()], len(self.names))
 
     def _diagonal(self) -> Floats:
@@ -83,38 +87,37 @@ class Readout:
         total = sum(columns.values()) or 1
         return {column: value / total for column, value in columns.items()}
 
-    def components(self, n_components: float | None) -> Floats:
-        values, directions = self._leading(n_components)
-        return self._in_raw_units(np.sqrt(values)[:, None] * directions)[:, self.slots]
+    def components(self) -> Floats:
+        values, directions = self.leading(None)
+        return self.in_raw_units(np.sqrt(values)[:, None] * directions)[:, self.slots]
 
-    def aligned(self, n_components: float, anchor: Floats) -> tuple[Floats, Floats]:
-        """The leading subspace's basis that is nearest to `anchor`, and the root of M in it."""
-        values, directions = self._leading(n_components)
-        left, _, right = np.linalg.svd(grown(anchor, *directions.shape) @ directions.T)
-        rotation = left @ right  # orthogonal Procrustes
-        return rotation @ directions, rotation * np.sqrt(values) @ directions
+    def times_root(self, rows: Floats) -> Floats:
+        """rows M^(1/2), with the symmetric root."""
+        root = self._floor**0.5
+        return rows @ self.vectors.T * (np.sqrt(self.weights) - root) @ self.vectors + root * rows
 
-    def projection(self, n_components: float, anchor: Floats) -> Floats:
-        """The embedding as one row a slot, in raw units, and a last row for the offset."""
-        linear = self._in_raw_units(self.aligned(n_components, anchor)[1]).T
-        table = np.vstack([linear, -self.centres @ linear])
-        width = n_components if isinstance(n_components, int) else linear.shape[1]
-        return grown(table, len(table), min(width, len(self.names)))
+    def trace_with(self, matrix: Floats) -> float:
+        """The trace of the metric on standardised features times a matrix."""
+        vectors = self.vectors * self.relevance
+        stored = (self.weights - self._floor) @ (vectors @ matrix * vectors).sum(axis=1)
+        return float(
+            stored + self._floor * self.relevance**2 @ (np.diag(matrix) * (self.factors > 0))
+        )
 
-    def _in_raw_units(self, rows: Floats) -> Floats:
+    def in_raw_units(self, rows: Floats) -> Floats:
         return rows * (self.factors / self.relevance)
 
-    def _leading(self, n_components: float | None) -> tuple[Floats, Floats]:
+    def leading(self, n_components: float | None) -> tuple[Floats, Floats]:
         """The leading eigenpairs that are not zero: all, a count, or a share of the trace."""
         count = min(self.rank(), n_components) if isinstance(n_components, int) else self.rank()
-        if isinstance(n_components, int) and len(self._varying) > EXACT_UP_TO:
+        if isinstance(n_components, int) and len(self.varying) > EXACT_UP_TO:
             basis = self._subspace(count)
             values, rotation = np.linalg.eigh(self._form(basis * self.relevance))
             directions = rotation.T @ basis
         else:
-            values, rotation = np.linalg.eigh(self._dense(self.relevance, self._varying))
+            values, rotation = np.linalg.eigh(self._dense(self.relevance, self.varying))
             directions = np.zeros((len(values), len(self.factors)))
-            directions[:, self._varying] = rotation.T
+            directions[:, self.varying] = rotation.T
         values, directions = values[::-1][:count].clip(0), directions[::-1][:count]
         if isinstance(n_components, float) and count:
             energy = np.cumsum(values)
@@ -126,11 +129,11 @@ class Readout:
 
         They span the stored directions and the `count` weightiest features.
         """
-        weightiest = np.argsort(-self._diagonal()[self._varying], kind="stable")[:count]
-        axes = np.zeros((len(self._varying), count))
+        weightiest = np.argsort(-self._diagonal()[self.varying], kind="stable")[:count]
+        axes = np.zeros((len(self.varying), count))
         axes[weightiest, np.arange(count)] = 1
-        stored = (self.vectors * self.relevance)[:, self._varying].T
+        stored = (self.vectors * self.relevance)[:, self.varying].T
         span = np.linalg.qr(np.hstack([stored, axes])).Q
         basis = np.zeros((span.shape[1], len(self.factors)))
-        basis[:, self._varying] = span.T
+        basis[:, self.varying] = span.T
         return basis

@@ -20,6 +20,7 @@ from streamlearn._core.arrays import capacity_for, grown
 from streamlearn._core.standardizer import pooled_sums
 
 cdef double FORGETTING = 1 - 1 / 5000.0
+cdef long long YOUNG = 32  # rows, in which one zero can change the unit of its feature much
 cdef double WIDEST_GAP = 4  # deviations, in the evidence
 cdef double PRIOR_GAPS = 20  # the evidence that a feature starts with, on both sides
 cdef double GAP_MEMORY = 1000  # pairs that have the feature
@@ -84,6 +85,8 @@ cdef class FeatureScales:
         for i in range(row.nnz):
             self.feature(row.slots[i]).last_seen = self.rows
             _rescale(self, row.slots[i])
+        for i in range(row.width if self.rows <= YOUNG else 0):
+            _rescale(self, i)
 
     cdef void weigh(self, Row u, bint similar, double weight) noexcept nogil:
         """Count the gaps of a scaled difference as evidence."""

@@ -33,11 +33,14 @@ cdef class Spectrum:
     cdef double[::1] scratch
     cdef RankOne solver
 
-    cdef int widen(self, Py_ssize_t n) except -1
+    cdef int reserve(self, Py_ssize_t n) except -1
+    cdef void widen(self, Py_ssize_t n) noexcept
     cdef double form(self, Row u, double* coordinates, double* z, double* norm2) noexcept nogil
     cdef double project(self, Row u) noexcept nogil
     cdef void add(self, Row u, double sigma) noexcept nogil
     cdef void shrink(self, double tau) noexcept nogil
+    cdef void blend(self, Spectrum other, double share, const int* axes) noexcept nogil
+    cdef double trace_with(self, const double* diagonal) noexcept nogil
     cdef void add_combination(self, const double* amounts, double* out) noexcept nogil
     cdef void write_vectors(self, double* out) noexcept nogil
     cdef object eigenvectors(self)
@@ -45,7 +48,7 @@ cdef class Spectrum:
     cdef dict dump(self)
     cdef int load(self, fields) except -1
 
-    cdef int _hold(self, Py_ssize_t n, values, vectors, basis) except -1
+    cdef int _hold(self, Py_ssize_t most, values, vectors, basis) except -1
     cdef double _extend(self) noexcept nogil
     cdef double _extend_deferred(self, Row u) noexcept nogil
     cdef void _multiply_out(self) noexcept nogil

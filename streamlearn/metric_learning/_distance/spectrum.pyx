@@ -35,26 +35,28 @@ cdef class Spectrum:
         self.solver = RankOne()
         self._hold(0, np.zeros(0), np.zeros((0, 0)), None)
 
-    cdef int widen(self, Py_ssize_t n) except -1:
-        cdef bint defers = not self.deferred and n > 4 * self.max_rank
+    cdef int reserve(self, Py_ssize_t n) except -1:
+        """Make room to widen to n coordinates."""
         if n <= self.n:
             return 0
-        values = self.values[:self.rank]
-        if defers:
-            return self._hold(n, values, np.eye(self.rank), self.eigenvectors().T)
+        if not self.deferred and n > 4 * self.max_rank:
+            return self._hold(n, self.values[:self.rank], np.eye(self.rank), self.eigenvectors().T)
         if n >= self.residual.shape[0]:
             vectors = np.asarray(self.vectors)[:self.rank, :self.length]
-            return self._hold(n, values, vectors, self.basis if self.deferred else None)
-        self.n = n
-        if not self.deferred:
-            self.length = n
+            basis = self.basis if self.deferred else None
+            return self._hold(n, self.values[:self.rank], vectors, basis)
         return 0
 
-    cdef int _hold(self, Py_ssize_t n, values, vectors, basis) except -1:
-        """Take copies of these, with room to grow. If it raises, nothing has changed."""
+    cdef void widen(self, Py_ssize_t n) noexcept:
+        self.n = max(self.n, n)
+        if not self.deferred:
+            self.length = self.n
+
+    cdef int _hold(self, Py_ssize_t most, values, vectors, basis) except -1:
+        """Take copies of these, with room for `most` coordinates. If it raises, nothing changes."""
         cdef bint deferred = basis is not None
-        cdef Py_ssize_t rank = len(values), length = vectors.shape[1] if deferred else n
-        cdef Py_ssize_t room = capacity_for(n), most_rank = min(room, self.max_rank) + 1
+        cdef Py_ssize_t rank = len(values), length = vectors.shape[1] if deferred else self.n
+        cdef Py_ssize_t room = capacity_for(most), most_rank = min(room, self.max_rank) + 1
         cdef Py_ssize_t stride = max(2 * self.max_rank + 8, length) if deferred else room
         cdef double[:, ::1] small = np.zeros((4, most_rank))
         cdef double[:, ::1] wide_vectors = grown(vectors, most_rank, stride)
@@ -63,7 +65,7 @@ cdef class Spectrum:
         cdef double[::1] scratch = np.zeros(most_rank * max(most_rank + stride, BLOCK))
         np.asarray(small)[0, :rank] = values
         self.solver.reserve(most_rank, stride)
-        self.n, self.rank, self.length, self.deferred = n, rank, length, deferred
+        self.rank, self.length, self.deferred = rank, length, deferred
         self.values, self.weights, self.z, self.correction = small[0], small[1], small[2], small[3]
         self.vectors, self.basis = wide_vectors, tall
         self.coordinates, self.residual, self.scratch = coordinates, residual, scratch
@@ -237,6 +239,39 @@ cdef class Spectrum:
         for k in range(self.rank):
             self.weights[k] = self.divergence.weight(self.values[k])
 
+    cdef void blend(self, Spectrum other, double share, const int* axes) noexcept nogil:
+        """Move this share of the way to the other's M. Our own mirror image must be M itself."""
+        cdef Row direction = Row(self.n, axes, &other.residual[0], self.n, self.n)
+        cdef Py_ssize_t k
+        self.floor += share * (other.floor_weight - self.floor)
+        for k in range(self.rank):
+            self.values[k] += share * (other.floor_weight - self.values[k])
+        self.shrink(0)
+        for k in range(other.rank):
+            memset(&other.z[0], 0, other.rank * sizeof(double))
+            memset(&other.residual[0], 0, self.n * sizeof(double))
+            other.z[k] = 1
+            other.add_combination(&other.z[0], &other.residual[0])
+            self.project(direction)
+            self.add(direction, share * (other.weights[k] - other.floor_weight))
+            self.shrink(0)
+
+    cdef double trace_with(self, const double* diagonal) noexcept nogil:
+        """The trace of M times a diagonal matrix."""
+        cdef Py_ssize_t j, k, rank = self.rank, stride = self.vectors.shape[1]
+        cdef double* block = &self.scratch[0]
+        cdef double entry, part, trace = 0
+        for j in range(self.n):
+            if self.deferred and j % BLOCK == 0:
+                gemm(False, True, min(BLOCK, self.n - j), rank, self.length, 1.0, &self.basis[j, 0],
+                     stride, &self.vectors[0, 0], stride, 0.0, block, max(rank, 1))
+            entry = self.floor_weight
+            for k in range(rank):
+                part = block[j % BLOCK * rank + k] if self.deferred else self.vectors[k, j]
+                entry += (self.weights[k] - self.floor_weight) * part * part
+            trace += entry * diagonal[j]
+        return trace
+
     cdef void add_combination(self, const double* amounts, double* out) noexcept nogil:
         """out += V' amounts"""
         cdef Py_ssize_t j, stride = self.vectors.shape[1]
@@ -271,7 +306,7 @@ cdef class Spectrum:
         gaps, rotation = np.linalg.eigh(triangle * amounts @ triangle.T)
         kept = np.sort(np.argsort(-np.abs(gaps), kind="stable")[:self.max_rank])
         columns = span @ rotation[:, kept]
-        new.floor, new.untidy_steps = floor, self.untidy_steps
+        new.n, new.floor, new.untidy_steps = self.n, floor, self.untidy_steps
         if self.deferred:
             new._hold(self.n, floor + gaps[kept], np.eye(len(kept)), columns)
         else:

@@ -18,6 +18,7 @@ cdef enum:
 cdef class Workspace:
     cdef double[:, ::1] numbers
     cdef int[:, ::1] gap_slots
+    cdef int[:, ::1] filled_slots
     cdef double unseen  # the sum of squares of a query's features that the metric has never met
     cdef bint keeps_wild  # a query's wild values stay as they are, as an anomaly detector needs
     cdef Row[2] given  # the rows that were last filled

@@ -9,14 +9,17 @@ import numpy as np
 cdef class Workspace:
     def __init__(self):
         self.numbers, self.gap_slots = np.zeros((GAPS + N_GAPS, 1)), np.zeros((N_GAPS, 1), np.int32)
+        self.filled_slots = np.zeros((2, 1), np.int32)
 
     cdef int reserve(self, Py_ssize_t length) except -1:
         """What the buffers held may be lost."""
         if length > self.numbers.shape[1]:
             self.gap_slots = np.zeros((N_GAPS, length), np.int32)
+            self.filled_slots = np.zeros((2, length), np.int32)
             self.numbers = np.zeros((GAPS + N_GAPS, length))
         return 0
 
     cdef void wipe(self) noexcept:
         self.numbers[:, :] = 0
         self.gap_slots[:, :] = 0
+        self.filled_slots[:, :] = 0

@@ -46,9 +46,10 @@ cdef int learn_rows(
     if targets == NULL:
         raise MemoryError
     try:
+        query = store.borrow_query(0)
+        query.weighed &= store.knows(y[kept[0]])
         for i in range(n):
             positions[i], targets[i] = kept[i], store.encode(y[kept[i]])
-        query = store.borrow_query(0)
         with nogil:
             if replaced != NOWHERE:
                 store.remove(replaced)  # and the new row takes its position

@@ -33,6 +33,7 @@ cdef class Neighborhood:
     cdef object decode(self, double target)
 
     cdef Py_ssize_t learn(self, Query query, Row row, double target, double weight) noexcept nogil
+    cdef int keep_up(self) except -1
     cdef void remove(self, Py_ssize_t position) noexcept nogil
     cdef void forget_features(self, const unsigned char* leaving) noexcept nogil
     cdef dict dump(self)

@@ -101,7 +101,7 @@ cdef class Neighborhood:
             teach_metric(
                 self.search, query, self.classes is not None, target, min(relative, HEAVIEST_PAIR)
             )
-        self.metric.samples += 1
+        self.metric.count_sample()
         while self.window.count >= self.window.size:
             if self.vote.keeps(self.window.first):
                 self.window.requeue(self.window.first)
@@ -111,7 +111,19 @@ cdef class Neighborhood:
         self.search.add(position)
         self.vote.add(query, position)
         self.search.follow_metric()
+        self.search.followed += 1
         return position
+
+    cdef int keep_up(self) except -1:
+        """Follow what the metric has learned elsewhere: from pairs, or with another window."""
+        if self.search.followed < self.metric.samples:
+            self.search.reserve(0)
+            with nogil:
+                while self.window.count and self.search.followed < self.metric.samples:
+                    self.search.follow_metric()
+                    self.search.followed += 1
+                self.search.followed = self.metric.samples
+        return 0
 
     cdef void remove(self, Py_ssize_t position) noexcept nogil:
         self.vote.remove(position)
@@ -127,6 +139,7 @@ cdef class Neighborhood:
         return {
             "classes": None if self.classes is None else self.classes.export(),
             "typical_weight": self.typical_weight,
+            "lag": self.metric.samples - self.search.followed,
             "window": self.window.dump(),
             "tags": self.tags.dump(self.window.queue()),
             "search": self.search.dump(),
@@ -140,9 +153,11 @@ cdef class Neighborhood:
             self.classes.restore(fields.section("classes"))
             known = np.isin(np.asarray(self.window.targets)[order], self.classes.slots()).all()
             fields.require(known, "window", "holds a class that has no name")
+        self.search.followed = self.metric.samples
         if fields.version == 1:
             self.typical_weight = 1
         else:
+            self.search.followed -= fields.integer("lag", 0, self.metric.samples)
             self.typical_weight = fields.real("typical_weight", 0, LARGEST)
             self.tags.load(fields.section("tags"), order, self.window.capacity())
         self.reserve(0, 0)

@@ -1,7 +1,9 @@
 """The similar and dissimilar rows that a labelled row is paired with."""
 
-from libc.math cimport fabs
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport uint64_t
 
+from streamlearn._core.random cimport below, mix
 from streamlearn._core.rows cimport Row
 from streamlearn.metric_learning._distance.metric cimport Metric
 from streamlearn.metric_learning._distance.rules cimport MOST_NEIGHBORS
@@ -13,6 +15,10 @@ from streamlearn.metric_learning._neighbors.search cimport (
     Query,
     Search,
 )
+from streamlearn.metric_learning._neighbors.window cimport NOWHERE, Window
+
+cdef int FEWEST_DRAWS = 32  # of stored rows, for a survey
+cdef int MOST_DRAWS = 512  # in search of a rare class
 
 
 cdef void teach_metric(
@@ -22,8 +28,10 @@ cdef void teach_metric(
     cdef Row[2 * MOST_NEIGHBORS] differences
     cdef int[2 * MOST_NEIGHBORS] found
     cdef int i, n_near, n_far
+    if search.metric.wants_survey() and search.window.count:
+        _survey(search.metric, search.window, query, by_class, target, weight)
     if by_class:
-        n_near = search.nearest_where(query, MOST_NEIGHBORS, Filter(SAME_TARGET, target), found)
+        n_near = _classmates(search, query, target, found)
         n_far = search.nearest_where(
             query, MOST_NEIGHBORS, Filter(OTHER_TARGET, target), found + n_near
         )
@@ -42,6 +50,62 @@ cdef inline Row _difference(
 ) noexcept nogil:
     stored = metric.place(metric.fill(stored, work, 1), work, 1)
     return metric.difference(placed, stored, work, buffer)
+
+
+cdef int _classmates(Search search, Query query, double target, int* found) noexcept nogil:
+    """List the nearest rows of a class, but for copies of the query, as from an earlier pass.
+
+    A copy has no gap, so every feature would seem to tell the classes apart.
+    """
+    cdef int[TARGET_CANDIDATES] rows
+    cdef Filter same = Filter(SAME_TARGET, target)
+    cdef int i, n = search.nearest_where(query, MOST_NEIGHBORS, same, found), n_others = 0
+    if n == 0 or not _is_copy(search, query, found[0]):
+        return n
+    for i in range(search.nearest_where(query, TARGET_CANDIDATES, same, rows)):
+        if n_others < MOST_NEIGHBORS and not _is_copy(search, query, rows[i]):
+            found[n_others] = rows[i]
+            n_others += 1
+    return n_others if n_others else n
+
+
+cdef bint _is_copy(Search search, Query query, int position) noexcept nogil:
+    cdef Row given = query.given, stored = search.window.row(position)
+    cdef Py_ssize_t i
+    if given.nnz != stored.nnz:
+        return False
+    for i in range(given.nnz):
+        if given.slots[i] != stored.slots[i] or fabs(given.values[i] - stored.values[i]) > 0:
+            return False
+    return True
+
+
+cdef void _survey(
+    Metric metric, Window window, Query query, bint by_class, double target, double weight
+) noexcept nogil:
+    """Pair the query with a random row of its own target, or the closest drawn, and of another."""
+    cdef uint64_t random_state = mix(metric.samples)
+    cdef Py_ssize_t position
+    cdef Py_ssize_t[2] partners = [NOWHERE, NOWHERE]  # dissimilar, then similar
+    cdef int similar, draws = 0, n_drawn = 0, n_equal = 0
+    cdef double gap, closest = 0.5 if by_class else INFINITY
+    cdef Row u
+    while draws < (MOST_DRAWS if NOWHERE in (partners[0], partners[1]) else FEWEST_DRAWS):
+        position, draws = below(&random_state, window.extent), draws + 1
+        if window.holds(position):
+            gap = fabs(window.targets[position] - target)
+            if draws <= FEWEST_DRAWS:
+                n_drawn, n_equal = n_drawn + 1, n_equal + (gap == 0)
+            if gap > 0 and partners[0] == NOWHERE:
+                partners[0] = position
+            if gap < closest:
+                partners[1], closest = position, gap
+    if by_class and n_drawn:
+        metric.odds.count(<double>n_equal / n_drawn)
+    for similar in range(2):
+        if partners[similar] != NOWHERE:
+            u = _difference(metric, query.placed, window.row(partners[similar]), query.work, 0)
+            metric.survey(u, similar, weight, by_class)
 
 
 cdef int _split_by_target(Search search, Query query, double target, int* found) noexcept nogil:

@@ -37,6 +37,7 @@ cdef int pool(Neighborhood new, Neighborhood start, list parts) except -1:
     new.typical_weight = float(np.mean([part.typical_weight for part in parts]))
     new.reserve(0, 0)
     new.search.rebuild()
+    new.search.followed = new.metric.samples
     origins = [(part.vote, position) for _, part, position in chosen]
     return new.vote.take_over([part.vote for part in parts], origins)
 

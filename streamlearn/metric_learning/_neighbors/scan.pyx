@@ -71,6 +71,7 @@ cdef class Scan(Search):
     cdef void* current  # borrowed, so that the two can change places without the GIL
     cdef void* coming
     cdef Py_ssize_t progress  # positions below this are embedded under the coming snapshot
+    cdef int64_t age  # steps since the last snapshot was taken
 
     def __init__(self, Metric metric, Window window):
         Search.__init__(self, metric, window)
@@ -128,8 +129,8 @@ cdef class Scan(Search):
         (<Snapshot>self.coming).clear_row(position)
 
     cdef void follow_metric(self) noexcept nogil:
-        cdef int64_t age = self.window.arrivals - (<Snapshot>self.current).taken_at
-        if self.progress or age >= min(self.window.arrivals // 8, SNAPSHOT_EVERY):
+        self.age += 1
+        if self.progress or self.age >= min(self.window.arrivals // 8, SNAPSHOT_EVERY):
             self._sweep(1 + self.window.extent // ROWS_A_BLOCK)
 
     cdef void rebuild(self) noexcept nogil:
@@ -139,6 +140,7 @@ cdef class Scan(Search):
     cdef void _sweep(self, Py_ssize_t n_blocks) noexcept nogil:
         if self.progress == 0:
             (<Snapshot>self.coming).take()
+            self.age = 0
         while n_blocks and self.progress < self.window.extent:
             (<Snapshot>self.coming).embed_block(self.progress)
             self.progress += BLOCK
@@ -157,12 +159,15 @@ cdef class Scan(Search):
             "current": (<Snapshot>self.current).dump(),
             "coming": (<Snapshot>self.coming).dump() if self.progress else None,
             "progress": self.progress,
+            "age": self.age,
         }
 
     cdef int load(self, fields) except -1:
         if fields.version == 1:
             (<Snapshot>self.current).load(fields)
+            self.age = self.window.arrivals - (<Snapshot>self.current).taken_at
         else:
+            self.age = fields.integer("age")
             (<Snapshot>self.current).load(fields.section("current"))
             self.progress = fields.integer("progress", 0, self.window.extent)
             fields.require(self.progress % BLOCK == 0, "progress", "ends within a block")

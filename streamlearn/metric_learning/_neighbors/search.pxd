@@ -51,6 +51,7 @@ cdef class Search:
     cdef Metric metric
     cdef Window window
     cdef int64_t version  # rises with every change, so that no query reuses a stale result
+    cdef int64_t followed  # how many of the metric's samples `follow_metric` has been called for
 
     # For callers
     cdef int equip(self, Query query, Py_ssize_t k) except -1
@@ -72,6 +73,7 @@ cdef class Search:
 
     # For implementations: changes
     cdef int reserve(self, Py_ssize_t n_entries) except -1
+    cdef Py_ssize_t longest_run(self) noexcept
     cdef void add(self, Py_ssize_t position) noexcept nogil
     cdef void remove(self, Py_ssize_t position) noexcept nogil
     cdef void follow_metric(self) noexcept nogil

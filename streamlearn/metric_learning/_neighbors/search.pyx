@@ -4,6 +4,7 @@ A search may lag behind the metric and work in low precision: it only makes the 
 `rank` measures that exactly. Queries read the search, and write only to their own `Query`.
 """
 
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.stdint cimport int64_t
 from libc.string cimport memcmp, memcpy
 
@@ -34,7 +35,7 @@ cdef class Query:
 
 cdef class Search:
     def __init__(self, Metric metric, Window window):
-        self.metric, self.window = metric, window
+        self.metric, self.window, self.followed = metric, window, metric.samples
 
     cdef int equip(self, Query query, Py_ssize_t k) except -1:
         """Give a query the room to list k rows."""
@@ -133,6 +134,10 @@ cdef class Search:
     cdef int reserve(self, Py_ssize_t n_entries) except -1:
         """Make room for the metric and the window as they stand, and for this many more entries."""
         raise NotImplementedError
+
+    cdef Py_ssize_t longest_run(self) noexcept:
+        """How many steps one call of `reserve` can provide for."""
+        return PY_SSIZE_T_MAX
 
     cdef void add(self, Py_ssize_t position) noexcept nogil:
         """The window has taken a row."""

@@ -10,7 +10,14 @@ from libc.math cimport INFINITY, fabs, sqrt
 
 from streamlearn._core cimport simd
 from streamlearn._core.rows cimport Row
-from streamlearn.metric_learning._distance.metric cimport HIGHEST, LOWEST, STAND_IN, Metric
+from streamlearn.metric_learning._distance.metric cimport (
+    FOR_ZERO,
+    HIGHEST,
+    LOWEST,
+    N_STAND_INS,
+    STAND_IN,
+    Metric,
+)
 from streamlearn.metric_learning._distance.workspace cimport FILLED, Workspace
 from streamlearn.metric_learning._neighbors.window cimport ALWAYS_DENSE, SPARSE_BELOW, Window
 
@@ -40,7 +47,7 @@ cdef double NEVER_ZERO = 30  # deviations from zero, past which a sparse feature
 cdef class Snapshot:
     def __init__(self, Metric metric, Window window):
         self.metric, self.window = metric, window
-        self.stand_ins = np.zeros((0, 3))
+        self.stand_ins = np.zeros((0, N_STAND_INS))
         self.shifts = self.scales = np.zeros(0)
         self.gains = self.vectors = self.points = self.remoteness = np.zeros(0, np.float32)
         self.reserve(0)
@@ -49,7 +56,7 @@ cdef class Snapshot:
         cdef Py_ssize_t n = self.metric.spectrum.n, rank, height
         cdef Py_ssize_t padded = (self.window.capacity() // BLOCK + 1) * BLOCK
         if self.metric.width >= self.stand_ins.shape[0]:
-            self.stand_ins = grown(self.stand_ins, capacity_for(self.metric.width), 3)
+            self.stand_ins = grown(self.stand_ins, capacity_for(self.metric.width), N_STAND_INS)
         if n >= self.scales.shape[0]:
             n = capacity_for(n)
             rank = min(n, self.metric.spectrum.max_rank)
@@ -194,7 +201,7 @@ cdef class Snapshot:
             self.width = self.metric.width
             self.metric.write_stand_ins(&self.stand_ins[0, 0])
         else:
-            stand_ins = fields.array("stand_ins", (None, 3))
+            stand_ins = fields.array("stand_ins", (None, N_STAND_INS))
             fields.require(len(stand_ins) <= self.metric.width, "stand_ins", "are too many")
             self.width = len(stand_ins)
             np.asarray(self.stand_ins)[:self.width] = stand_ins
@@ -205,11 +212,15 @@ cdef class Snapshot:
         return 0
 
 
+cdef inline double _origin(Snapshot snapshot, Py_ssize_t j) noexcept nogil:
+    return snapshot.standard(j, snapshot.stand_ins[j, FOR_ZERO] if j < snapshot.width else 0)
+
+
 cdef inline void _write_origin(Snapshot snapshot, float* out, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t i, j
     cdef float origin
     for j in range(snapshot.height):
-        origin = 0 if snapshot.sparse else snapshot.standard(j, 0)
+        origin = 0 if snapshot.sparse else _origin(snapshot, j)
         for i in range(count):
             out[j * BLOCK + i] = origin
 

@@ -1,4 +1,4 @@
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from streamlearn.metric_learning._forest.forest cimport Forest
 from streamlearn.metric_learning._neighbors.search cimport Query
@@ -24,5 +24,8 @@ cdef class Blend(Vote):
     cdef Newton mix
     cdef Forest forest
 
+    cdef void ask_forest(
+        self, Query query, int64_t horizon, float* cells, double* out
+    ) noexcept nogil
     cdef Py_ssize_t weigh(self, Query query, Weighting* weights) noexcept nogil
     cdef object shares(self, Py_ssize_t n, const Weighting* weights, const double* trust)

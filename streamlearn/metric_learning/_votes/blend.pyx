@@ -8,11 +8,14 @@ With i a neighbour's rank from 0, d its distance and a its age in rows, the weig
     exp(-i / 16 - a / 200)                     recent ones
 """
 
-from libc.math cimport exp
-from libc.stdint cimport uint64_t
+from libc.math cimport NAN, exp
+from libc.stdint cimport int64_t, uint64_t
 
 from streamlearn._core.features cimport FeatureIndex
 from streamlearn._core.index cimport NameIndex
+from streamlearn._core.rows cimport Row
+from streamlearn._core.wild cimport WildValues
+from streamlearn.metric_learning._distance.workspace cimport FILLED
 from streamlearn.metric_learning._neighbors.search cimport Query, Search
 from streamlearn.metric_learning._votes.vote cimport Vote
 
@@ -21,6 +24,7 @@ import numpy as np
 cdef Py_ssize_t YARDSTICK = 15  # the rank whose distance says what is near
 cdef double RECENT_ROWS = 200
 cdef double COPY = 0.01
+cdef double RECURRING = 10  # wild values of one feature, after which the trees may know them
 
 cdef double[VOTERS][N_REACHES] BY_RANK = np.exp(
     -1.5 * np.arange(VOTERS)[:, None] / 2.0 ** np.arange(N_REACHES)
@@ -37,6 +41,20 @@ cdef class Blend(Vote):
     cdef int attach(self, Search search, FeatureIndex features, NameIndex classes) except -1:
         self.forest.attach(search.window, features)
         return Vote.attach(self, search, features, classes)
+
+    cdef void ask_forest(
+        self, Query query, int64_t horizon, float* cells, double* out
+    ) noexcept nogil:
+        """A wild value cannot swell a tree's scale, so it is missing only while it is a novelty."""
+        cdef Row row = query.given
+        cdef double* values = query.work.buffer(FILLED + 1)
+        cdef Py_ssize_t i
+        for i in range(row.nnz):
+            values[i] = row.values[i]
+            if _is_novel(self.search.metric.scales.wild, row.slots[i], values[i]):
+                values[i] = NAN
+        row.values = values
+        self.forest.predict(row, horizon, cells, out)
 
     cdef Py_ssize_t weigh(self, Query query, Weighting* weights) noexcept nogil:
         """Weigh the nearest rows in each way, and return how many there are."""
@@ -71,3 +89,7 @@ cdef class Blend(Vote):
 
     cdef void remove(self, Py_ssize_t position) noexcept nogil:
         self.forest.remove(position)
+
+
+cdef inline bint _is_novel(WildValues wild, Py_ssize_t slot, double value) noexcept nogil:
+    return wild.is_wild(slot, value) and wild.n_wild(slot) < RECURRING

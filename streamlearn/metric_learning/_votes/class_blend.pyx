@@ -178,7 +178,7 @@ cdef class ClassBlend(Blend):
         if self.linear.n_classes:
             self.linear.standardize(query.placed, ballot.inputs)
             self.linear.score(ballot.inputs, ballot.linear_scores)
-            self.forest.predict(query.given, query.horizon, ballot.cells, ballot.tree_scores)
+            self.ask_forest(query, query.horizon, ballot.cells, ballot.tree_scores)
         for k in range(self.linear.n_classes):
             ballot.evidence[k * N_KINDS + LINEAR] = ballot.linear_scores[k]
             ballot.evidence[k * N_KINDS + TREES] = ballot.tree_scores[k]
@@ -245,9 +245,7 @@ cdef class ClassBlend(Blend):
         if not self.linear.n_classes:
             return
         if self.delay:
-            self.forest.predict(
-                query.given, self.window.arrivals - 1, ballot.cells, ballot.tree_scores
-            )
+            self.ask_forest(query, self.window.arrivals - 1, ballot.cells, ballot.tree_scores)
         self.forest.typical_weight = self.window.weights[position] / self.newest_weight
         self.forest.add(position, ballot.tree_scores)
         self.forest.work()

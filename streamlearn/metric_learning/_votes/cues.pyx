@@ -5,7 +5,7 @@ neighbours' offsets from the query, the four cues of neighbour i are
 
     closeness  -log(d[i] / d[-1] + 0.1)
     recency    log(1 + 10 / its age in rows)
-    record     log((agreed + 1) / (met + 2)), over the neighbours it has had and been
+    record     log((agreed + 1) / (met + 2)), over the neighbours it has had and been; for classes
     novelty    -2 u[i] . mean(u) / mean(d²), which is low on the side where the others crowd
 
 `trust` follows AdaGrad on the Brier score, or for regression on the squared error. A target
@@ -196,6 +196,8 @@ cdef class CueVote(Vote):
             self.squares[cue] += slope * slope - self.squares[cue] / MEMORY
             step = RATE * slope / sqrt(1 + self.squares[cue])
             self.trust[cue] = max(0, min(self.trust[cue] + step, MOST_TRUST[cue]))
+        if self.classes is None:  # rare, large targets would earn a poor record, and be lost
+            self.trust[RECORD] = 0
 
     cdef void _pull_to_class(self, Ballot ballot, double label) noexcept nogil:
         """pulls[i] weights[i] = how fast twice the Brier score falls as i's score rises."""

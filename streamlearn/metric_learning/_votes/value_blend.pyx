@@ -130,7 +130,7 @@ cdef class ValueBlend(Blend):
             return ballot
         query.weighed = True
         ballot.n = self.weigh(query, ballot.weights)
-        self.forest.predict(query.given, query.horizon, <float*>(ballot + 1), &ballot.tree_score)
+        self.ask_forest(query, query.horizon, <float*>(ballot + 1), &ballot.tree_score)
         self._heed_sound_targets(query, ballot)
         ballot.answer = ballot.base
         if ballot.is_sound:
@@ -271,8 +271,8 @@ cdef class ValueBlend(Blend):
         cdef Ballot* ballot = <Ballot*>&query.ballot[0]
         self.errors[position] = self.newest_error
         if self.delay:
-            self.forest.predict(
-                query.given, self.window.arrivals - 1, <float*>(ballot + 1), &ballot.tree_score
+            self.ask_forest(
+                query, self.window.arrivals - 1, <float*>(ballot + 1), &ballot.tree_score
             )
         self.forest.typical_weight = self.window.weights[position] / self.newest_weight
         self.forest.add(position, &ballot.tree_score)

@@ -37,7 +37,9 @@ def learn_many(model, samples):
 
 def answer(model, x):
     """The model's most detailed answer."""
-    for verb in ("predict_proba_one", "predict_one", "transform_one"):
+    if hasattr(model, "search"):
+        return {rank: found.distance for rank, found in enumerate(model.search(x))}
+    for verb in ("predict_proba_one", "predict_one", "transform_one", "score_one"):
         try:
             call = getattr(model, verb)
         except AttributeError:

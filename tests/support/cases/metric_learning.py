@@ -9,6 +9,7 @@ def cases():
         case(m.MDML, classes, **window),
         case(m.MDML, classes, "low-rank", max_rank=3, n_components=2, **window),
         case(m.MDML, classes, "raw", adaptive=False, max_rank=None, eta=0.01, **window),
+        case(m.MDML, reals, "averaged", task="regression", average=True, **window),
         case(m.ITML, classes, **window),
         case(m.POLA, classes, **window),
         case(m.LMNN, classes, **window),
@@ -20,4 +21,6 @@ def cases():
         case(m.AdaptiveKNNClassifier, classes, **window),
         case(m.AdaptiveKNNClassifier, classes, "late", label_delay=5, **window),
         case(m.AdaptiveKNNRegressor, reals, **window),
+        case(m.SimilarityIndex, classes, capacity=40),
+        case(m.KNNAnomalyDetector, classes, n_neighbors=8, **window),
     ]
