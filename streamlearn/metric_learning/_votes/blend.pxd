@@ -8,13 +8,13 @@ from streamlearn.metric_learning._votes.vote cimport Vote
 cdef enum:
     VOTERS = 64
 
-# The weightings of the neighbours. The first seven reach about 1, 2, 4 ... 64 of them.
+# The weightings of the neighbours. The first four reach about 1, 4, 16 and 64 of them.
 cdef enum:
-    N_REACHES = 7
-    COPIES = 7
-    LATEST = 8
-    RECENT = 9
-    N_WEIGHTINGS = 10
+    N_REACHES = 4
+    COPIES = 4
+    LATEST = 5
+    RECENT = 6
+    N_WEIGHTINGS = 7
 
 ctypedef double Weighting[N_WEIGHTINGS]
 
@@ -28,4 +28,5 @@ cdef class Blend(Vote):
         self, Query query, int64_t horizon, float* cells, double* out
     ) noexcept nogil
     cdef Py_ssize_t weigh(self, Query query, Weighting* weights) noexcept nogil
+    cdef double nearness(self, Query query, Py_ssize_t i) noexcept nogil
     cdef object shares(self, Py_ssize_t n, const Weighting* weights, const double* trust)

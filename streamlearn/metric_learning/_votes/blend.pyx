@@ -1,8 +1,8 @@
-"""What the two adaptive votes share: ten ways to weigh the neighbours, and a forest.
+"""What the two adaptive votes share: seven ways to weigh the neighbours, and a forest.
 
 With i a neighbour's rank from 0, d its distance and a its age in rows, the weightings are
 
-    exp(-1.5 i / k), for k = 1, 2, 4 ... 64    in place of a choice of k
+    exp(-1.5 i / k), for k = 1, 4, 16, 64      in place of a choice of k
     0.05 / ((d / the 16th's)^4 + 0.01)         near copies
     exp(-i / 16) / a                           the latest similar rows
     exp(-i / 16 - a / 200)                     recent ones
@@ -27,7 +27,7 @@ cdef double COPY = 0.01
 cdef double RECURRING = 10  # wild values of one feature, after which the trees may know them
 
 cdef double[VOTERS][N_REACHES] BY_RANK = np.exp(
-    -1.5 * np.arange(VOTERS)[:, None] / 2.0 ** np.arange(N_REACHES)
+    -1.5 * np.arange(VOTERS)[:, None] / 4.0 ** np.arange(N_REACHES)
 ).tolist()
 cdef double[VOTERS] BY_RANK_FOR_AGE = np.exp(-np.arange(VOTERS) / 16).tolist()
 
@@ -60,22 +60,23 @@ cdef class Blend(Vote):
         """Weigh the nearest rows in each way, and return how many there are."""
         cdef Py_ssize_t i, e, n = self.search.nearest(query, VOTERS)
         cdef double age, nearness, total = 0, given
-        cdef double yardstick = query.squares[min(YARDSTICK, n - 1)] if n else 0
         for i in range(n):
             total += self.window.weights[query.listed[i]]
         for i in range(n):
             given = self.window.weights[query.listed[i]] / total * n
             age = query.horizon - self.window.stamps[query.listed[i]]
-            if yardstick > 0:
-                nearness = query.squares[i] / yardstick
-            else:
-                nearness = 1e9 * (query.squares[i] > 0)
+            nearness = self.nearness(query, i)
             for e in range(N_REACHES):
                 weights[i][e] = given * BY_RANK[i][e]
             weights[i][COPIES] = given * 0.05 / (nearness * nearness + COPY)
             weights[i][LATEST] = given * BY_RANK_FOR_AGE[i] / age
             weights[i][RECENT] = given * BY_RANK_FOR_AGE[i] * exp(-min(age / RECENT_ROWS, 50))
         return n
+
+    cdef double nearness(self, Query query, Py_ssize_t i) noexcept nogil:
+        """A listed row's squared distance, over that of the yardstick."""
+        cdef double yardstick = query.squares[min(YARDSTICK, query.n_listed - 1)]
+        return query.squares[i] / yardstick if yardstick > 0 else 1e9 * (query.squares[i] > 0)
 
     cdef object shares(self, Py_ssize_t n, const Weighting* weights, const double* trust):
         """Each row's part in the weightings, as they are trusted. A negative part is none."""

@@ -1,9 +1,9 @@
 """Class probabilities as softmax(evidence @ mix), where `mix` minimises the log loss online.
 
 Each kind of evidence gives every class a score. That of a weighting of the neighbours is
-log(its weight on the class + 0.1 the class's frequency + 0.01). The other three are the log of
-that frequency, and the scores of a linear model and of the forest. All classes share `mix`, so a
-new class costs nothing.
+log(its weight on the class + 0.1 the class's frequency + 0.01). The others are minus the log of
+the squared distance to the class's nearest row, the log of that frequency, and the scores of a
+linear model, a discriminant and the forest. All classes share `mix`, so a new class costs nothing.
 """
 
 cimport cython
@@ -27,6 +27,7 @@ from streamlearn.metric_learning._votes.blend cimport (
     Blend,
     Weighting,
 )
+from streamlearn.metric_learning._votes.discriminant cimport Discriminant
 from streamlearn.metric_learning._votes.newton cimport Newton
 from streamlearn.metric_learning._votes.softmax cimport Softmax
 from streamlearn.metric_learning._votes.vote cimport Vote
@@ -36,23 +37,23 @@ import numpy as np
 from streamlearn._core.arrays import capacity_for, grown
 
 cdef enum:
-    FREQUENCY = N_WEIGHTINGS
-    LINEAR, TREES, N_KINDS
+    NEAREST = N_WEIGHTINGS
+    FREQUENCY, LINEAR, DISCRIMINANT, TREES, N_KINDS
 
 KINDS = {
-    "nearest rows": range(N_REACHES),
+    "nearest rows": [*range(N_REACHES), NEAREST],
     "near copies": [COPIES],
     "recent rows": [LATEST, RECENT],
     "class frequency": [FREQUENCY],
-    "linear model": [LINEAR],
+    "linear models": [LINEAR, DISCRIMINANT],
     "trees": [TREES],
 }
 
 # The mix at the start, its variance then, and the variance that it gains a row.
-cdef double FIRST_VOTE = 0.07
+cdef double FIRST_VOTE = 0.1
 cdef double FIRST_LINEAR = 0.1
 cdef double FIRST_TREES = 0.3
-cdef double DOUBT = 0.05
+cdef double DOUBT = 0.2
 cdef double DRIFT = 2e-6
 
 cdef double FREQUENCY_MEMORY = 1000  # rows
@@ -61,6 +62,7 @@ cdef Py_ssize_t MOST_MODELLED = 256  # classes; with more, only the neighbours a
 cdef Py_ssize_t RARE = 32  # rows
 cdef double SMOOTH = 0.1
 cdef double FLOOR = 0.01
+cdef double TOUCHING = 0.05, FARTHEST = 1000  # bounds on a squared distance, over the yardstick's
 cdef double RIDGE = 2  # on the trees' leaves
 
 
@@ -71,12 +73,14 @@ cdef struct Ballot:
     double* tree_scores
     double* linear_scores
     double* inputs
+    double* whitened
     float* cells
 
 
 @cython.final
 cdef class ClassBlend(Blend):
     cdef Softmax linear
+    cdef Discriminant discriminant
     cdef double[::1] frequencies  # by class: its weight among recent rows
     cdef int64_t[::1] counts  # and its rows in the window
     cdef double newest_weight
@@ -84,11 +88,11 @@ cdef class ClassBlend(Blend):
 
     def __init__(self, Py_ssize_t delay, uint64_t seed):
         Blend.__init__(self, delay, seed)
-        start = [FIRST_VOTE] * N_WEIGHTINGS + [0, FIRST_LINEAR, FIRST_TREES]
+        start = [FIRST_VOTE] * FREQUENCY + [0, FIRST_LINEAR, FIRST_LINEAR, FIRST_TREES]
         self.mix = Newton(start, DOUBT, DRIFT)
         self.forest = ClassForest(RIDGE, delay, seed)
         self.frequencies, self.counts = np.zeros(0), np.zeros(0, np.int64)
-        self.random = ~seed
+        self.discriminant, self.random = Discriminant(), ~seed
 
     cdef Vote twin(self):
         return ClassBlend(self.delay, self.seed)
@@ -104,11 +108,12 @@ cdef class ClassBlend(Blend):
             self.counts = grown(self.counts, capacity_for(n_classes))
             self.frequencies = frequencies
         self.linear.reserve(min(n_classes, MOST_MODELLED))
+        self.discriminant.reserve(min(n_classes, MOST_MODELLED), self.linear.n_inputs - 1)
         return self.forest.reserve(min(n_classes, MOST_MODELLED))
 
     cdef Py_ssize_t ballot_size(self) noexcept:
         return (
-            VOTERS * N_WEIGHTINGS + (N_KINDS + 3) * self.counts.shape[0] + self.linear.n_inputs
+            VOTERS * N_WEIGHTINGS + (N_KINDS + 3) * self.counts.shape[0] + 2 * self.linear.n_inputs
             + self.forest.table.n_columns
         )
 
@@ -118,7 +123,7 @@ cdef class ClassBlend(Blend):
         cdef double* rest = evidence + N_KINDS * n
         return Ballot(
             <Weighting*>&query.ballot[0], evidence, rest, rest + n, rest + 2 * n, rest + 3 * n,
-            <float*>(rest + 3 * n + self.linear.n_inputs),
+            rest + 3 * n + self.linear.n_inputs, <float*>(rest + 3 * n + 2 * self.linear.n_inputs),
         )
 
     # Answering
@@ -155,13 +160,15 @@ cdef class ClassBlend(Blend):
     cdef void _count_votes(self, Query query, Ballot ballot) noexcept nogil:
         cdef Py_ssize_t i, k, e, n_classes = self.classes.width
         cdef double* scores
-        cdef double total = 1, frequency, pad, unheard
+        cdef double total = 1, frequency, pad, unheard, nearness = 1
         for i in range(n_classes * N_KINDS):
             ballot.evidence[i] = 0
         for i in range(self.weigh(query, ballot.weights)):
             scores = ballot.evidence + <Py_ssize_t>self.window.targets[query.listed[i]] * N_KINDS
             for e in range(N_WEIGHTINGS):
                 scores[e] += ballot.weights[i][e]
+            nearness = min(self.nearness(query, i) + TOUCHING, FARTHEST)
+            scores[NEAREST] = scores[NEAREST] or nearness
         for k in range(n_classes):
             total += self.frequencies[k]
         for k in range(n_classes):
@@ -171,16 +178,21 @@ cdef class ClassBlend(Blend):
             unheard = log(pad)
             for e in range(N_WEIGHTINGS):
                 scores[e] = log(scores[e] + pad) if scores[e] else unheard
-            scores[FREQUENCY] = log(frequency)
+            scores[NEAREST] = -log(scores[NEAREST] or nearness)
+            scores[FREQUENCY] = 0 if self.delay else log(frequency)  # it is never out of date
 
     cdef void _ask_models(self, Query query, Ballot ballot) noexcept nogil:
         cdef Py_ssize_t k
         if self.linear.n_classes:
             self.linear.standardize(query.placed, ballot.inputs)
             self.linear.score(ballot.inputs, ballot.linear_scores)
+            self.discriminant.whiten(ballot.inputs + 1, ballot.whitened)
             self.ask_forest(query, query.horizon, ballot.cells, ballot.tree_scores)
         for k in range(self.linear.n_classes):
             ballot.evidence[k * N_KINDS + LINEAR] = ballot.linear_scores[k]
+            ballot.evidence[k * N_KINDS + DISCRIMINANT] = self.discriminant.score(
+                ballot.whitened, k
+            )
             ballot.evidence[k * N_KINDS + TREES] = ballot.tree_scores[k]
 
     cdef object explain(self, Query query):
@@ -215,9 +227,10 @@ cdef class ClassBlend(Blend):
         self.newest_weight = weight
         if self.linear.n_classes and not self.delay:
             self.linear.step(ballot.inputs, ballot.linear_scores, label, weight)
+            self.discriminant.step(ballot.whitened, label, weight)
 
     cdef void _follow_classes(self) noexcept nogil:
-        self.linear.n_classes = self.forest.n_outputs = (
+        self.linear.n_classes = self.discriminant.n_classes = self.forest.n_outputs = (
             self.classes.width if self.classes.width <= MOST_MODELLED else 0
         )
 
@@ -240,7 +253,6 @@ cdef class ClassBlend(Blend):
 
     cdef void add(self, Query query, Py_ssize_t position) noexcept nogil:
         cdef Ballot ballot = self._ballot(query)
-        cdef int _
         self.counts[<Py_ssize_t>self.window.targets[position]] += 1
         if not self.linear.n_classes:
             return
@@ -249,21 +261,24 @@ cdef class ClassBlend(Blend):
         self.forest.typical_weight = self.window.weights[position] / self.newest_weight
         self.forest.add(position, ballot.tree_scores)
         self.forest.work()
-        for _ in range(1 + (self.delay > 0)):
-            self._rehearse(query, below(&self.random, self.window.extent))
+        self._rehearse(query, below(&self.random, self.window.extent), False)
+        if self.delay:  # in place of the newest row, which a prediction would not have had
+            self._rehearse(query, below(&self.random, self.window.extent), True)
 
-    cdef void _rehearse(self, Query query, Py_ssize_t position) noexcept nogil:
-        """Let the linear model learn from a stored row."""
+    cdef void _rehearse(self, Query query, Py_ssize_t position, bint both) noexcept nogil:
+        """Let the linear model, or both it and the discriminant, learn from a stored row."""
         cdef Ballot ballot = self._ballot(query)
+        cdef Py_ssize_t label = <Py_ssize_t>self.window.targets[position]
+        cdef double weight = self.window.weights[position] / self.forest.typical_weight
         cdef Row row
         if self.window.holds(position) and self.window.age(position) > self.delay:
             row = self.search.metric.fill(self.window.row(position), query.work, 1)
             self.linear.standardize(self.search.metric.place(row, query.work, 1), ballot.inputs)
             self.linear.score(ballot.inputs, ballot.linear_scores)
-            self.linear.step(
-                ballot.inputs, ballot.linear_scores, <Py_ssize_t>self.window.targets[position],
-                self.window.weights[position] / self.forest.typical_weight,
-            )
+            self.linear.step(ballot.inputs, ballot.linear_scores, label, weight)
+            if both:
+                self.discriminant.whiten(ballot.inputs + 1, ballot.whitened)
+                self.discriminant.step(ballot.whitened, label, weight)
 
     cdef void remove(self, Py_ssize_t position) noexcept nogil:
         self.counts[<Py_ssize_t>self.window.targets[position]] -= 1
@@ -287,9 +302,9 @@ cdef class ClassBlend(Blend):
     # Copies
 
     cdef int take_over(self, list parts, list origins) except -1:
-        """The two models are fitted again, to the rows that were kept."""
+        """The three models are fitted again, to the rows that were kept."""
         cdef ClassBlend part
-        cdef Py_ssize_t k, ours, _
+        cdef Py_ssize_t k, ours, step
         cdef Query query = self.search.new_query()
         self.mix.average([part.mix for part in parts], [range(N_KINDS)] * len(parts))
         for part in parts:
@@ -303,8 +318,8 @@ cdef class ClassBlend(Blend):
         if self.linear.n_classes:
             with nogil:
                 self.forest.regrow()
-                for _ in range(2 * self.window.count):
-                    self._rehearse(query, below(&self.random, self.window.extent))
+                for step in range(2 * self.window.count):
+                    self._rehearse(query, below(&self.random, self.window.extent), step % 2)
         return 0
 
     cdef int _count_rows(self) except -1:
@@ -319,6 +334,7 @@ cdef class ClassBlend(Blend):
             "frequencies": np.asarray(self.frequencies)[:self.classes.width].copy(),
             "random": np.array([self.random], np.uint64),
             "linear": self.linear.dump() if self.linear.n_classes else None,
+            "discriminant": self.discriminant.dump() if self.linear.n_classes else None,
             "forest": self.forest.dump() if self.linear.n_classes else None,
         }
 
@@ -330,5 +346,6 @@ cdef class ClassBlend(Blend):
         self._count_rows()
         if self.linear.n_classes:
             self.linear.load(fields.section("linear"))
+            self.discriminant.load(fields.section("discriminant"))
             self.forest.load(fields.section("forest"))
         return 0

@@ -44,8 +44,8 @@ cdef enum:
 cdef enum:
     TREES = N_READINGS * N_WEIGHTINGS
     N_KINDS
-    BASE = 3  # the weighting whose mean the others are measured from
-    WIDE = 5  # the one for the slope and the expected error
+    BASE = 2  # the weighting whose mean the others are measured from
+    WIDE = 3  # the one for the slope and the expected error
     QUORUM = 5  # if this many nearest targets are all wild, they are right for their region
 
 cdef double ERROR_MEMORY = 200  # rows
