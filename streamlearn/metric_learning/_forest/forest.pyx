@@ -19,6 +19,7 @@ from libc.stdint cimport int64_t, uint64_t
 from streamlearn._core.features cimport FeatureIndex
 from streamlearn._core.random cimport below, mix, uniform
 from streamlearn._core.rows cimport Row
+from streamlearn._core.simd cimport sl_prefetch
 from streamlearn.metric_learning._forest.grower cimport MOST_OFFERS, MOST_SAMPLED, Grower
 from streamlearn.metric_learning._forest.table cimport Table
 from streamlearn.metric_learning._forest.trees cimport (
@@ -26,7 +27,7 @@ from streamlearn.metric_learning._forest.trees cimport (
     LEAVES,
     SPAN,
     Test,
-    sl_add_leaf,
+    sl_add_leaves,
     sl_add_tree,
     sl_importances,
     sl_leaf,
@@ -41,6 +42,10 @@ from streamlearn._core.arrays import grown
 
 cdef enum:
     OFFER, SPLIT, FIT, APPLY
+cdef enum:
+    LONGEST_RING = 1024
+
+ctypedef const float* Leaf
 
 cdef Py_ssize_t MEMORY = 64  # trees
 cdef Py_ssize_t RING = 256  # trees; the oldest has 2% of its first weight
@@ -89,18 +94,18 @@ cdef class Forest:
 
     cdef void predict(self, Row row, int64_t horizon, float* cells, double* out) noexcept nogil:
         """The scores by the trees that had been finished at that time. `cells` is scratch."""
-        cdef Py_ssize_t _, k, tree = self.n_trees % self.ring
-        cdef double weight = 1
+        cdef Py_ssize_t _, n = 0, tree = self.n_trees % self.ring
+        cdef Leaf[LONGEST_RING] leaves
         cdef int leaf
         self.table.write(row, horizon, cells, 1)
-        for k in range(self.n_outputs):
-            out[k] = 0
         for _ in range(min(self.n_trees, self.ring - 1)):
             tree = tree - 1 if tree else self.ring - 1
             if self.finished_at[tree] <= horizon:
                 leaf = sl_leaf(<Test*>&self.tests[tree, 0, 0], cells, 1)
-                sl_add_leaf(self.n_outputs, weight, &self.values[tree, leaf, 0], out)
-                weight *= self.keep
+                leaves[n] = &self.values[tree, leaf, 0]
+                sl_prefetch(leaves[n])  # the scan has just pushed it out of the cache
+                n += 1
+        sl_add_leaves(n, self.n_outputs, leaves, self.keep, out)
 
     cdef void add(self, Py_ssize_t position, const double* scores) noexcept nogil:
         """The window has taken a row, for which `predict` gives these scores."""
@@ -164,7 +169,7 @@ cdef class Forest:
         self.table.load(fields.section("table"))
         self.random = fields.array("random", (1,), np.uint64)[0]
         self.typical_weight = fields.real("typical_weight", 5e-324)
-        _make_ring(self, fields.integer("ring", 2, 10_000), fields.real("keep", 0, 1))
+        _make_ring(self, fields.integer("ring", 2, LONGEST_RING), fields.real("keep", 0, 1))
         self.n_trees = fields.integer("n_trees")
         self.stage = fields.integer("stage", OFFER, APPLY)
         self.cursor = fields.integer(

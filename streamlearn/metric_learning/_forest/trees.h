@@ -48,10 +48,22 @@ SL_KERNEL void sl_add_tree(ptrdiff_t n, const int *leaves, const float *values, 
         scores[i] = keep * scores[i] + values[leaves[i] * stride];
 }
 
-/* out += weight * values */
-SL_INLINE void sl_add_leaf(ptrdiff_t n, double weight, const float *values, double *out)
+/* out = the sum of leaves[i] * keep^i, over leaves of n values */
+SL_KERNEL void sl_add_leaves(ptrdiff_t count, ptrdiff_t n, const float **leaves, double keep,
+                             double *out)
 {
-    SL_SIMD for (ptrdiff_t k = 0; k < n; k++) out[k] += weight * values[k];
+    double weight = 1;
+    memset(out, 0, n * sizeof *out);
+    if (n <= 2) { /* in registers */
+        double first = 0, last = 0;
+        for (ptrdiff_t i = 0; n && i < count; i++, weight *= keep)
+            first += weight * leaves[i][0], last += weight * leaves[i][n - 1];
+        if (n) out[0] = first, out[n - 1] = last;
+        return;
+    }
+    for (ptrdiff_t i = 0; i < count; i++, weight *= keep) {
+        SL_SIMD for (ptrdiff_t k = 0; k < n; k++) out[k] += weight * leaves[i][k];
+    }
 }
 
 /* Add each row's slope and curvature to the pair of sums of its leaf. */

@@ -18,7 +18,9 @@ cdef extern from "streamlearn/metric_learning/_forest/trees.h" nogil:
     void sl_add_tree(
         Py_ssize_t n, const int* leaves, const float* values, int stride, float keep, float* scores
     ) noexcept
-    void sl_add_leaf(Py_ssize_t n, double weight, const float* values, double* out) noexcept
+    void sl_add_leaves(
+        Py_ssize_t count, Py_ssize_t n, const float** leaves, double keep, double* out
+    ) noexcept
     void sl_sum_by_leaf(
         Py_ssize_t n, const int* leaves, const float* slopes, const float* curvatures, double* sums
     ) noexcept

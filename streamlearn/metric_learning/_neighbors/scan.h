@@ -1,5 +1,6 @@
 /* Distances from one query to a window of points, and the choice of the nearest.
- * Points lie side by side in blocks, so that each SIMD lane works on one. */
+ * Points lie side by side in blocks, so that each SIMD lane works on one.
+ * Where a function takes `rows`, distance i is that of row rows[i]; or with NULL, of row i. */
 #ifndef STREAMLEARN_SCAN_H
 #define STREAMLEARN_SCAN_H
 
@@ -50,8 +51,13 @@ SL_KERNEL void sl_distances(ptrdiff_t n, ptrdiff_t count, const float *points, c
 
 /* Copy the distances, with infinity wherever (target == label) differs from `same`. */
 SL_KERNEL void sl_mask(ptrdiff_t count, const float *distances, const double *targets,
-                       double label, int same, float *out)
+                       const int *rows, double label, int same, float *out)
 {
+    if (rows) {
+        for (ptrdiff_t i = 0; i < count; i++)
+            out[i] = (targets[rows[i]] == label) == same ? distances[i] : INFINITY;
+        return;
+    }
     SL_SIMD for (ptrdiff_t i = 0; i < count; i++) {
         const float distance = distances[i];
         out[i] = (targets[i] == label) == same ? distance : INFINITY;
@@ -59,9 +65,14 @@ SL_KERNEL void sl_mask(ptrdiff_t count, const float *distances, const double *ta
     for (ptrdiff_t i = count; i % SL_BLOCK; i++) out[i] = INFINITY;
 }
 
-SL_KERNEL void sl_hide_recent(ptrdiff_t count, const int64_t *stamps, int64_t horizon,
-                              float *distances)
+SL_KERNEL void sl_hide_recent(ptrdiff_t count, const int64_t *stamps, const int *rows,
+                              int64_t horizon, float *distances)
 {
+    if (rows) {
+        for (ptrdiff_t i = 0; i < count; i++)
+            distances[i] = stamps[rows[i]] < horizon ? distances[i] : INFINITY;
+        return;
+    }
     SL_SIMD for (ptrdiff_t i = 0; i < count; i++)
         distances[i] = stamps[i] < horizon ? distances[i] : INFINITY;
 }
@@ -155,11 +166,14 @@ SL_INLINE void sl_order(ptrdiff_t n, int64_t *keys, const int *positions, ptrdif
 /* List up to k positions by distance, the newer of two equals first; return how many.
  * `positions` has room for count + 1, and `keys` for twice that. */
 SL_KERNEL ptrdiff_t sl_nearest(ptrdiff_t count, const float *distances, const int64_t *stamps,
-                               int64_t now, ptrdiff_t k, int *positions, int64_t *keys, int *found)
+                               const int *rows, int64_t now, ptrdiff_t k, int *positions,
+                               int64_t *keys, int *found)
 {
     ptrdiff_t n = sl_candidates(count, distances, k, positions);
-    for (ptrdiff_t i = 0; i < n; i++)
-        keys[i] = sl_key(distances[positions[i]], now - stamps[positions[i]]);
+    for (ptrdiff_t i = 0; i < n; i++) {
+        const int row = rows ? rows[positions[i]] : positions[i];
+        keys[i] = sl_key(distances[positions[i]], now - stamps[row]);
+    }
     if (n > k + SL_BLOCK) {
         const int64_t bound = sl_bound(n, keys, k);
         ptrdiff_t kept = 0;

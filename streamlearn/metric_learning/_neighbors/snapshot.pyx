@@ -2,11 +2,13 @@
 
 Dense rows are multiplied by the root of M. Sparse rows stay sparse: only their few stored
 components are embedded, and the floor's part of a distance comes from the raw entries. A point
-depends on nothing but its row and the snapshot, so a file need not hold it.
+depends on nothing but its row and the snapshot, so a file need not hold it. Many dense
+points are seated in groups, which a file does hold.
 """
 
 cimport cython
 from libc.math cimport INFINITY, fabs, sqrt
+from libc.string cimport memcmp
 
 from streamlearn._core cimport simd
 from streamlearn._core.rows cimport Row
@@ -19,7 +21,14 @@ from streamlearn.metric_learning._distance.metric cimport (
     Metric,
 )
 from streamlearn.metric_learning._distance.workspace cimport FILLED, Workspace
-from streamlearn.metric_learning._neighbors.window cimport ALWAYS_DENSE, SPARSE_BELOW, Window
+from streamlearn.metric_learning._neighbors.kernels cimport BLOCK
+from streamlearn.metric_learning._neighbors.partition cimport LARGE, Partition
+from streamlearn.metric_learning._neighbors.window cimport (
+    ALWAYS_DENSE,
+    NOWHERE,
+    SPARSE_BELOW,
+    Window,
+)
 
 import numpy as np
 
@@ -40,6 +49,7 @@ cdef extern from "streamlearn/metric_learning/_neighbors/embed.h" nogil:
         bint whole_block, float* points, float* scratch,
     ) noexcept
 
+cdef Py_ssize_t GROUPED_AT_ONCE = 8  # rows
 cdef double NEVER_ZERO = 30  # deviations from zero, past which a sparse feature is centred too
 
 
@@ -50,11 +60,11 @@ cdef class Snapshot:
         self.stand_ins = np.zeros((0, N_STAND_INS))
         self.shifts = self.scales = np.zeros(0)
         self.gains = self.vectors = self.points = self.remoteness = np.zeros(0, np.float32)
+        self.partition, self.is_plain = Partition(), np.zeros(0, np.uint8)
         self.reserve(0)
 
     cdef int reserve(self, Py_ssize_t n_entries) except -1:
-        cdef Py_ssize_t n = self.metric.spectrum.n, rank, height
-        cdef Py_ssize_t padded = (self.window.capacity() // BLOCK + 1) * BLOCK
+        cdef Py_ssize_t n = self.metric.spectrum.n, rank, height, padded
         if self.metric.width >= self.stand_ins.shape[0]:
             self.stand_ins = grown(self.stand_ins, capacity_for(self.metric.width), N_STAND_INS)
         if n >= self.scales.shape[0]:
@@ -63,16 +73,18 @@ cdef class Snapshot:
             self.shifts = grown(self.shifts, n)
             self.gains, self.vectors = grown(self.gains, rank), grown(self.vectors, n * rank)
             self.exact_vectors = np.zeros(n * rank)
-            self.scratch = np.zeros(n + rank * BLOCK, np.float32)
+            self.scratch = np.zeros(2 * n + rank * BLOCK, np.float32)
             self.scales = grown(self.scales, n)
         height = self.metric.spectrum.n
         if self.metric.keeps_sparse():  # more coordinates than this would choose the sparse layout
             n = SPARSE_BELOW * (self.window.n_entries + n_entries) // max(self.window.count, 1)
             height = min(height, max(n, <Py_ssize_t>ALWAYS_DENSE, self.gains.shape[0]))
         height = max(height, self.height, 1)
+        padded = self.partition.reserve(self.window.capacity(), height)
         if height * padded > self.points.shape[0]:
             self.points = grown(self.points, (height + height // 8) * padded)
         if padded > self.remoteness.shape[0]:
+            self.is_plain = grown(self.is_plain, padded)
             self.remoteness = grown(self.remoteness, padded, fill=INFINITY)
         return 0
 
@@ -84,9 +96,7 @@ cdef class Snapshot:
         self.width, self.n, self.rank = self.metric.width, n, rank
         self.taken_at, self.inherited = self.window.arrivals, False
         self.sparse = self.metric.keeps_sparse() and self.window.is_sparse(n)
-        if self.height != (rank if self.sparse else n):
-            self.height = rank if self.sparse else n
-            self.points[:] = 0  # or a row could outlive its removal, in the old layout
+        _lay_out(self, rank if self.sparse else n)
         self.metric.write_stand_ins(&self.stand_ins[0, 0])
         for j in range(n):
             spread = self.metric.spread(j)
@@ -106,6 +116,7 @@ cdef class Snapshot:
         self.metric.spectrum.write_vectors(&self.exact_vectors[0])
         for j in range(n * rank):
             self.vectors[j] = self.exact_vectors[j]
+        _seed_groups(self)
 
     cdef Row place(self, Py_ssize_t position, Workspace work) noexcept nogil:
         """A stored row, filled as the metric would have filled it at the time."""
@@ -124,8 +135,14 @@ cdef class Snapshot:
         row.values = values
         return self.metric.place(row, work, 1)
 
-    cdef void embed_block(self, Py_ssize_t first) noexcept nogil:
+    cdef Py_ssize_t embed_next(self, Py_ssize_t first) noexcept nogil:
+        """Embed a few rows from this position on, and return the position after them."""
         cdef Py_ssize_t position
+        if self.partition.n_groups:
+            for position in range(first, min(first + GROUPED_AT_ONCE, self.window.extent)):
+                if self.window.holds(position) and self.seat(position) == NOWHERE:
+                    _enrol(self, position, NOWHERE, False)
+            return first + GROUPED_AT_ONCE
         _write_origin(self, self.point(first), BLOCK)
         for position in range(first, first + BLOCK):
             if position < self.window.extent and self.window.holds(position):
@@ -133,17 +150,27 @@ cdef class Snapshot:
             else:
                 self.remoteness[position] = INFINITY
         _apply_root(self, first, True)
+        return first + BLOCK
 
     cdef void embed_row(self, Py_ssize_t position) noexcept nogil:
+        if self.partition.n_groups:
+            _enrol(self, position, NOWHERE, False)
+            return
         _write_origin(self, self.point(position), 1)
         _write_row(self, position)
         _apply_root(self, position, False)
 
     cdef void clear_row(self, Py_ssize_t position) noexcept nogil:
-        cdef Py_ssize_t j
+        cdef Py_ssize_t j, seat = self.seat(position), vacated = seat
+        if seat == NOWHERE:
+            return
+        if self.partition.n_groups:
+            vacated = self.partition.unseat(position, self.point(seat))
         for j in range(self.height):
-            self.point(position)[j * BLOCK] = 0
-        self.remoteness[position] = INFINITY
+            self.point(seat)[j * BLOCK] = self.point(vacated)[j * BLOCK]
+            self.point(vacated)[j * BLOCK] = 0
+        self.remoteness[seat] = self.remoteness[vacated]
+        self.remoteness[vacated] = INFINITY
 
     cdef Py_ssize_t embed_query(
         self, Row placed, float* entries, float* components, float* out
@@ -158,7 +185,7 @@ cdef class Snapshot:
             sl_combine(placed.nnz, placed.slots, entries, &self.vectors[0], self.rank, out)
             return placed.nnz
         for k in range(self.n):
-            entries[k] = self.standard(k, 0)
+            entries[k] = _origin(self, k)
         for k in range(placed.nnz):
             entries[placed.slots[k]] = self.standard(placed.slots[k], placed.values[k])
         sl_combine(self.n, NULL, entries, &self.vectors[0], self.rank, components)
@@ -179,10 +206,11 @@ cdef class Snapshot:
             "gains": np.array(self.gains[:self.rank]),
             "vectors": np.array(self.vectors[:self.n * self.rank]),
             "points": _columns(self) if self.inherited else None,
+            "partition": self.partition.dump(self.window.extent),
         }
 
     cdef int load(self, fields) except -1:
-        cdef Py_ssize_t first
+        cdef Py_ssize_t first = 0
         self.sparse = fields.flag("sparse")
         fields.require(self.metric.keeps_sparse() or not self.sparse, "sparse", "cannot be set")
         self.taken_at = fields.integer("taken_at", 0, self.window.arrivals)
@@ -205,11 +233,62 @@ cdef class Snapshot:
             fields.require(len(stand_ins) <= self.metric.width, "stand_ins", "are too many")
             self.width = len(stand_ins)
             np.asarray(self.stand_ins)[:self.width] = stand_ins
-        for first in range(0, self.window.extent, BLOCK):
-            self.embed_block(first)
+        if fields.version > 1 and fields.raw("partition") is not None:
+            fields.require(not self.sparse, "partition", "needs dense points")
+            return _regroup(self, fields.section("partition"))
+        while first < self.window.extent:
+            first = self.embed_next(first)
         if fields.raw("points") is not None:
             _inherit(self, fields.array("points", (self.height, self.window.extent), np.float32))
         return 0
+
+
+cdef void _lay_out(Snapshot snapshot, Py_ssize_t height) noexcept nogil:
+    cdef Py_ssize_t n_grouped = 0 if snapshot.sparse else snapshot.window.count
+    cdef bint regroups = snapshot.partition.n_groups or n_grouped > LARGE
+    if regroups:
+        snapshot.partition.reset(n_grouped, height)
+        snapshot.remoteness[:] = INFINITY
+    if regroups or height != snapshot.height:
+        snapshot.height = height
+        snapshot.points[:] = 0  # or a row could outlive its removal, in the old layout
+
+
+cdef void _seed_groups(Snapshot snapshot) noexcept nogil:
+    """From rows that are spread through the window, which may be sorted."""
+    cdef Py_ssize_t i, position, n_seeds = snapshot.partition.n_groups // 2
+    for i in range(n_seeds):
+        position = i * snapshot.window.extent // n_seeds
+        if snapshot.window.holds(position):
+            _enrol(snapshot, position, NOWHERE, True)
+
+
+cdef void _enrol(
+    Snapshot snapshot, Py_ssize_t position, Py_ssize_t group, bint is_seed
+) noexcept nogil:
+    """Embed a row, and seat it in this group, or else in the one that the partition chooses."""
+    cdef Row placed = snapshot.place(position, snapshot.metric.work)
+    cdef float* point = &snapshot.scratch[0]
+    cdef Py_ssize_t j, n = snapshot.n
+    snapshot.embed_query(placed, point + n, point + 2 * n, point)
+    if group == NOWHERE:
+        group = snapshot.partition.admit(point, is_seed)
+    snapshot.partition.seat(position, group)
+    snapshot.remoteness[snapshot.seat(position)] = snapshot.metric.remoteness(placed)
+    cdef float* out = snapshot.point(snapshot.seat(position))
+    for j in range(n):
+        out[j * BLOCK] = point[j]
+
+
+cdef int _regroup(Snapshot snapshot, fields) except -1:
+    cdef Py_ssize_t position, extent = snapshot.window.extent
+    cdef const int[::1] groups = snapshot.partition.load(fields, snapshot.height, extent)
+    snapshot.reserve(0)
+    for position in range(extent):
+        if groups[position] != NOWHERE:
+            fields.require(snapshot.window.holds(position), "groups", "hold a row that has left")
+            _enrol(snapshot, position, groups[position], False)
+    return 0
 
 
 cdef inline double _origin(Snapshot snapshot, Py_ssize_t j) noexcept nogil:
@@ -236,10 +315,23 @@ cdef inline void _write_row(Snapshot snapshot, Py_ssize_t position) noexcept nog
         snapshot.embed_query(placed, &snapshot.scratch[0], NULL, components)
         for i in range(snapshot.rank):
             out[i * BLOCK] = components[i]
+        snapshot.remoteness[position] += snapshot.floor * _square(snapshot, placed)
+        snapshot.is_plain[position] = 0 == memcmp(
+            placed.values, snapshot.window.row(position).values, placed.nnz * sizeof(double)
+        )
         return
     for i in range(placed.nnz):
         if placed.slots[i] < snapshot.n:
             out[placed.slots[i] * BLOCK] = snapshot.standard(placed.slots[i], placed.values[i])
+
+
+cdef inline double _square(Snapshot snapshot, Row placed) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double total = 0
+    for i in range(placed.nnz):
+        if placed.slots[i] < snapshot.n:
+            total += snapshot.standard(placed.slots[i], placed.values[i]) ** 2
+    return total
 
 
 cdef inline void _apply_root(
