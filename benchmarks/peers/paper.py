@@ -66,12 +66,16 @@ class Split:
 Method = Callable[[Split, int], Floats]
 
 
-def from_pairs(learner: Any, split: Split, seed: int) -> Floats:
+def learned_from_pairs(learner: Any, split: Split, seed: int) -> Any:
     U = np.concatenate(split.differences).reshape(-1, split.X.shape[1])
     order = np.random.default_rng(seed).permutation(len(U))
     model = learner.clone()
     model.learn_pairs(U[order], np.zeros_like(U), order < len(U) // 2)
-    return model.matrix
+    return model
+
+
+def from_pairs(learner: Any, split: Split, seed: int) -> Floats:
+    return learned_from_pairs(learner, split, seed).matrix
 
 
 def from_rows(learner: Any, split: Split, seed: int) -> Floats:
