@@ -27,7 +27,7 @@ cdef class BitModels:
         cdef double[::1] bits = np.zeros(n_bits)
         self.form.resized(self.form.width, n_bits)
         self.form.loss, self.decoder, self.bits = decoder, decoder, bits
-        self.form.haste = 0
+        self.form.haste, self.form.learns_haste = 1, False
         self.form.pace, self.form.curvature = PACE / n_bits ** 0.5, CURVATURE * n_bits
         return 0
 

@@ -8,7 +8,7 @@ cdef class GradientForm(Form):
     cdef readonly FTRL table
     cdef readonly FTRL intercepts
     cdef readonly Standardizer standardizer
-    cdef bint regression, standardize, automatic, adaptive, self_paced
+    cdef bint regression, standardize, automatic, adaptive, self_paced, learns_haste
     cdef double pace, curvature, level
     cdef double haste, caution, slopes
     cdef double length, noise, gain
@@ -22,6 +22,6 @@ cdef class GradientForm(Form):
     cdef void _observe(self, const double* y, double weight) noexcept nogil
     cdef double _gauge(self, double* variance) noexcept nogil
     cdef double _factor(self, Py_ssize_t slot) noexcept nogil
-    cdef double _stretch(self, Py_ssize_t width) noexcept nogil
+    cdef void _revise_haste(self, double weight) noexcept nogil
     cdef void _revise_caution(self, Row placed, double weight) noexcept nogil
-    cdef void _pace(self, Py_ssize_t width) noexcept nogil
+    cdef void _pace(self) noexcept nogil

@@ -29,6 +29,7 @@ class Summary(NamedTuple):
     caution: float = 1.0
     slopes: float = 0.0
     gain: float = 1.0
+    haste: float = 1.0
 
 
 class Handover(NamedTuple):

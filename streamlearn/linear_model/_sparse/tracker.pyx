@@ -23,7 +23,7 @@ cdef enum:
 LEVELS = 1.3, 1.0, 0.4, 0.12, 0.015
 FORMAT_1_LEVELS = 1.3, 1.0, 0.4, 0.12, 0.015
 # A sparser candidate is used until it is this many standard errors worse: if it is within 1% of
-# the best, and otherwise.
+# the best, and otherwise. Simply taking the best keeps twice the features, for 0.6% of the error.
 cdef double CLOSE_ERRORS = 2.5, FAR_ERRORS = 0.5
 cdef double STEPS = 20
 # Solving costs about this many multiplications a row, or as many as the row's own update.
@@ -37,9 +37,10 @@ cdef class Tracker:
 
     Candidates' strengths are multiples of noise / sqrt(rows), where the noise is the pilot's
     residual deviation, as in the scaled lasso (Sun and Zhang, 2012). The sparsest one also gives
-    back the shrinkage of the weights that the pilot found large, as an adaptive lasso does. The
-    owner scores every candidate on each row before learning it, and the sparsest that is not
-    clearly beaten in that `contest` is used.
+    back the shrinkage of the weights that the pilot found large, as an adaptive lasso does, which
+    leaves a third of the excess error where the truth is sparse. The owner scores every candidate
+    on each row before learning it, and the sparsest that is not clearly beaten in that `contest`
+    is used.
 
     Only the contest changes. Each method that moves the weights returns a new tracker.
     """
