@@ -31,10 +31,15 @@ lint: build $(VENV)/.lint $(VENV)/.test
 
 bench: build $(VENV)/.bench
 	$(BIN)/asv machine --yes > /dev/null
-	ASV_PYTHONPATH=$(CURDIR) $(BIN)/asv run --python=same --show-stderr $(ASV)
+	$(BIN)/asv run --python=same --show-stderr $(ASV)
 
-peers: build $(VENV)/.peers
-	$(BIN)/python -m benchmarks.peers $(PEERS)
+peers: build $(VENV)/.peers $(VENV)/moa
+	MOA_PYTHON=$(VENV)/moa/bin/python $(BIN)/python -m benchmarks.peers $(PEERS)
+
+# MOA's jar, and the bridge to Java. capymoa's other needs clash with ours.
+$(VENV)/moa: | $(BIN)/python
+	$(PYTHON) -m venv $@
+	$@/bin/python -m pip install --quiet --no-deps capymoa jpype1 packaging
 
 build: $(VENV)/.build
 	$(BIN)/python setup.py --quiet build_ext --inplace

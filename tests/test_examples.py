@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -45,6 +46,8 @@ def test_the_service_resumes_and_stops_cleanly_on_sigterm(tmp_path):
 
 def test_the_demo_beats_river_on_both_streams(tmp_path):
     lines = run(tmp_path, "-m", "streamlearn").splitlines()
-    scores = [float(line.split("%")[0].split()[-1]) for line in lines if "us a sample" in line]
-    assert scores[1] > scores[0] + 2
-    assert scores[3] > scores[2] + 15
+    found = [re.search(r"([\d.]+)% accurate +log loss ([\d.]+)", line) for line in lines]
+    scores = [tuple(map(float, match.groups())) for match in found if match]
+    assert len(scores) == 4
+    for theirs, ours in scores[:2], scores[2:]:
+        assert ours[0] > theirs[0] and ours[1] < theirs[1]

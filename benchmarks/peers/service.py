@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.peers._measure import show, timed
+from benchmarks.stalls import STALLING, step_times
 from streamlearn._core.lock import Lock
 from tests.support import processes, stops
 from tests.support.learners import CASES, answer, learn, learn_many
@@ -94,10 +95,17 @@ def costs() -> Iterator[list[Any]]:
         yield [name, step, 100 * lock / step, 100 * mutex / step]
 
 
+def stalls() -> Iterator[list[Any]]:
+    for name in STALLING:
+        times = 1e3 * step_times(name)
+        yield [name, times.mean(), np.quantile(times, 0.999), times.max()]
+
+
 def main() -> None:
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of the odd streams
         header = ["Learner", "Batch", "`learn_many`", "Answering"]
         show("Another thread's longest wait, and the whole call, ms", header, waits())
         header = ["Learner", "`learn_one`, µs", "Our lock, %", "A `threading.Lock`, %"]
         show("The lock's share of a step", header, costs())
+        show("`learn_one`, ms", ["Case", "Mean", "99.9th percentile", "Longest"], stalls())
     show("Stops and forks", ["Event", "Times", "Whole afterwards"], survivals())

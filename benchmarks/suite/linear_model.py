@@ -2,7 +2,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import sparse_data
+from benchmarks import sparse_data, stalls
 from streamlearn import linear_model
 from streamlearn.penalties import L1, GroupLasso, MultiTask
 
@@ -83,3 +83,14 @@ class Solvers:
 
     def track_objective(self, method: str) -> float:
         return self.model.clone(include_attributes=True).solve(method).objective
+
+
+class Stalls:
+    params = tuple(stalls.STALLING)
+    param_names = ("case",)
+    timeout = 600
+
+    def track_tail(self, name: str) -> float:
+        return 1e3 * float(np.quantile(stalls.step_times(name), 0.999))
+
+    track_tail.unit = "ms"  # type: ignore[attr-defined]

@@ -61,3 +61,31 @@ class Regressor(_TestThenTrain):
         self.model = ml.KNNRegressor()
         self.rows, values = _stream(features)
         self.targets = values.tolist()
+
+
+def _learner(name: str) -> Any:
+    if not hasattr(ml, name):
+        raise NotImplementedError("asv skips a learner that this version does not have")
+    return getattr(ml, name)
+
+
+class Adaptive(_TestThenTrain):
+    params = ("Classifier", "Regressor")
+    param_names = ("task",)
+
+    def setup(self, task: str) -> None:
+        self.model = _learner(f"AdaptiveKNN{task}")()
+        self.rows, values = _stream(20)
+        self.targets = (values > 0 if task == "Classifier" else values).tolist()
+
+
+class LargeStore:
+    def setup(self) -> None:
+        rng = np.random.default_rng(0)
+        X = rng.normal(size=(50, 32))[rng.integers(50, size=40_200)] + rng.normal(size=(40_200, 32))
+        self.index, self.queries = _learner("SimilarityIndex")("euclidean"), X[:200]
+        self.index.add_many(X[200:])
+
+    def time_search(self) -> None:
+        for x in self.queries:
+            self.index.search(x, 10)

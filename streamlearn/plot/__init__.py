@@ -2,6 +2,7 @@
 
 from streamlearn.plot._linear import curves, path, weights
 from streamlearn.plot._metric import embedding, importances, spectrum
+from streamlearn.plot._reliability import reliability
 from streamlearn.plot._topics import top_words, topic_shares
 
 __all__ = [
@@ -9,6 +10,7 @@ __all__ = [
     "embedding",
     "importances",
     "path",
+    "reliability",
     "spectrum",
     "top_words",
     "topic_shares",
