@@ -44,4 +44,10 @@ def show(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> No
 def _cell(value: Any) -> str:
     if not isinstance(value, float):
         return str(value)
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    return (
+        f"{value:,.0f}"
+        if abs(value) >= 1000
+        else f"{value:.4g}"
+        if abs(value) >= 10
+        else f"{value:.3g}"
+    )
