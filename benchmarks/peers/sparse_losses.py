@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from river import linear_model as river_models
+from river import optim, preprocessing
 from skglm import Lasso
 from sklearn import linear_model, metrics
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks import data
+from benchmarks import data, sparse_data
 from benchmarks.peers._measure import progressive, show, timed
 from benchmarks.peers.rows import CLASSES, encoded
 from streamlearn import penalties
@@ -142,6 +144,27 @@ def hashed_pairs() -> Iterator[list[Any]]:
         yield [name, log_loss(shares, list(model.intercept), y[7500:].to_numpy())]
 
 
+def speeds() -> Iterator[list[Any]]:
+    """The errors are those of the last 5,000 rows, each predicted before it was learned."""
+    X, y, clean, _ = sparse_data.mixed_units(0)
+    counts, rows = np.random.default_rng(0).poisson(np.exp(clean / 5)), sparse_data.rows(X)
+    losses, absolute = optim.losses, metrics.mean_absolute_error
+    for name, targets, theirs, error in (
+        ("huber", y, losses.Huber(1.0), absolute),
+        ("quantile", y, losses.Quantile(0.5), absolute),
+        ("poisson", counts, losses.Poisson(), absolute),
+        ("logistic", y > 5, None, metrics.zero_one_loss),
+    ):
+        peer, ours = river_models.LogisticRegression(optim.SGD(0.01)), SparseClassifier()
+        if theirs is not None:
+            peer = river_models.LinearRegression(optim.SGD(0.001), theirs)
+            ours = SparseRegressor(loss=name)
+        samples = list(zip(rows, targets.tolist(), strict=True))
+        runs = [progressive(m, samples) for m in (preprocessing.StandardScaler() | peer, ours)]
+        errors = [error(targets[-5000:], predictions[-5000:]) for predictions, _ in runs]
+        yield [name, *errors, runs[0][1], runs[1][1], runs[0][1] / runs[1][1]]
+
+
 def main() -> None:
     warnings.simplefilter("ignore")
     show("Log loss", ["Set", "Batch", "One pass", "Ratio"], classifiers())
@@ -149,4 +172,6 @@ def main() -> None:
     show("Counts and quantiles", header, counts_and_quantiles())
     show("70 rows by 7,000 columns", ["Solver", "Objective over the best", "ms"], wide())
     show("RMSE by memory", ["Stream", "No forgetting", "Best fixed", "Auto", "Ratio"], drift())
+    header = ["Loss", "river's error", "Ours", "river, µs", "Ours, µs", "Ratio"]
+    show("Predict and learn, 100 inputs", header, speeds())
     show("FTRL on adult, hashed", ["Features", "Log loss"], hashed_pairs())

@@ -161,8 +161,13 @@ cdef class WildValues:
     cdef Row tamed_into(self, Row row, int* slots, double* values) noexcept nogil:
         """The same in a reader's own memory, which is used only if the row has wild values."""
         cdef Py_ssize_t i
+        cdef const Hull* hulls = _hull(self, 0)
+        cdef const Hull* hull
         row = _with_wild_zeros(self, row, slots, values)
         for i in range(row.nnz):
+            hull = hulls + row.slots[i]
+            if hull.least <= row.values[i] <= hull.most:
+                continue
             if self.is_wild(row.slots[i], row.values[i]):
                 _blank(&row, i, values)
         return row

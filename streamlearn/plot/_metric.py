@@ -9,7 +9,6 @@ from river import compose
 from streamlearn._core import frames, params
 from streamlearn.plot._axes import axes
 
-
 _IN_LEGEND = 10  # the commonest classes; there are as many colours
 
 

@@ -32,7 +32,7 @@ import numpy as np
 from streamlearn._core.arrays import grown
 
 
-cdef Py_ssize_t SNAPSHOT_EVERY = 64  # rows, at the least
+cdef Py_ssize_t SNAPSHOT_EVERY = 128  # rows, at the least
 cdef Py_ssize_t ROWS_A_BLOCK = 16_384  # a step embeds one block for each so many rows in the window
 
 cdef enum:

@@ -69,7 +69,7 @@ cdef class Blend(Vote):
             for e in range(N_REACHES):
                 weights[i][e] = given * BY_RANK[i][e]
             weights[i][COPIES] = given * 0.05 / (nearness * nearness + COPY)
-            weights[i][LATEST] = given * BY_RANK_FOR_AGE[i] / age
+            weights[i][LATEST] = given * BY_RANK_FOR_AGE[i] * (1 + self.delay) / (age + self.delay)
             weights[i][RECENT] = given * BY_RANK_FOR_AGE[i] * exp(-min(age / RECENT_ROWS, 50))
         return n
 

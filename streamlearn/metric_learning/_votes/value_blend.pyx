@@ -51,7 +51,7 @@ cdef enum:
 cdef double ERROR_MEMORY = 200  # rows
 cdef double LARGEST_MISS = 4  # typical errors
 cdef double LONGEST_MOVE = 3  # deviations of the target
-cdef double SHRINK = 0.1
+cdef double SHRINK = 0.02  # of the typical error, which even a neighbourhood with none may have
 cdef int ONLY_TARGET = 0
 cdef double RIDGE = 8  # on the trees' leaves
 
