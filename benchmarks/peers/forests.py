@@ -61,7 +61,7 @@ def streamed(model: Any, X: pd.DataFrame, y: pd.Series) -> Score:
 
 
 def write_arff(X: pd.DataFrame, codes: Any, path: Path) -> None:
-    table, lines = X.assign(label=codes), ["@relation rows"]
+    table, lines = X.copy().assign(label=codes), ["@relation rows"]
     for j, column in enumerate(table):
         kind = "numeric"
         if column == "label" or column in text_columns(X):

@@ -1,6 +1,6 @@
 """Attachment on UD English EWT, with punctuation counted, from gold tags and from our own.
 
-`parsing` gives accuracy after learning the whole treebank, and takes about ten minutes.
+`parsing` gives accuracy after learning the whole treebank, and takes about five minutes.
 """
 
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ def rows() -> Iterator[list[Any]]:
     predicted = retagged(X, test)
     for order in (1, 2):
         parser = DependencyParser(order, labelled=True)
-        for passes in (1, 2, 3):
+        for passes in (1, 2):
             parser.learn_many(X, y)
             scores = attachment(parser, test, truth) + attachment(parser, predicted, truth)
             yield [order, passes, *scores]

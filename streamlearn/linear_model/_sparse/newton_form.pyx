@@ -232,7 +232,8 @@ cdef class NewtonForm(CovarianceForm):
 
     def publish(self, Tracker tracker, local):
         """Start to predict with a new tracker's weights."""
-        cdef Py_ssize_t waiting = min(tracker.wait(local.problem, self.holds_every_row), HELD)
+        cdef Py_ssize_t waiting = tracker.wait(local.problem, self.holds_every_row)
+        waiting = min(2 * waiting if self.count > HELD else waiting, HELD)  # a fit costs more here
         weights = self.raw_weights(tracker, local.gains)
         buffers = (
             local.intercepts(weights[:, :, :self.width]), np.zeros((waiting, self.fresh.shape[1])),

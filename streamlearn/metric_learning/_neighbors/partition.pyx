@@ -20,7 +20,7 @@ cdef double COST_MEMORY = 1000  # points
 # A query scans every group that costs at most SLACK times as much as those with its FEW nearest
 # points. In many dimensions that is its whole cluster. In few, it takes more groups until it has
 # FEWEST points, and SURPLUS for each that is wanted.
-cdef double SLACK = 1.25
+cdef double SLACK = 1.6
 cdef Py_ssize_t FEW = 100, FEWEST = 2000, SURPLUS = 16
 
 
