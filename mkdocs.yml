@@ -21,6 +21,8 @@ plugins:
 nav:
   - index.md
   - input.md
+  - neighbours.md
+  - memory.md
   - metric-learning.md
   - sparse-models.md
   - topics.md
@@ -34,7 +36,9 @@ nav:
   - Benchmarks:
       - benchmarks.md
       - benchmarks/neighbours.md
+      - benchmarks/memory.md
       - benchmarks/metrics.md
+      - benchmarks/rows.md
       - benchmarks/sparse-models.md
       - benchmarks/topics.md
       - benchmarks/structured.md

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from streamlearn.persist import load, save
 
 __all__ = ["load", "progress", "save"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _SUBMODULES = (
     "checks",

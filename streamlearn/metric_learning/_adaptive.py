@@ -52,9 +52,9 @@ class AdaptiveKNNClassifier(_Adaptive, _Classifier):
     """The first model to try on a table: calibrated probabilities, with no scaler and no tuning.
 
     It finds the 64 nearest stored rows under a distance that it learns as they arrive. Several
-    kinds of evidence then give each class c a score f[c]: votes of about 1, 2, 4 ... 64 of those
-    rows, votes that favour near copies and recent rows, the class's frequency, a linear model, and
-    boosted trees that are fitted to the stored rows. The answer is
+    kinds of evidence then give each class c a score f[c]: votes of about 1, 4, 16 and 64 of those
+    rows, votes that favour near copies and recent rows, the class's frequency, two linear models,
+    and boosted trees that are fitted to the stored rows. The answer is
 
         p = softmax(f w),  with the w that minimises the sum of -log p[true class]
 
