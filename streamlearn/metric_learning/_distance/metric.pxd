@@ -5,7 +5,7 @@ from streamlearn._core.rows cimport Row
 from streamlearn.metric_learning._distance.odds cimport PairOdds
 from streamlearn.metric_learning._distance.rehearsal cimport Rehearsal
 from streamlearn.metric_learning._distance.rules cimport Rule
-from streamlearn.metric_learning._distance.scales cimport FeatureScales
+from streamlearn.metric_learning._distance.scales cimport FeatureScales, Kinds
 from streamlearn.metric_learning._distance.scatter cimport Scatter
 from streamlearn.metric_learning._distance.spectrum cimport Spectrum
 from streamlearn.metric_learning._distance.workspace cimport Workspace
@@ -66,9 +66,10 @@ cdef class Metric:
     cdef void learn_pair(self, Row x, Row z, double y) noexcept nogil
     cdef void learn_triplet(self, Row anchor, Row positive, Row negative) noexcept nogil
     cdef void contrast(
-        self, const Row* differences, int n_near, int n_far, double weight
+        self, const Row* differences, int n_near, int n_far, double weight, Kinds kinds
     ) noexcept nogil
     cdef bint wants_survey(self) noexcept nogil
+    cdef void weigh_categories(self, Row u, bint similar, double weight) noexcept nogil
     cdef void survey(self, Row u, bint similar, double weight, bint calibrates) noexcept nogil
     cdef void count_sample(self) noexcept nogil
     cdef void level(self) noexcept nogil

@@ -10,7 +10,7 @@ from streamlearn.metric_learning._distance.divergences cimport Divergence
 from streamlearn.metric_learning._distance.odds cimport PairOdds
 from streamlearn.metric_learning._distance.rehearsal cimport Rehearsal
 from streamlearn.metric_learning._distance.rules cimport Rule
-from streamlearn.metric_learning._distance.scales cimport FeatureScales
+from streamlearn.metric_learning._distance.scales cimport ALL_KINDS, CATEGORIES, FeatureScales, Kinds
 from streamlearn.metric_learning._distance.scatter cimport WIDEST_SCATTER, Scatter
 from streamlearn.metric_learning._distance.spectrum cimport Spectrum
 from streamlearn.metric_learning._distance.workspace cimport (
@@ -271,13 +271,16 @@ cdef class Metric:
         for i in range(2):
             self.odds.count(i == 0)
             self.odds.record(_square(self, differences[i], self.work), i == 0)
-        self.contrast(differences, 1, 1, 1)
+        self.contrast(differences, 1, 1, 1, ALL_KINDS)
         self.count_sample()
 
     cdef void contrast(
-        self, const Row* differences, int n_near, int n_far, double weight
+        self, const Row* differences, int n_near, int n_far, double weight, Kinds kinds
     ) noexcept nogil:
-        """Learn from a point's differences to similar points, followed by dissimilar ones."""
+        """Learn from a point's differences to similar points, followed by dissimilar ones.
+
+        They count towards the relevance of these kinds of feature.
+        """
         cdef int i
         if self.scatter is not None:
             self.survey(differences[self.samples % n_near], True, weight, False)
@@ -288,7 +291,7 @@ cdef class Metric:
         if self.weighs_features:
             for i in range(n_near + n_far):
                 self.scales.weigh(
-                    differences[i], i < n_near, weight / (n_near if i < n_near else n_far)
+                    differences[i], i < n_near, weight / (n_near if i < n_near else n_far), kinds
                 )
             for i in range(n_near + n_far):
                 if i == 0 or differences[0].nnz < self.spectrum.n:
@@ -301,6 +304,15 @@ cdef class Metric:
             or self.samples < SURVEY_ALL
             or self.samples % SURVEY_EVERY == 0
         )
+
+    cdef void weigh_categories(self, Row u, bint similar, double weight) noexcept nogil:
+        """Count a surveyed pair towards relevance.
+
+        Neighbours cannot judge a category: once it is heavy they all share it, so even a coin flip
+        would seem to keep the classes apart.
+        """
+        if self.weighs_features:
+            self.scales.weigh(u, similar, weight, CATEGORIES)
 
     cdef void survey(self, Row u, bint similar, double weight, bint calibrates) noexcept nogil:
         """Count a pair into the choice of components and into the odds, without a step."""
@@ -472,7 +484,7 @@ cdef void _average_in(Metric metric) noexcept nogil:
 cdef void _step(Metric metric, Row u, bint similar) noexcept nogil:
     metric.rule.pair(metric.iterate, u, 1 if similar else -1)
     if metric.weighs_features and metric.odds.counts[not similar]:  # relevance needs both kinds
-        metric.scales.weigh(u, similar, metric.scales.balance(similar))
+        metric.scales.weigh(u, similar, metric.scales.balance(similar), ALL_KINDS)
         metric.scales.revise(u)
 
 

@@ -7,6 +7,12 @@ from streamlearn._core.standardizer cimport Standardizer
 from streamlearn._core.wild cimport WildValues
 
 
+cdef enum Kinds:  # of feature
+    NUMBERS = 1
+    CATEGORIES = 2
+    ALL_KINDS = 3
+
+
 cdef struct Evidence:
     double near  # the summed gaps within similar pairs
     double far  # and within dissimilar ones
@@ -34,7 +40,7 @@ cdef class FeatureScales:
     cdef int reserve(self, Py_ssize_t width) except -1
     cdef int forget(self, slots) except -1
     cdef void observe(self, Row row) noexcept nogil
-    cdef void weigh(self, Row u, bint similar, double weight) noexcept nogil
+    cdef void weigh(self, Row u, bint similar, double weight, Kinds kinds) noexcept nogil
     cdef void revise(self, Row u) noexcept nogil
     cdef double balance(self, bint similar) noexcept nogil
     cdef int average(self, list others, list alignments) except -1

@@ -4,7 +4,8 @@ The unit is the standard deviation, widened for a feature that is mostly zero: o
 word would outweigh every common one. The relevance compares a feature's gaps in dissimilar and
 in similar pairs, as Relief does (Kira and Rendell, 1992). With n numbers to estimate and not n^2,
 it finds noise columns long before the matrix can, and it has no step size to go wrong. The values
-of a column of categories share one relevance.
+of a column of categories share one relevance, which a stream of labelled rows takes from random
+pairs.
 """
 
 cimport cython
@@ -88,12 +89,14 @@ cdef class FeatureScales:
         for i in range(row.width if self.rows <= YOUNG else 0):
             _rescale(self, i)
 
-    cdef void weigh(self, Row u, bint similar, double weight) noexcept nogil:
-        """Count the gaps of a scaled difference as evidence."""
+    cdef void weigh(self, Row u, bint similar, double weight, Kinds kinds) noexcept nogil:
+        """Count the gaps of a scaled difference as evidence for these kinds of feature."""
         cdef Py_ssize_t i
         cdef Evidence* gaps
         cdef double gap, kept = 1 - weight / GAP_MEMORY
         for i in range(u.nnz):
+            if not kinds & (NUMBERS if self.index.column_ids[u.slots[i]] < 0 else CATEGORIES):
+                continue
             gaps = _evidence(self, u.slots[i])
             gap = weight * min(fabs(u.values[i]) / self.feature(u.slots[i]).relevance, WIDEST_GAP)
             gaps.near = kept * gaps.near + (gap if similar else 0)

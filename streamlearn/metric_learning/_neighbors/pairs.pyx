@@ -6,6 +6,7 @@ from libc.stdint cimport uint64_t
 from streamlearn._core.random cimport below, mix
 from streamlearn._core.rows cimport Row
 from streamlearn.metric_learning._distance.metric cimport Metric
+from streamlearn.metric_learning._distance.scales cimport NUMBERS
 from streamlearn.metric_learning._distance.rules cimport MOST_NEIGHBORS
 from streamlearn.metric_learning._distance.workspace cimport Workspace
 from streamlearn.metric_learning._neighbors.search cimport (
@@ -42,7 +43,7 @@ cdef void teach_metric(
             differences[i] = _difference(
                 search.metric, query.placed, search.window.row(found[i]), query.work, i
             )
-        search.metric.contrast(differences, n_near, n_far, weight)
+        search.metric.contrast(differences, n_near, n_far, weight, NUMBERS)
 
 
 cdef inline Row _difference(
@@ -106,6 +107,8 @@ cdef void _survey(
         if partners[similar] != NOWHERE:
             u = _difference(metric, query.placed, window.row(partners[similar]), query.work, 0)
             metric.survey(u, similar, weight, by_class)
+            if partners[not similar] != NOWHERE:
+                metric.weigh_categories(u, similar, weight)
 
 
 cdef int _split_by_target(Search search, Query query, double target, int* found) noexcept nogil:
