@@ -25,7 +25,9 @@ def against_the_forest() -> Figure:
     speeds = {name: row[1] / row[0] for name, row in table("Microseconds a row").items()}
     figure, names = Figure(figsize=(8, 4.6), layout="constrained"), sorted(gains, key=gains.get)
     titles = {"Points of accuracy above MOA's 100 trees": gains, "Times as fast": speeds}
-    for panel, (title, found) in zip(figure.subplots(1, 2, sharey=True), titles.items(), strict=True):
+    for panel, (title, found) in zip(
+        figure.subplots(1, 2, sharey=True), titles.items(), strict=True
+    ):
         panel.barh(names, [found[name] for name in names])
         panel.set_title(title)
     return figure

@@ -10,7 +10,12 @@ from streamlearn.metric_learning._distance.divergences cimport Divergence
 from streamlearn.metric_learning._distance.odds cimport PairOdds
 from streamlearn.metric_learning._distance.rehearsal cimport Rehearsal
 from streamlearn.metric_learning._distance.rules cimport Rule
-from streamlearn.metric_learning._distance.scales cimport ALL_KINDS, CATEGORIES, FeatureScales, Kinds
+from streamlearn.metric_learning._distance.scales cimport (
+    ALL_KINDS,
+    CATEGORIES,
+    FeatureScales,
+    Kinds,
+)
 from streamlearn.metric_learning._distance.scatter cimport WIDEST_SCATTER, Scatter
 from streamlearn.metric_learning._distance.spectrum cimport Spectrum
 from streamlearn.metric_learning._distance.workspace cimport (
