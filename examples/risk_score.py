@@ -36,14 +36,26 @@ def made_up_loans(n: int = 4000) -> io.StringIO:
     return io.StringIO(loans.to_csv(index=False))
 
 
+def read_table(file: str | io.StringIO, label: str, risky: str) -> pd.DataFrame:
+    missing = ["", "NA", "N/A", "NaN"]  # not "None", which is often a category
+    table = pd.read_csv(file, dtype={label: str}, keep_default_na=False, na_values=missing)
+    if label not in table:
+        sys.exit(f"no column is called {label!r}; split at commas, line 1 gives {list(table)}")
+    if risky not in (labels := set(table[label].dropna())):
+        sys.exit(f"no row has the label {risky!r}; the labels include {sorted(labels)[:5]}")
+    for column in table.columns.drop(label):  # one odd cell makes pandas read all as text
+        cells = table[column].dropna()
+        odd = cells[pd.to_numeric(cells, errors="coerce").isna()]
+        if 0 < len(odd) < len(cells):
+            sys.exit(f"row {odd.index[0]} has {odd.iloc[0]!r} among the numbers of {column!r}")
+    return table.dropna(subset=label)
+
+
 def main() -> None:
     if len(sys.argv) not in (1, 4):
         sys.exit(__doc__)
     file, label, risky = sys.argv[1:] or (made_up_loans(), "outcome", "default")
-    table = pd.read_csv(file, dtype={label: str}, keep_default_na=False, na_values=[""])
-    if label not in table or risky not in set(table[label]):
-        sys.exit(f"no row has {risky!r} in a column {label!r}; the columns are {list(table)}")
-    table = table.dropna(subset=label)
+    table = read_table(file, label, risky)
     rows, outcomes = table.drop(columns=label).to_dict("records"), table[label].tolist()
 
     model = AdaptiveKNNClassifier(label_delay=DELAY)
