@@ -113,17 +113,18 @@ cdef class ClassBlend(Blend):
 
     cdef Py_ssize_t ballot_size(self) noexcept:
         return (
-            VOTERS * N_WEIGHTINGS + (N_KINDS + 3) * self.counts.shape[0] + 2 * self.linear.n_inputs
-            + self.forest.table.n_columns
+            VOTERS * N_WEIGHTINGS + (N_KINDS + 3) * self.counts.shape[0] + self.linear.n_inputs
+            + self.discriminant.n_inputs + self.forest.table.n_columns
         )
 
     cdef Ballot _ballot(self, Query query) noexcept nogil:
         cdef Py_ssize_t n = self.classes.width
         cdef double* evidence = &query.ballot[VOTERS * N_WEIGHTINGS]
         cdef double* rest = evidence + N_KINDS * n
+        cdef double* whitened = rest + 3 * n + self.linear.n_inputs
         return Ballot(
             <Weighting*>&query.ballot[0], evidence, rest, rest + n, rest + 2 * n, rest + 3 * n,
-            rest + 3 * n + self.linear.n_inputs, <float*>(rest + 3 * n + 2 * self.linear.n_inputs),
+            whitened, <float*>(whitened + self.discriminant.n_inputs),
         )
 
     # Answering

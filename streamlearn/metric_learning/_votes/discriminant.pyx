@@ -89,6 +89,7 @@ cdef class Discriminant:
         means = fields.array("means", (self.n_classes, None), low=-1e50, high=1e50)
         k, n = means.shape
         fields.require(n <= self.n_inputs, "means", "are too long")
+        self.n_inputs = n  # even an input that was never learned changes the density
         self.n_rows = fields.real("n_rows", 0, 1e50)
         np.asarray(self.whitener)[:n, :n] = fields.array("whitener", (n, n), low=-1e3, high=1e3)
         np.asarray(self.means)[:k, :n] = means
