@@ -89,3 +89,14 @@ class LargeStore:
     def time_search(self) -> None:
         for x in self.queries:
             self.index.search(x, 10)
+
+
+class Anomalies:
+    def setup(self) -> None:
+        self.detector, self.rows = _learner("KNNAnomalyDetector")(), _stream(20)[0]
+
+    def time_score_and_learn(self) -> None:
+        detector = self.detector.clone()
+        for x in self.rows:
+            detector.score_one(x)
+            detector.learn_one(x)
