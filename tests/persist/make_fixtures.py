@@ -10,8 +10,9 @@ from pathlib import Path
 import streamlearn
 from streamlearn import linear_model, metric_learning, topics
 from streamlearn._core.fields import FORMAT_VERSION
+from tests.support.cases.case import case
 from tests.support.learners import CASES, Case, answer
-from tests.support.streams import classes, documents
+from tests.support.streams import classes, documents, reals
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -26,6 +27,47 @@ def words(rng, i):
     """A few of several hundred features a row, so that the window is searched as sparse."""
     x, label = documents(rng, i)
     return x | {f"rare{rng.randrange(400)}": 1 for _ in range(4)}, label
+
+
+def with_categories(draw):
+    """Adds a column of text, an id, and a reading that is sometimes a fill value."""
+
+    def table_row(rng, i):
+        x, y = draw(rng, i)
+        pressure = -9999.0 if i % 50 == 45 else rng.gauss(1013, 8)
+        return x | {"plan": rng.choice("pqr"), "id": f"u{i}", "pressure": pressure}, y
+
+    return table_row
+
+
+def counts(rng, i):
+    x, y = reals(rng, i)
+    return x, float(round(abs(y)))
+
+
+def _long_cases():
+    """Models that have grown trees, refitted and filled their windows."""
+    m, linear = metric_learning, linear_model
+    auto, window = {"nominal_attributes": "auto"}, {"window_size": 150}
+    labelled, measured = with_categories(classes), with_categories(reals)
+    return [
+        case(m.AdaptiveKNNClassifier, labelled, "long", seed=1, **window),
+        case(m.AdaptiveKNNRegressor, measured, "long", seed=1, label_delay=3, **window),
+        case(m.KNNRegressor, measured, "long", seed=1, **auto, **window),
+        case(m.KNNAnomalyDetector, labelled, "long", n_neighbors=8, **auto, **window),
+        case(m.SimilarityIndex, labelled, "long", capacity=150, seed=1, **auto),
+        case(m.SimilarityIndex, words, "cosine-long", metric="cosine", capacity=150),
+        case(linear.SparseRegressor, measured, "long", **auto),
+        case(linear.SparseRegressor, reals, "drift-long", forgetting="auto"),
+        case(linear.SparseRegressor, reals, "exact-long", solver="covariance"),
+        case(linear.SparseRegressor, measured, "huber-long", loss="huber", **auto),
+        case(linear.SparseRegressor, counts, "poisson-long", loss="poisson"),
+        case(linear.SparseClassifier, labelled, "long", **auto),
+        case(linear.SparseClassifier, classes, "exact-long", solver="covariance"),
+        case(linear.SparseClassifier, words, "words-long"),
+        case(linear.AdditiveRegressor, measured, "long", n_splines=4, **auto),
+        case(linear.AdditiveRegressor, reals, "quantile-long", n_splines=4, loss="quantile"),
+    ]
 
 
 def _extra_cases():
@@ -46,7 +88,7 @@ def _extra_cases():
     ]
 
 
-STORED = CASES | {case.name: case for case in _extra_cases()}
+STORED = CASES | {case.name: case for case in _extra_cases() + _long_cases()}
 
 
 def stored_answers(path):
@@ -58,9 +100,8 @@ def write(case, path):
     if path.exists():
         model = streamlearn.load(path)
     else:
-        model = case.trained(120)
-        if not case.name.startswith("pipeline"):
-            streamlearn.save(model, path)
+        model = case.trained(700 if case.name.endswith("-long") else 120)
+        streamlearn.save(model, path)
         lines = [f"{(x, answer(model, x))!r}\n" for x, _ in case.stream(8, seed=1, start=30)]
         path.with_suffix(".txt").write_text("".join(lines), "utf-8")
     path.with_suffix(".pickle").write_bytes(pickle.dumps(model))
