@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-# Raised once between two releases, if any export changes. Each family converts its older states.
-FORMAT_VERSION = 2
+# Raised once between two releases, if any export changes. `persist` converts the older formats.
+FORMAT_VERSION = 3
 
 
 class Fields:

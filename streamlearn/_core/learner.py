@@ -3,6 +3,7 @@
 import copy
 import functools
 import html
+import importlib
 import inspect
 import sys
 from collections.abc import Callable
@@ -32,13 +33,12 @@ class Learner(base.Estimator):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        package, _, module = cls.__module__.partition(".")
-        if package != "streamlearn":
+        if not cls.__module__.startswith("streamlearn."):
             return
         if "__init__" in vars(cls):
             cls.__init__ = _noting_attributes(cls.__init__)  # type: ignore[method-assign]
         if not cls.__name__.startswith("_"):
-            Learner._registry[f"{module.partition('.')[0]}.{cls.__name__}"] = cls
+            Learner._registry[_public_name(cls)] = cls
 
     def _configure(self) -> None:
         """Copy the mutable parameters into the state."""
@@ -145,8 +145,14 @@ class Learner(base.Estimator):
         version = check_format(fields)
         # Format 1 holds the arguments of a user's subclass, and none of its attributes.
         builder = type(self) if version == 1 else _builder(type(self))
-        builder.__init__(self, **self._migrated_parameters(fields.raw("parameters"), version))
-        self._state.restore(fields.raw("state"), version)
+        parameters, state = fields.raw("parameters"), fields.raw("state")
+        if version < FORMAT_VERSION:
+            # By name, since `persist` stands above this module and only old models need it.
+            upgrades = importlib.import_module("streamlearn.persist._upgrades")
+            old = upgrades.upgraded(_public_name(_builder(type(self))), parameters, state, version)
+            parameters, state = old.parameters, old.state
+        builder.__init__(self, **self._migrated_parameters(parameters, version))
+        self._state.restore(state, version)
         vars(self).update(stored.get("attributes", {}))
 
     @property
@@ -177,6 +183,10 @@ def _noting_attributes(init: Callable[..., None]) -> Callable[..., None]:
         vars(self)["_built"] = self._built.union(vars(self).keys() - earlier)
 
     return noting
+
+
+def _public_name(cls: type) -> str:
+    return f"{cls.__module__.split('.')[1]}.{cls.__name__}"
 
 
 @functools.cache

@@ -1,14 +1,12 @@
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.index cimport NameIndex
+from streamlearn._core.part cimport Part
 from streamlearn._core.rows cimport Row, RowBlock
 from streamlearn._core.wild cimport WildValues
 
 
-cdef class State:
+cdef class State(Part):
     cdef object lock
-
-    cdef dict dump(self)
-    cdef int load(self, fields) except -1
 
 
 cdef class RowState(State):

@@ -4,10 +4,11 @@ from typing import Any
 from typing_extensions import disjoint_base
 
 from streamlearn._core.index import NameIndex
+from streamlearn._core.part import Part
 from streamlearn._core.wild import WildValues
 
 @disjoint_base
-class State:
+class State(Part):
     def export(self) -> dict[str, Any]: ...
     def restore(self, exported: dict[str, Any], version: int = ...) -> None: ...
 

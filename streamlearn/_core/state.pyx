@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t
 
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.features cimport FeatureIndex
+from streamlearn._core.part cimport Part
 from streamlearn._core.rows cimport Row, RowBlock
 from streamlearn._core.wild cimport WildValues
 
@@ -13,12 +14,13 @@ import numpy as np
 
 from streamlearn._core import notices
 from streamlearn._core.fields import FORMAT_VERSION, Fields
+from streamlearn._core.layout import Axis
 from streamlearn._core.lock import Lock
 
 cdef Py_ssize_t STALE = 2**31 - 1  # a count of evictions that makes a batch find its slots again
 
 
-cdef class State:
+cdef class State(Part):
     """All that a learner has learned. `def` methods take the lock, and `cdef` ones expect it.
 
     An exception can land wherever Python code runs or memory is allocated, and a signal handler
@@ -39,12 +41,6 @@ cdef class State:
         with self.lock:
             self.load(Fields(exported, version=version))
 
-    cdef dict dump(self):
-        raise NotImplementedError
-
-    cdef int load(self, fields) except -1:
-        raise NotImplementedError
-
 
 cdef class RowState(State):
     """A state that takes rows of named numbers.
@@ -63,6 +59,8 @@ cdef class RowState(State):
     A subclass that sets `grows_in_step` has a new run begun wherever the width changes.
     """
 
+    FIELDS = (Axis("slots", "features.width"),)
+
     def __init__(
         self, Py_ssize_t max_features, str refusal=None, nominal=None, bint tames=False, **reading
     ):
@@ -75,7 +73,7 @@ cdef class RowState(State):
 
     cdef int reserve(self, Py_ssize_t width) except -1:
         """Grow the buffers to hold at least this many slots."""
-        raise NotImplementedError
+        return self.grow("slots", width)
 
     cdef object usefulness(self):
         """An array with a score for each slot. The lowest are evicted first."""
@@ -86,21 +84,21 @@ cdef class RowState(State):
 
         It resets all of them, or raises and resets none.
         """
-        raise NotImplementedError
+        return self.clear("slots", slots)
 
-    cdef dict dump(self):
+    cpdef dict dump(self):
         wild = {} if self.wild is None else {"wild": self.wild.export(self.features.width)}
-        return {"features": self.features.export()} | wild
+        return {"features": self.features.export()} | wild | Part.dump(self)
 
-    cdef int load(self, fields) except -1:
+    cpdef int load(self, fields) except -1:
         self.features.restore(fields.section("features"))
         fields.require(self.features.width <= self.max_features, "features", "exceed their cap")
-        if self.wild is not None and fields.version > 1:
+        if self.wild is not None and "wild" in fields:
             self.wild.load(fields.section("wild"), self.features.width)
         elif self.wild is not None:
             self.wild.reserve(self.features.width)
         self.reserve(self.features.width)
-        return 0
+        return Part.load(self, fields)
 
     cdef int merge_reading(self, list others) except -1:
         """Take in what copies know of their features, whose names have been added here."""

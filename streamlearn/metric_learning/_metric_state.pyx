@@ -280,14 +280,14 @@ cdef class MetricState(RowState):
 
     # Exporting
 
-    cdef dict dump(self):
+    cpdef dict dump(self):
         is_used = self.pairing is not None and self.pairing.window.arrivals > 0
         return RowState.dump(self) | {
             "metric": self.metric.dump(),
             "pairing": self.pairing.dump() if is_used else None,
         }
 
-    cdef int load(self, fields) except -1:
+    cpdef int load(self, fields) except -1:
         if fields.version == 1:
             self.load_released_metric(fields)
             if fields.section("window").integer("arrivals"):

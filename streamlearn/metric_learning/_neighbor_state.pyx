@@ -136,10 +136,10 @@ cdef class NeighborState(State):
 
     # Exporting
 
-    cdef dict dump(self):
+    cpdef dict dump(self):
         return {"source": self.source.dump()} | self.neighborhood.dump()
 
-    cdef int load(self, fields) except -1:
+    cpdef int load(self, fields) except -1:
         if fields.version > 1:
             self.source.load(fields.section("source"))
             size = self.neighborhood.window.size

@@ -304,7 +304,7 @@ cdef class LabelState(RowState):
             self.pairs.merge(pairs)
             self.standardizer.merge(scales)
 
-    cdef dict dump(self):
+    cpdef dict dump(self):
         return RowState.dump(self) | {
             "labels": self.labels.export(),
             "standardizer": self.standardizer.dump(),
@@ -316,7 +316,7 @@ cdef class LabelState(RowState):
             "pairs": self.pairs.dump(),
         }
 
-    cdef int load(self, fields) except -1:
+    cpdef int load(self, fields) except -1:
         RowState.load(self, fields)
         self.labels.restore(fields.section("labels"))
         cdef Py_ssize_t n = self.labels.width

@@ -85,7 +85,7 @@ cdef class TopicState(CorpusState):
         self.roster.record_takeovers()
         return 0
 
-    cdef dict dump(self):
+    cpdef dict dump(self):
         exported = CorpusState.dump(self) | {
             "dictionary": self.dictionary.dump(self.features.width),
             "roster": self.roster.dump(),
@@ -96,7 +96,7 @@ cdef class TopicState(CorpusState):
             exported["head"] = self.head.dump()
         return exported
 
-    cdef int load(self, fields) except -1:
+    cpdef int load(self, fields) except -1:
         CorpusState.load(self, fields)
         self.dictionary.load(fields.section("dictionary"), self.features.width, len(self.labels))
         if self.head is not None:

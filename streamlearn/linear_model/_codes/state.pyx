@@ -269,7 +269,7 @@ cdef class CodeState(RowState):
         self.models, self.classes, self.count, self.warm_up = models, classes, count, None
         return self.merge_reading(others)
 
-    cdef dict dump(self):
+    cpdef dict dump(self):
         fields = RowState.dump(self) | {
             "classes": self.classes.names(),
             "seed": self.seed,
@@ -280,7 +280,7 @@ cdef class CodeState(RowState):
         fields |= self.models.dump() | {"book": self.book.copy(), "count": self.count}
         return fields | ({"next_code": 0} if self.warm_up is None else self.warm_up.dump())
 
-    cdef int load(self, fields) except -1:
+    cpdef int load(self, fields) except -1:
         RowState.load(self, fields)
         self.seed = fields.integer("seed", 0, 2**64 - 1)
         for label in fields.names("classes"):

@@ -405,7 +405,7 @@ cdef class LinearState(RowState):
                 theirs = [(other.error_bars, at[2]) for other, at in zip(others, placed)]
                 self.error_bars = ErrorBars.pooled(self.outputs.width, theirs)
 
-    cdef dict dump(self):
+    cpdef dict dump(self):
         dumped = RowState.dump(self) | self.rivals.dump()
         dumped |= {"outputs": self.outputs.export(), "n_rows": self.n_rows}
         if self.wild_targets is not None:
@@ -414,7 +414,7 @@ cdef class LinearState(RowState):
             dumped["error_bars"] = self.error_bars.dump(self.outputs.width)
         return dumped
 
-    cdef int load(self, fields) except -1:
+    cpdef int load(self, fields) except -1:
         RowState.load(self, fields)
         self.outputs.restore(fields.section("outputs"))
         fields.require(len(self.outputs) == self.outputs.width, "outputs", "leave gaps")

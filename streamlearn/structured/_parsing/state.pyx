@@ -214,10 +214,10 @@ cdef class ParserState(State):
             self.labels, self.label_keys = known, _keys_of(known)
             self.weights.merge([other.weights for other in others])
 
-    cdef dict dump(self):
+    cpdef dict dump(self):
         return {"weights": self.weights.dump(), "labels": list(self.labels)}
 
-    cdef int load(self, fields) except -1:
+    cpdef int load(self, fields) except -1:
         labels = [] if fields.version == 1 else fields.names("labels")
         fields.require(
             len(labels) <= MAX_LABELS and all([type(label) in (str, int) for label in labels]),

@@ -388,7 +388,7 @@ cdef class ChainState(State):
             if self.scout is not None:
                 self.scout.merge([other.scout for other in others])
 
-    cdef dict dump(self):
+    cpdef dict dump(self):
         scout = {} if self.scout is None else {"scout": self.scout.dump()}
         return self.weights.dump() | scout | {
             "features": self.features.export(),
@@ -397,7 +397,7 @@ cdef class ChainState(State):
             "reads_vectors": self.tokens.reads_vectors,
         }
 
-    cdef int load(self, fields) except -1:
+    cpdef int load(self, fields) except -1:
         labels = fields.names("labels")
         fields.require(len(labels) <= MAX_LABELS, "labels", "exceed their cap")
         self.features.restore(fields.section("features"))

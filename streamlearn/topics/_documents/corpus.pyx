@@ -26,10 +26,10 @@ cdef class CorpusState(RowState):
         self.numeric = numeric
         self.document = document
 
-    cdef dict dump(self):
+    cpdef dict dump(self):
         return RowState.dump(self) | {"labels": self.labels.names()}
 
-    cdef int load(self, fields) except -1:
+    cpdef int load(self, fields) except -1:
         self.labels = NameIndex()
         for label in fields.names("labels"):
             self.labels.add(label)

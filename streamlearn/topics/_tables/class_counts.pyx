@@ -70,13 +70,13 @@ cdef class ClassCounts(CorpusState):
         self.is_fitted = False
         return 0
 
-    cdef dict dump(self):
+    cpdef dict dump(self):
         return CorpusState.dump(self) | {
             "counts": np.array(self.counts[:self.features.width, :self.labels.width]),
             "n_documents": np.array(self.n_documents[:self.labels.width]),
         }
 
-    cdef int load(self, fields) except -1:
+    cpdef int load(self, fields) except -1:
         CorpusState.load(self, fields)
         n_words, n_classes = self.features.width, self.labels.width
         counts = fields.array("counts", (n_words, n_classes), low=0, high=LARGEST_COUNT)
