@@ -12,7 +12,8 @@ FAMILIES = ("metric_learning", "linear_model", "topics", "structured")
 LEVELS = {"_core": 0, "linalg": 1, "penalties": 2, "optim": 3, "inference": 4}
 LEVELS |= dict.fromkeys(FAMILIES, 5)
 TOP = 6  # everything that works on any learner
-SOURCES = [path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".pyx", ".pxd", ".h")]
+SUFFIXES = (".py", ".pyx", ".pxd", ".pxi", ".h")
+SOURCES = [path for path in PACKAGE.rglob("*") if path.suffix in SUFFIXES]
 
 
 def imported_parts(text):
@@ -35,5 +36,6 @@ def test_kernels_have_stubs_and_never_import_river():
     for path in SOURCES:
         if path.suffix == ".pyx":
             assert path.with_suffix(".pyi").exists(), path
+        if path.suffix in (".pyx", ".pxi"):
             code = path.read_text("utf-8")
             assert not re.search(r"^\s*(from|import) river", code, re.MULTILINE), path

@@ -12,13 +12,10 @@ from streamlearn._core import frames, params, values
 from streamlearn._core.batch import Batch
 from streamlearn._core.learner import Learner
 from streamlearn.topics import _merging
-from streamlearn.topics._coders.coder import Coder
 from streamlearn.topics._describe import ranking
 from streamlearn.topics._describe.coherence import coherence
-from streamlearn.topics._heads.head import Head
+from streamlearn.topics._kernels import Coder, Dictionary, Head, TopicState
 from streamlearn.topics._lifecycle.events import Event, public
-from streamlearn.topics._state import TopicState
-from streamlearn.topics._tables.dictionary import Dictionary
 
 Counts = Mapping[Any, Any]
 SeedWords = Mapping[int, Iterable[Hashable]]
@@ -96,8 +93,8 @@ class _TopicModel(_DocumentModel):
         )
 
     def _dictionary_settings(self) -> tuple[int, float, bool, int]:
-        by_rarity, random = self.weighting == "log_idf", params.random_state(self.seed)
-        return self.n_topics, self.horizon or math.inf, by_rarity, random
+        use_idf, random = self.weighting == "log_idf", params.random_state(self.seed)
+        return self.n_topics, self.horizon or math.inf, use_idf, random
 
     def _new_dictionary(self) -> Dictionary:
         return Dictionary(*self._dictionary_settings())

@@ -2,7 +2,7 @@
 
 from streamlearn._core import params
 from streamlearn.topics._base import SeedWords, _TopicModel, _Unsupervised
-from streamlearn.topics._coders.coder import Coder
+from streamlearn.topics._kernels import Coder
 
 
 class _DirichletTopics(_TopicModel):

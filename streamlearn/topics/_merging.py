@@ -10,10 +10,8 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from streamlearn.topics._heads.classes import likely_owners
+from streamlearn.topics._kernels import balance, decay
 from streamlearn.topics._lifecycle.events import merged_roster
-from streamlearn.topics._tables.additive import balance
-from streamlearn.topics._tables.dictionary import decay
 
 Export = dict[str, Any]
 Array = NDArray[Any]
@@ -93,7 +91,7 @@ def merge_topics(
 
     Trials that are under way are left out.
     """
-    n_topics = start["dictionary"]["n_topics"]
+    n_topics, n_trials = len(start["roster"]["usage"]), len(start["trials"]["ages"])
     exports = [start, *shards]
     names = _Names(exports)
     ages = [export["dictionary"]["n_documents"] for export in exports]
@@ -110,25 +108,22 @@ def merge_topics(
     counts = _with_gains((t[:, o] for t, o in zip(tables, orders, strict=True)), worths)
     kept, merged = names.heaviest(counts, max_words, itertools.chain(*seed_words.values()))
     counts = counts[kept]
-    presence = float(_with_gains((field(e, "presence") for e in exports), worths))
-    presences = _with_gains((names.by_word(e, field(e, "presences")) for e in exports), worths)
+    corpus_weight = float(_with_gains((field(e, "corpus_weight") for e in exports), worths))
+    frequencies = _with_gains((names.by_word(e, field(e, "frequencies")) for e in exports), worths)
     merged["dictionary"] = {
-        "counts": counts,
-        "totals": counts.sum(axis=0),
-        "presences": np.minimum(presences[kept], presence),
-        "presence": presence,
+        "counts": _widened(counts, n_trials),
+        "totals": _widened(counts.sum(axis=0), n_trials),
+        "frequencies": np.minimum(frequencies[kept], corpus_weight),
+        "corpus_weight": corpus_weight,
         "weight": 1.0,
         "n_documents": age,
-        "n_topics": n_topics,
-        "in_use": in_use,
+        "in_use": _widened(in_use, n_trials),
         "random": start["dictionary"]["random"],
     }
     merged["roster"] = merged_roster(exports, merged["features"]["names"], counts)
-    eldest = max(exports, key=lambda export: export["roster"]["journal"]["n_documents"])
+    eldest = max(exports, key=lambda export: export["roster"]["event_log"]["n_documents"])
     merged["trials"] = eldest["trials"] | {
-        "ages": np.zeros(0),
-        "gains": np.zeros(0),
-        "hosts": np.zeros(0, np.int32),
+        name: np.zeros_like(eldest["trials"][name]) for name in ("ages", "gains", "hosts")
     }
     merged["mean_weight"] = eldest["mean_weight"]
     if "pair_totals" in start["dictionary"]:
@@ -140,18 +135,24 @@ def merge_topics(
             for e, order in zip(exports, orders, strict=True)
         )
         facet_counts, pairs = _with_gains(by_word, worths)[kept], _with_gains(by_topic, worths)
-        merged["dictionary"] |= _unfitted_facets(facet_counts, pairs, counts)
-    if "head" in start:
+        merged["dictionary"] |= _unfitted_facets(facet_counts, pairs, counts, n_trials)
+    merged["head"] = None
+    if start["head"] is not None:
         merge_heads = _merge_targets if "mean" in start["head"] else _merge_classes
         masses = [table.sum(axis=0)[order] for table, order in zip(tables, orders, strict=True)]
         merged["head"] = merge_heads(names, exports, orders, np.array(masses))
     return merged
 
 
+def _widened(table: Array, n_trials: int) -> Array:
+    """With empty columns for the trials, after the topics."""
+    return np.pad(table, [(0, 0)] * (table.ndim - 1) + [(0, n_trials)])
+
+
 def _outputs(names: _Names, export: Export) -> Array:
     """A row for each topic, of what the head predicts from it."""
-    if "head" not in export:
-        return np.zeros((export["dictionary"]["n_topics"], 0))
+    if export["head"] is None:
+        return np.zeros((len(export["roster"]["usage"]), 0))
     averages = export["head"]["averages"]
     return (averages if "mean" in export["head"] else names.by_label(export, averages)).T
 
@@ -184,10 +185,12 @@ def _roots(counts: Array) -> Array:
     return np.sqrt(counts / np.maximum(counts.sum(axis=0), 1e-300))
 
 
-def _unfitted_facets(facet_counts: Array, pairs: Array, counts: Array) -> Export:
+def _unfitted_facets(facet_counts: Array, pairs: Array, counts: Array, n_trials: int) -> Export:
     pairs = np.ascontiguousarray(pairs)
     balance(pairs, facet_counts.sum(axis=0), counts.sum(axis=0))
+    pairs = _widened(pairs, n_trials)
     return {
+        "n_facets": len(pairs),
         "facet_counts": facet_counts,
         "facet_factors": np.ones_like(facet_counts),
         "pair_totals": pairs,
@@ -211,6 +214,7 @@ def _merge_classes(
     n_labelled, shares = _labelled(exports, masses)
     sharpness = [export["head"]["sharpness"] for export in exports]
     head: Export = {
+        "n_outputs": len(names.labels),
         "n_labelled": n_labelled,
         "sharpness": float(
             np.clip(shares.mean(axis=1) @ sharpness, min(sharpness), max(sharpness))
@@ -225,8 +229,9 @@ def _merge_classes(
     seen = _with_gains(
         (names.by_label(e, e["head"]["seen"]) for e in exports), [1.0] * len(exports)
     )
-    owners = likely_owners(head["averages"])
-    return head | {"seen": seen, "lately": seen / (seen.sum() or 1), "owners": owners}
+    # A topic goes to the class with the highest weight on it, or to none if no weight is positive.
+    owners = np.pad(head["averages"], ((1, 0), (0, 0))).argmax(axis=0).astype(np.int32) - 1
+    return head | {"seen": seen, "recent": seen / (seen.sum() or 1), "owners": owners}
 
 
 def _merge_targets(
@@ -243,6 +248,7 @@ def _merge_targets(
     variance = max(float(parts @ (variances + np.square(means - mean))), 0.0)
     counts = [head["n_targets"] for head in heads]
     merged: Export = {
+        "n_outputs": 1,
         "n_labelled": n_labelled,
         "n_targets": int(_with_gains(counts, [1.0] * len(counts))),
         "total_weight": max(float(sizes.sum()), 0.0),

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from streamlearn._core import frames, params, values
 from streamlearn.topics._base import Counts, SeedWords, _Unsupervised
 from streamlearn.topics._describe import ranking
+from streamlearn.topics._kernels import AdditiveDictionary
 from streamlearn.topics._lda import _DirichletTopics
-from streamlearn.topics._tables.additive import AdditiveDictionary
 
 _MAX_SWEEPS = 200
 
@@ -135,16 +135,20 @@ class SAGE(_DirichletTopics, _Unsupervised):
         return dict(zip(fit.facets, fit.distinctive(fit.facet_eta, n), strict=True))
 
     def _fit(self, max_sweeps: int = _MAX_SWEEPS) -> _Fit:
-        exported = self._state.export()
-        slots = exported["features"]["slots"]
-        settled, b, factors = self._new_dictionary().settle(exported["dictionary"], max_sweeps)
-        etas = np.log(factors[slots]), np.log(settled["facet_factors"][slots, 1:])
-        return _Fit(exported["features"]["names"], exported["labels"], b[slots], *etas)
+        state, b, factors = self._settled(self._state.export(), max_sweeps)
+        slots, facets = state.features.slots(), state.labels
+        facet_factors = np.asarray(state.dictionary.facet_factors)[slots, 1 : len(facets) + 1]
+        etas = np.log(factors[slots]), np.log(facet_factors)
+        return _Fit(state.features.names(), facets, b[slots], *etas)
+
+    def _settled(self, exported: dict[str, Any], max_sweeps: int) -> tuple[Any, Any, Any]:
+        """A new state that holds an export swept to rest, with its background and topic factors."""
+        state: Any = self._new_state()
+        state.restore(exported)
+        return state, *state.dictionary.settle(state.features.width, max_sweeps)
 
     def _merged(self, models: list[Self]) -> dict[str, Any]:
-        merged = super()._merged(models)
-        merged["dictionary"] = self._new_dictionary().settle(merged["dictionary"], 20)[0]
-        return merged
+        return self._settled(super()._merged(models), 20)[0].export()
 
 
 def _checked(facet: Any) -> Hashable:

@@ -10,8 +10,8 @@ from streamlearn._core import frames, params, values
 from streamlearn.topics import _merging
 from streamlearn.topics._base import SATURATION, Counts
 from streamlearn.topics._describe import ranking
+from streamlearn.topics._kernels import ClassCounts
 from streamlearn.topics._supervised import _DocumentClassifier
-from streamlearn.topics._tables.class_counts import ClassCounts
 
 _LARGEST_WEIGHT = 1e15
 

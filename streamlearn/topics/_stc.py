@@ -7,8 +7,7 @@ import numpy as np
 
 from streamlearn._core import params
 from streamlearn.topics._base import Counts, SeedWords, _TopicModel, _Unsupervised
-from streamlearn.topics._coders.coder import Coder
-from streamlearn.topics._coders.sparse import SparseCoder
+from streamlearn.topics._kernels import Coder, SparseCoder
 
 
 class Coding(NamedTuple):

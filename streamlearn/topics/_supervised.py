@@ -11,9 +11,7 @@ from river import base
 
 from streamlearn._core import frames, notices, params, values
 from streamlearn.topics._base import Counts, _DocumentModel, _TopicModel
-from streamlearn.topics._heads.classes import ClassHead
-from streamlearn.topics._heads.head import Head
-from streamlearn.topics._heads.targets import TargetHead
+from streamlearn.topics._kernels import ClassHead, Head, TargetHead
 
 
 class _DocumentClassifier(_DocumentModel, base.MiniBatchClassifier):

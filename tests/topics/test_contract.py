@@ -169,7 +169,7 @@ def test_every_damaged_field_is_refused(kind):
         if isinstance(value, np.ndarray) and value.size:
             impossible = {"i": -2, "u": 255, "f": np.nan}[value.dtype.kind]
             damages += [value[1:], np.full_like(value, impossible)]
-        for damage in damages:
+        for damage in damages[value is None :]:
             section = damaged = copy.deepcopy(exported)
             for name in path[:-1]:
                 section = section[name]

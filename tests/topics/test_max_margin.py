@@ -73,7 +73,7 @@ def test_the_classifier_learns_as_its_twin_does():
     model = trained(topics.MedLDAClassifier, 101)
     twin, head = TwinLDA(model), model._state.export()["head"]
     eta, average, classes = head["weights"], head["averages"], list(model.weights)
-    seen, lately = head["seen"], head["lately"]
+    seen, recent = head["seen"], head["recent"]
     X, shares = planted(30, seed=1, mixing=0.3)
     for t, (x, y) in enumerate(zip(as_dicts(X), shares.argmax(axis=1), strict=True), 101):
         model.learn_one(x, y)
@@ -86,10 +86,10 @@ def test_the_classifier_learns_as_its_twin_does():
         tilt = model.supervision * (gap + (head["owners"] == right))
         twin.add(emphasis * twin.split(tilt if loss else 0))
         seen[right] += 1
-        lately += (np.eye(5)[right] - lately) / 25
-        calm = 1.5 / lately[right]
+        recent += (np.eye(5)[right] - recent) / 25
+        calm = 1.5 / recent[right]
         fairness = min(calm * max(seen[right] / seen.sum(), 1 / 5), 1) ** 2
-        fairness *= min(calm * lately[rival] * max(seen[right] / seen[rival], 1), 1)
+        fairness *= min(calm * recent[rival] * max(seen[right] / seen[rival], 1), 1)
         eta[[right, rival]] += np.outer([1, -1], fairness * min(model.C, loss / (2 * z @ z)) * z)
         average += (eta - average) * 10 / (t + 10)
     np.testing.assert_allclose(model.components, twin.beta.T, rtol=1e-3)

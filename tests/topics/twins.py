@@ -12,8 +12,15 @@ class TwinLDA:
         exported = model._state.export()
         start, slots = exported["dictionary"], exported["features"]["slots"]
         self.columns = np.flatnonzero(start["in_use"])  # the topics, and then the running trials
-        self.A, self.presences = start["counts"][slots][:, self.columns], start["presences"][slots]
-        self.t, self.g, self.presence = start["n_documents"], start["weight"], start["presence"]
+        self.A, self.frequencies = (
+            start["counts"][slots][:, self.columns],
+            start["frequencies"][slots],
+        )
+        self.t, self.g, self.corpus_weight = (
+            start["n_documents"],
+            start["weight"],
+            start["corpus_weight"],
+        )
 
     @property
     def beta(self):
@@ -24,14 +31,16 @@ class TwinLDA:
         self.g *= 1 + max(1 / (self.t + 100), 1 / (self.model.horizon or np.inf))
         self.t += 1
         self.rows = [self.row[word] for word in x]
-        self.presence += self.g
-        self.presences[self.rows] += self.g
+        self.corpus_weight += self.g
+        self.frequencies[self.rows] += self.g
         knee = 32 if self.model.weighting == "counts" else 1
         w = np.array(list(x.values()))
         w = w / min(w.mean(), 1)
         self.w = np.where(w > knee, knee * (1 + np.log(w / knee)), w)
         if self.model.weighting == "log_idf":
-            rarity = np.log((self.presence + self.g) / (self.presences[self.rows] + self.g)) + 0.1
+            rarity = (
+                np.log((self.corpus_weight + self.g) / (self.frequencies[self.rows] + self.g)) + 0.1
+            )
             self.w *= rarity * self.w.sum() / (self.w @ rarity)
 
     def split(self, tilt=0, power=1):

@@ -4,17 +4,17 @@ cimport cython
 from libc.math cimport exp
 
 from streamlearn._core.simd cimport axpy, dot, matvec
-from streamlearn.topics._heads.head cimport Head
+from streamlearn._core.softmax cimport softmax
 
 import numpy as np
 
-from streamlearn._core.arrays import capacity_for, grown
+from streamlearn._core.layout import Array, Real
 
 cdef double LARGEST_SHARPNESS = 50
 # What a document that is already on the right side of the margin counts for.
 cdef double LEAST_EMPHASIS = 0.3
-# "Lately" is this many labels for each class.
-cdef double LATELY = 5
+# "Recent" is the last this many labels for each class.
+cdef double RECENT = 5
 # One class may be this much commoner than usual, beside another, by chance alone.
 cdef double CHANCE = 1.5
 # A topic changes class only for a claim this many times as strong, or a weight this much higher.
@@ -30,71 +30,46 @@ cdef class ClassHead(Head):
     """
 
     cdef Py_ssize_t label
-    cdef double sharpness
-    cdef double[::1] scores
-    cdef double[::1] chances
+    cdef public double sharpness
+    cdef public double[::1] scores
+    cdef public double[::1] chances
     # For each class, its documents within the horizon, and its share of the latest ones.
-    cdef double[::1] seen
-    cdef double[::1] lately
+    cdef public double[::1] seen
+    cdef public double[::1] recent
     # Each topic's class, or -1; and scratch for each class's number of topics.
-    cdef int[::1] owners
-    cdef int[::1] holdings
+    cdef public int[::1] owners
+    cdef public int[::1] holdings
+
+    FIELDS = (
+        *Head.FIELDS,
+        Real("sharpness", 0, 1e30),
+        Array("seen", ("n_outputs",), low=0, high=1e30),
+        Array("recent", ("n_outputs",), low=0, high=1e30),
+        Array("owners", ("n_topics",), np.int32, low=-1, high="last_class", fill=-1),
+        Array("scores", ("n_outputs",), stored=False),
+        Array("chances", ("n_outputs",), stored=False),
+        Array("holdings", ("n_outputs",), np.int32, stored=False),
+    )
 
     def __init__(
         self, Py_ssize_t n_topics, double aggressiveness, double supervision, double horizon
     ):
         super().__init__(n_topics, aggressiveness, supervision, horizon)
         self.sharpness = 2
-        self.scores, self.chances, self.seen, self.lately = np.zeros((4, 1))
-        self.owners, self.holdings = np.full(n_topics, -1, np.int32), np.zeros(1, np.int32)
 
-    cdef int reserve(self, Py_ssize_t n_labels) except -1:
-        if n_labels <= self.scores.shape[0]:
-            return 0
-        room = capacity_for(n_labels)
-        weights = grown(self.weights, room, self.n_topics)
-        averages = grown(self.averages, room, self.n_topics)
-        seen, lately = grown(self.seen, room), grown(self.lately, room)
-        scores, chances, holdings = np.zeros(room), np.zeros(room), np.zeros(room, np.int32)
-        self.weights, self.averages, self.seen, self.lately = weights, averages, seen, lately
-        self.chances, self.holdings, self.scores = chances, holdings, scores
-        return 0
-
-    cdef dict dump(self):
-        return Head.dump(self) | {
-            "sharpness": self.sharpness,
-            "seen": np.array(self.seen[:self.n_outputs]),
-            "lately": np.array(self.lately[:self.n_outputs]),
-            "owners": np.array(self.owners),
-        }
-
-    cdef int load(self, fields, Py_ssize_t n_labels) except -1:
-        self.n_outputs = n_labels
-        Head.load(self, fields, n_labels)
-        self.sharpness = fields.real("sharpness", 0, 1e30)
-        if fields.version == 1:  # classes were not counted, and held no topics
-            seen = np.full(n_labels, min(self.n_labelled, self.horizon) / max(n_labels, 1))
-            lately = np.ones(n_labels) / max(n_labels, 1)
-            self.owners = likely_owners(np.asarray(self.averages[:n_labels]))
-        else:
-            seen = fields.array("seen", (n_labels,), low=0, high=1e30)
-            lately = fields.array("lately", (n_labels,), low=0, high=1e30)
-            self.owners = fields.array(
-                "owners", (self.n_topics,), np.int32, low=-1, high=n_labels - 1
-            )
-        self.seen, self.lately = grown(seen, max(n_labels, 1)), grown(lately, max(n_labels, 1))
-        self.scores = np.zeros(0)
-        return self.reserve(max(n_labels, 1))
+    @property
+    def last_class(self):
+        return self.n_outputs - 1
 
     cdef void meet(self, double y, double w) noexcept nogil:
         cdef double rate
         self.label = <Py_ssize_t>y
         self.n_outputs = max(self.n_outputs, self.label + 1)
-        rate = 1 / (LATELY * self.n_outputs)
+        rate = 1 / (RECENT * self.n_outputs)
         _fade(self.n_outputs, 1 - 1 / self.horizon, &self.seen[0])
-        _fade(self.n_outputs, 1 - rate, &self.lately[0])
+        _fade(self.n_outputs, 1 - rate, &self.recent[0])
         self.seen[self.label] += 1
-        self.lately[self.label] += rate
+        self.recent[self.label] += rate
 
     cdef void step(self, const double* shares, double w) noexcept nogil:
         cdef Py_ssize_t c, k, n = self.n_topics, right = self.label, rival = right == 0
@@ -128,10 +103,10 @@ cdef class ClassHead(Head):
         """
         cdef Py_ssize_t c
         cdef double total = 0, ours = self.seen[self.label], theirs = self.seen[rival]
-        cdef double calm = CHANCE / self.lately[self.label], present
+        cdef double calm = CHANCE / self.recent[self.label], present
         for c in range(self.n_outputs):
             total += self.seen[c]
-        present = min(calm * self.lately[rival] * max(ours, theirs) / max(theirs, 1e-100), 1)
+        present = min(calm * self.recent[rival] * max(ours, theirs) / max(theirs, 1e-100), 1)
         return min(calm * max(ours / total, 1.0 / self.n_outputs), 1) ** 2 * present
 
     cdef void claim(self) noexcept nogil:
@@ -200,14 +175,9 @@ cdef class ClassHead(Head):
 
     cdef void soften(self, const double* scores, double* out) noexcept nogil:
         cdef Py_ssize_t c
-        cdef double total = 0, best = scores[0]
         for c in range(self.n_outputs):
-            best = max(best, scores[c])
-        for c in range(self.n_outputs):
-            out[c] = exp(self.sharpness * (scores[c] - best))
-            total += out[c]
-        for c in range(self.n_outputs):
-            out[c] /= total
+            out[c] = self.sharpness * scores[c]
+        softmax(self.n_outputs, out, out)
 
     cdef void predict(self, const double* shares, double* out) noexcept nogil:
         Head.predict(self, shares, out)
@@ -224,8 +194,3 @@ cdef inline void _fade(Py_ssize_t n, double factor, double* values) noexcept nog
     cdef Py_ssize_t i
     for i in range(n):
         values[i] = factor * values[i] if values[i] > 1e-100 else 0  # subnormal numbers are slow
-
-
-def likely_owners(weights):
-    """For each topic, the class with the highest weight on it; -1 if no weight is positive."""
-    return (np.vstack([np.zeros(weights.shape[1]), weights]).argmax(axis=0) - 1).astype(np.int32)

@@ -11,13 +11,11 @@ The same rule clears away dead topics and twins, and parts two subjects that sha
 cimport cython
 from libc.math cimport INFINITY, sqrt
 
-from streamlearn.topics._documents.document cimport Document
-from streamlearn.topics._lifecycle.roster cimport Roster
-from streamlearn.topics._tables.dictionary cimport N_TRIALS, SEED_MASS
+from streamlearn._core.part cimport Part
 
 import numpy as np
 
-from streamlearn._core.arrays import grown
+from streamlearn._core.layout import Array, Integer, Real
 
 # In standard deviations, about the mean of this many documents.
 cdef double SURPRISING = 2.5
@@ -39,32 +37,36 @@ cdef int N_CANDIDATES = 3
 
 
 @cython.final
-cdef class Trials:
+cdef class Trials(Part):
+    cdef Roster roster
+    cdef Dictionary dictionary
+    # For each trial: the documents since it began, its shares of them, and the topic that had
+    # most of its first document.
+    cdef public double[::1] ages
+    cdef public double[::1] gains
+    cdef public int[::1] hosts
+    # The running moments of the documents' surprise.
+    cdef public long long n_judged
+    cdef public double mean
+    cdef public double variance
+
+    FIELDS = (
+        Array("ages", (N_TRIALS,), low=0, high=1e30),
+        Array("gains", (N_TRIALS,), low=0, high=1e30),
+        Array("hosts", (N_TRIALS,), np.int32, low=0, high="last_topic"),
+        Integer("n_judged"),
+        Real("mean", 0, 1e30),
+        Real("variance", 0, 1e30),
+    )
+
     def __init__(self, Roster roster):
         self.roster = roster
         self.dictionary = roster.dictionary
-        self.ages, self.gains = np.zeros((2, N_TRIALS))
-        self.hosts = np.zeros(N_TRIALS, np.int32)
+        self.allocate()
 
-    cdef dict dump(self):
-        return {
-            "ages": np.array(self.ages),
-            "gains": np.array(self.gains),
-            "hosts": np.array(self.hosts),
-            "n_judged": self.n_judged,
-            "mean": self.mean,
-            "variance": self.variance,
-        }
-
-    cdef int load(self, fields) except -1:
-        ages = fields.array("ages", (None,), low=0, high=1e30)
-        gains = fields.array("gains", ages.shape, low=0, high=1e30)
-        hosts = fields.array("hosts", ages.shape, np.int32, low=0, high=len(self.roster.usage) - 1)
-        self.ages, self.gains, self.hosts = [grown(row, N_TRIALS) for row in (ages, gains, hosts)]
-        self.n_judged = fields.integer("n_judged")
-        self.mean = fields.real("mean", 0, 1e30)
-        self.variance = fields.real("variance", 0, 1e30)
-        return 0
+    @property
+    def last_topic(self):
+        return self.dictionary.n_topics - 1
 
     cdef double judge(self, double surprise, double length) noexcept nogil:
         """A document's surprise in deviations of the latest ones, among which it then counts."""

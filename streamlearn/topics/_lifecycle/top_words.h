@@ -1,6 +1,6 @@
 /* The search for words that may enter a topic's top ten. */
-#ifndef STREAMLEARN_LEADERS_H
-#define STREAMLEARN_LEADERS_H
+#ifndef STREAMLEARN_TOP_H
+#define STREAMLEARN_TOP_H
 
 #include "streamlearn/_core/simd.h"
 

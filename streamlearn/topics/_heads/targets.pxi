@@ -4,9 +4,9 @@ cimport cython
 from libc.math cimport copysign, fabs, sqrt
 
 from streamlearn._core.simd cimport axpy, dot
-from streamlearn.topics._heads.head cimport Head
 
 from streamlearn._core import values
+from streamlearn._core.layout import Integer, Real
 
 # Errors alone are mostly noise, so a document is also drawn to topics whose weight is near its
 # target. It mixes several topics, so their weights must reach further out than targets do.
@@ -26,12 +26,20 @@ cdef class TargetHead(Head):
 
     cdef double epsilon
     cdef bint full
-    cdef long long n_targets
-    cdef double total_weight
-    cdef double mean
-    cdef double variance
+    cdef public long long n_targets
+    cdef public double total_weight
+    cdef public double mean
+    cdef public double variance
     # The target met, standardised.
     cdef double target
+
+    FIELDS = (
+        *Head.FIELDS,
+        Integer("n_targets"),
+        Real("total_weight", 0, 1e200),
+        Real("mean", -2 * values.LARGEST, 2 * values.LARGEST),
+        Real("variance", 0, 4 * values.LARGEST**2),
+    )
 
     def __init__(
         self, Py_ssize_t n_topics, double aggressiveness, double supervision, double horizon,
@@ -41,20 +49,6 @@ cdef class TargetHead(Head):
         self.n_outputs, self.head_start = 1, 2 * DEAD
         self.epsilon = epsilon
         self.full = full
-
-    cdef dict dump(self):
-        moments = {"n_targets": self.n_targets, "mean": self.mean, "variance": self.variance}
-        return Head.dump(self) | moments | {"total_weight": self.total_weight}
-
-    cdef int load(self, fields, Py_ssize_t n_labels) except -1:
-        self.n_targets = fields.integer("n_targets")
-        if fields.version == 1:  # every target had a weight of 1
-            self.total_weight = self.n_targets
-        else:
-            self.total_weight = fields.real("total_weight", 0, 1e200)
-        self.mean = fields.real("mean", -2 * values.LARGEST, 2 * values.LARGEST)
-        self.variance = fields.real("variance", 0, 4 * values.LARGEST**2)
-        return Head.load(self, fields, n_labels)
 
     cdef void meet(self, double y, double w) noexcept nogil:
         cdef double gap = y - self.mean, limit = WILD * sqrt(self.variance)

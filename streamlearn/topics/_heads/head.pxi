@@ -1,14 +1,38 @@
 """What every predictor on topic shares has: weights, their running average, and a tilt."""
 
+from streamlearn._core.part cimport Part
 from streamlearn._core.simd cimport axpy, matvec, scale
 
-import numpy as np
-
-from streamlearn._core.arrays import grown
+from streamlearn._core.layout import Array, Integer
 
 
-cdef class Head:
+cdef class Head(Part):
     """A linear function of the shares. `y` is a class's number, or a real target."""
+
+    cdef readonly Py_ssize_t n_topics
+    cdef double aggressiveness
+    cdef double supervision
+    cdef double horizon
+
+    # A row for each output. The averages predict; the latest weights learn.
+    cdef public Py_ssize_t n_outputs
+    cdef public double[:, ::1] weights
+    cdef public double[:, ::1] averages
+    cdef public long long n_labelled
+
+    # What `learn` asks of the dictionary: how to code the document again, and how much it counts.
+    cdef bint is_tilted
+    cdef public double[::1] tilt
+    cdef double emphasis
+    cdef double head_start  # of a topic that it starts afresh, as a share of the mean size
+
+    FIELDS = (
+        Integer("n_outputs"),
+        Array("weights", ("n_outputs", "n_topics"), low=-1e30, high=1e30),
+        Array("averages", ("n_outputs", "n_topics"), low=-1e30, high=1e30),
+        Integer("n_labelled"),
+        Array("tilt", ("n_topics",), stored=False),
+    )
 
     def __init__(
         self, Py_ssize_t n_topics, double aggressiveness, double supervision, double horizon
@@ -17,25 +41,7 @@ cdef class Head:
         self.aggressiveness = aggressiveness
         self.supervision = supervision
         self.horizon = horizon
-        self.weights, self.averages = np.zeros((2, 1, n_topics))
-        self.tilt = np.zeros(n_topics)
-
-    cdef int reserve(self, Py_ssize_t n_labels) except -1:
-        return 0
-
-    cdef dict dump(self):
-        return {
-            "weights": np.array(self.weights[:self.n_outputs]),
-            "averages": np.array(self.averages[:self.n_outputs]),
-            "n_labelled": self.n_labelled,
-        }
-
-    cdef int load(self, fields, Py_ssize_t n_labels) except -1:
-        shape, room = (self.n_outputs, self.n_topics), (max(self.n_outputs, 1), self.n_topics)
-        self.weights = grown(fields.array("weights", shape, low=-1e30, high=1e30), *room)
-        self.averages = grown(fields.array("averages", shape, low=-1e30, high=1e30), *room)
-        self.n_labelled = fields.integer("n_labelled")
-        return 0
+        self.allocate()
 
     cdef void meet(self, double y, double w) noexcept nogil:
         """Note the target of the next document, which may be empty, and its weight as given."""

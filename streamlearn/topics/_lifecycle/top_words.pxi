@@ -1,44 +1,55 @@
 """Each topic's ten most counted words, kept exact after every document.
 
-A topic's founders are the words that have led it without a break since its last event. While three
-are left, any two of its lists since that event share three words, however slowly it has drifted.
+A word is original if it has been in the list without a break since the topic's last event. While
+three are left, any two lists since that event share three words, however slow the drift.
 """
 
 cimport cython
 from libc.math cimport INFINITY
 
+from streamlearn._core.part cimport Part
 from streamlearn._core.rows cimport Row
-from streamlearn.topics._tables.dictionary cimport Dictionary
 
 import numpy as np
 
+from streamlearn._core.layout import Array
 
-cdef extern from "streamlearn/topics/_lifecycle/leaders.h" nogil:
+
+cdef extern from "streamlearn/topics/_lifecycle/top_words.h" nogil:
     Py_ssize_t sl_next_contender(
         Py_ssize_t first, Py_ssize_t n, const int* slots, const double* A, Py_ssize_t stride,
         const double* bars,
     ) noexcept
 
 
+cdef enum:
+    N_TOP = 10
+    # Two lists of top words that share fewer words than this are about different subjects.
+    N_SHARED = 3
+
+
 @cython.final
-cdef class Leaders:
+cdef class TopWords(Part):
+    cdef readonly Dictionary dictionary
+    # A row a topic, in no order, with -1 for an empty place.
+    cdef public int[:, ::1] words
+    cdef public unsigned char[:, ::1] is_original
+    # No word enters a topic's list with this count or less. A bar may lag behind the list.
+    cdef double[::1] bars
+    # Whether a topic has lost an original since `is_taken_over` last looked.
+    cdef public unsigned char[::1] lost_original
+
+    FIELDS = (
+        Array("words", ("dictionary.n_topics", N_TOP), np.int32, low=-1, fill=-1),
+        Array("is_original", ("dictionary.n_topics", N_TOP), np.uint8, high=1),
+        Array("lost_original", ("dictionary.n_topics",), np.uint8, stored=False),
+    )
+
     def __init__(self, Dictionary dictionary):
         self.dictionary = dictionary
-        self.words = np.full((dictionary.n_topics, N_LEADERS), -1, np.int32)
-        self.is_founder = np.zeros((dictionary.n_topics, N_LEADERS), np.uint8)
-        self.is_shaken = np.zeros(dictionary.n_topics, np.uint8)
+        self.allocate()
         self.bars = np.full(dictionary.stride, INFINITY)
         self.lower_bars()
-
-    cdef dict dump(self):
-        return {"words": np.array(self.words), "is_founder": np.array(self.is_founder)}
-
-    cdef int load(self, fields, Py_ssize_t n_words) except -1:
-        shape = self.dictionary.n_topics, N_LEADERS
-        self.words = fields.array("words", shape, np.int32, low=-1, high=n_words - 1)
-        self.is_founder = fields.array("is_founder", shape, np.uint8, high=1)
-        self.lower_bars()
-        return 0
 
     cdef void lower_bars(self) noexcept nogil:
         """To be called whenever counts have fallen."""
@@ -49,18 +60,18 @@ cdef class Leaders:
         cdef Py_ssize_t i, last = 0
         cdef double count, least = INFINITY
         cdef int* words = &self.words[topic, 0]
-        for i in range(N_LEADERS):
+        for i in range(N_TOP):
             if words[i] == word:
                 return
-        for i in range(N_LEADERS):
+        for i in range(N_TOP):
             count = self.dictionary.counts[words[i], topic] if words[i] >= 0 else 0
             if count < least or count == least and words[i] > words[last]:
                 last, least = i, count
         self.bars[topic] = least
         if self.dictionary.counts[word, topic] > least:
-            self.is_shaken[topic] |= self.is_founder[topic, last]
-            # The first ten words of a topic are all founders, whenever they come.
-            self.is_founder[topic, last] = words[last] < 0
+            self.lost_original[topic] |= self.is_original[topic, last]
+            # The first ten words of a topic are all originals, whenever they come.
+            self.is_original[topic, last] = words[last] < 0
             words[last] = word
 
     cdef void offer_all(self, Py_ssize_t word) noexcept nogil:
@@ -86,47 +97,47 @@ cdef class Leaders:
                 self.offer(word, topic)
 
     cdef void drop_forgotten(self, Py_ssize_t n_words) noexcept nogil:
-        """Replace the words whose counts have been erased, with words that are not founders."""
+        """Replace the words whose counts have been erased, with words that are not originals."""
         cdef Py_ssize_t i, topic
         cdef unsigned int holes
         for topic in range(self.dictionary.n_topics):
             holes = 0
-            for i in range(N_LEADERS):
+            for i in range(N_TOP):
                 if self.words[topic, i] < 0 or self.dictionary.counts[self.words[topic, i], topic]:
                     continue
-                self.is_shaken[topic] |= self.is_founder[topic, i]
+                self.lost_original[topic] |= self.is_original[topic, i]
                 self.words[topic, i], self.bars[topic] = -1, 0
                 holes |= 1u << i
             if holes:
                 self.scan(topic, n_words)
-                for i in range(N_LEADERS):
-                    self.is_founder[topic, i] &= not holes >> i & 1
+                for i in range(N_TOP):
+                    self.is_original[topic, i] &= not holes >> i & 1
 
-    cdef void clear(self, Py_ssize_t topic) noexcept nogil:
+    cdef void restart(self, Py_ssize_t topic) noexcept nogil:
         self.words[topic, :] = -1
         self.bars[topic] = 0
-        self.found(topic)
+        self.mark_original(topic)
 
-    cdef void found(self, Py_ssize_t topic) noexcept nogil:
-        """Make founders of all the present words."""
+    cdef void mark_original(self, Py_ssize_t topic) noexcept nogil:
+        """Make originals of all the present words."""
         cdef Py_ssize_t i
-        for i in range(N_LEADERS):
-            self.is_founder[topic, i] = self.words[topic, i] >= 0
-        self.is_shaken[topic] = False
+        for i in range(N_TOP):
+            self.is_original[topic, i] = self.words[topic, i] >= 0
+        self.lost_original[topic] = False
 
     cdef bint is_taken_over(self, Py_ssize_t topic) noexcept nogil:
-        cdef Py_ssize_t i, n_founders = 0
-        if not self.is_shaken[topic]:
+        cdef Py_ssize_t i, n_originals = 0
+        if not self.lost_original[topic]:
             return False
-        self.is_shaken[topic] = False
-        for i in range(N_LEADERS):
-            n_founders += self.is_founder[topic, i]
-        return n_founders < N_SHARED
+        self.lost_original[topic] = False
+        for i in range(N_TOP):
+            n_originals += self.is_original[topic, i]
+        return n_originals < N_SHARED
 
     cdef Py_ssize_t n_shared(self, Py_ssize_t topic, Py_ssize_t other) noexcept nogil:
         cdef Py_ssize_t i, j, shared = 0
-        for i in range(N_LEADERS):
-            for j in range(N_LEADERS):
+        for i in range(N_TOP):
+            for j in range(N_TOP):
                 shared += self.words[topic, i] == self.words[other, j] >= 0
         return shared
 
@@ -136,7 +147,7 @@ cdef class Leaders:
         cdef int word
         cdef const double* counts = &self.dictionary.counts[0, topic]
         cdef Py_ssize_t stride = self.dictionary.stride
-        for i in range(N_LEADERS):
+        for i in range(N_TOP):
             out[i] = -1
             if (word := self.words[topic, i]) < 0:
                 continue

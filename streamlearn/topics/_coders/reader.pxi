@@ -4,9 +4,6 @@ cimport cython
 from libc.string cimport memcpy, memset
 
 from streamlearn._core.rows cimport Row, RowBlock
-from streamlearn.topics._coders.coder cimport Coder
-from streamlearn.topics._documents.document cimport Document
-from streamlearn.topics._tables.dictionary cimport Dictionary
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -19,6 +16,10 @@ cdef Py_ssize_t ROWS_A_THREAD = 16
 @cython.final
 cdef class Reader:
     """The buffers with which one thread codes."""
+
+    cdef Dictionary dictionary
+    cdef Document document
+    cdef Coder coder
 
     def __init__(self, Dictionary dictionary, Document document, Coder coder):
         self.dictionary = dictionary

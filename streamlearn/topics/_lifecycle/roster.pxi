@@ -4,70 +4,69 @@ cimport cython
 from libc.math cimport sqrt
 
 from streamlearn._core.index cimport NameIndex
-from streamlearn.topics._heads.head cimport Head
-from streamlearn.topics._lifecycle.anchors cimport Anchors
-from streamlearn.topics._lifecycle.journal cimport BIRTH, JOIN, SPLIT, TAKEOVER, Journal, Kind
-from streamlearn.topics._lifecycle.leaders cimport N_SHARED, Leaders
-from streamlearn.topics._tables.dictionary cimport Dictionary
+from streamlearn._core.part cimport Part
 
 import numpy as np
+
+from streamlearn._core.layout import Array, Child
 
 # Words under this share of a topic add next to nothing to its overlaps.
 cdef double NEGLIGIBLE = 1e-4
 
 
 @cython.final
-cdef class Roster:
+cdef class Roster(Part):
     """A topic is given up by joining it to the one most like it, its heir, so no count is lost."""
+
+    cdef NameIndex features
+    cdef readonly Dictionary dictionary
+    cdef Head head
+    cdef readonly SeedWords seeds
+    cdef readonly TopWords top_words
+    cdef readonly EventLog event_log
+    # Each topic's share of the latest documents.
+    cdef public double[::1] usage
+    # Scratch: the topics that may be given up or be heirs, and their overlaps with one column.
+    cdef public unsigned char[::1] movable
+    cdef public double[::1] overlaps
+
+    FIELDS = (
+        Child("top_words"),
+        Child("event_log"),
+        Child("seeds"),
+        Array("usage", ("dictionary.n_topics",), low=0, high=1e30),
+        Array("movable", ("dictionary.n_topics",), np.uint8, stored=False),
+        Array("overlaps", ("dictionary.n_topics",), stored=False),
+    )
 
     def __init__(self, NameIndex features, Dictionary dictionary, Head head, dict seed_words):
         self.features = features
         self.dictionary = dictionary
         self.head = head
-        self.anchors = Anchors(dictionary, seed_words)
-        self.leaders = Leaders(dictionary)
-        self.journal = Journal(features, dictionary.n_topics)
-        self.usage, self.overlaps = np.zeros((2, dictionary.n_topics))
-        self.movable = np.zeros(dictionary.n_topics, np.uint8)
+        self.seeds = SeedWords(dictionary, seed_words)
+        self.top_words = TopWords(dictionary)
+        self.event_log = EventLog(features, dictionary.n_topics)
+        self.allocate()
 
-    cdef dict dump(self):
-        return {
-            "leaders": self.leaders.dump(),
-            "journal": self.journal.dump(),
-            "usage": np.array(self.usage),
-            "allowances": np.array(self.anchors.allowances),
-        }
-
-    cdef int load(self, fields) except -1:
-        """From the fields of the whole state, whose dictionary has been loaded."""
-        cdef Py_ssize_t topic, n_topics = self.dictionary.n_topics
-        fields.require(self.anchors.locate(self.features), "features", "leave out a seed word")
-        if fields.version == 1:  # there were no events, so they start from today's words
-            self.journal.n_documents = self.dictionary.n_documents
-            for topic in range(n_topics):
-                self.leaders.scan(topic, self.features.width)
-                self.leaders.found(topic)
-            return 0
-        fields = fields.section("roster")
-        self.leaders.load(fields.section("leaders"), self.features.width)
-        self.journal.load(fields.section("journal"))
-        self.usage = fields.array("usage", (n_topics,), low=0, high=1e30)
-        self.anchors.allowances = fields.array("allowances", (n_topics,), low=-1e30, high=1e30)
+    cpdef int after_load(self, fields) except -1:
+        fields.require(self.seeds.locate(self.features), "seeds", "are not among the words")
+        is_known = np.max(self.top_words.words) < self.features.width
+        fields.require(is_known, "top_words", "are not among the words")
         return 0
 
-    cdef void start_anchored(self) noexcept nogil:
+    cdef void start_seeded(self) noexcept nogil:
         cdef Py_ssize_t topic
-        self.anchors.top_up(self.leaders)
+        self.seeds.top_up(self.top_words)
         for topic in range(self.dictionary.n_topics):
-            if self.anchors.n_seeds[topic]:
+            if self.seeds.n_seeds[topic]:
                 self.record(BIRTH, topic, -1)
 
     cdef void rescale(self, double factor) noexcept nogil:
         """Follow the dictionary, which has scaled all its counts."""
         cdef Py_ssize_t topic
-        self.leaders.lower_bars()
+        self.top_words.lower_bars()
         for topic in range(self.dictionary.n_topics):
-            self.anchors.allowances[topic] *= factor
+            self.seeds.allowances[topic] *= factor
 
     cdef Py_ssize_t spare(self) noexcept nogil:
         """The first topic that nothing has started; or -1."""
@@ -81,7 +80,7 @@ cdef class Roster:
         """Fill `movable`, and count it. Topics that the head keeps move only for the head."""
         cdef Py_ssize_t k, n = 0
         for k in range(self.dictionary.n_topics):
-            self.movable[k] = self.dictionary.in_use[k] and not self.anchors.n_seeds[k]
+            self.movable[k] = self.dictionary.in_use[k] and not self.seeds.n_seeds[k]
             if not for_head and self.head is not None and self.head.keeps(k):
                 self.movable[k] = False
             n += self.movable[k]
@@ -120,7 +119,7 @@ cdef class Roster:
 
     cdef void absorb(self, Py_ssize_t column, Py_ssize_t heir, Py_ssize_t n_words) noexcept nogil:
         self.dictionary.move(column, heir, n_words)
-        self.leaders.scan(heir, n_words)
+        self.top_words.scan(heir, n_words)
 
     cdef void give_up(self, Py_ssize_t topic, Py_ssize_t heir, Py_ssize_t n_words) noexcept nogil:
         cdef double size = self.dictionary.totals[topic]
@@ -135,20 +134,20 @@ cdef class Roster:
         self, Py_ssize_t topic, Py_ssize_t parent, Py_ssize_t n_words
     ) noexcept nogil:
         """Tell of a topic that has just been filled. It may be a part of `parent`'s subject."""
-        self.leaders.clear(topic)
-        self.leaders.scan(topic, n_words)
-        if parent >= 0 and self.leaders.n_shared(topic, parent) >= N_SHARED:
+        self.top_words.restart(topic)
+        self.top_words.scan(topic, n_words)
+        if parent >= 0 and self.top_words.n_shared(topic, parent) >= N_SHARED:
             self.record(SPLIT, topic, parent)
         else:
             self.record(BIRTH, topic, -1)
 
     cdef void record(self, Kind kind, Py_ssize_t topic, Py_ssize_t other) noexcept nogil:
-        self.leaders.rank(topic, self.journal.write(kind, topic, other))
-        self.leaders.found(topic)
+        self.top_words.rank(topic, self.event_log.write(kind, topic, other))
+        self.top_words.mark_original(topic)
 
     cdef void record_takeovers(self) noexcept nogil:
         """A topic that a seed word still leads has not been taken over: it has found its words."""
         cdef Py_ssize_t k
         for k in range(self.dictionary.n_topics):
-            if self.leaders.is_taken_over(k):
-                self.record(BIRTH if self.anchors.leads(self.leaders, k) else TAKEOVER, k, -1)
+            if self.top_words.is_taken_over(k):
+                self.record(BIRTH if self.seeds.leads(self.top_words, k) else TAKEOVER, k, -1)

@@ -8,14 +8,14 @@ After the topics come a few columns for trial topics, which learn but are never 
 from libc.math cimport log
 from libc.stdint cimport uint64_t
 
+from streamlearn._core.part cimport Part
 from streamlearn._core.random cimport uniform
 from streamlearn._core.rows cimport Row
 from streamlearn._core.simd cimport axpy, scale
-from streamlearn.topics._documents.document cimport BLOCK, Document, padded
 
 import numpy as np
 
-from streamlearn._core.arrays import grown
+from streamlearn._core.layout import Array, Integer, Real, Seed
 
 
 cdef extern from "streamlearn/topics/_tables/tables.h" nogil:
@@ -39,6 +39,23 @@ cdef double LARGEST_WEIGHT = 1e6
 cdef double LARGEST_COUNT = 1e30
 
 
+cdef enum:
+    N_TRIALS = 4
+
+
+cdef inline double smoothing(
+    double total, double weight, Py_ssize_t n_words, double* offset
+) noexcept nogil:
+    """The scale, and the offset, that turn the counts of a topic into probabilities.
+
+    The prior is 400 words for the whole topic: a fixed amount for each word would grow with the
+    vocabulary, and starve small topics. The floor keeps single precision from underflow.
+    """
+    cdef double prior = 400 * weight
+    offset[0] = max(prior / n_words / (total + prior), LEAST_PROBABILITY)
+    return 1 / (total + prior)
+
+
 cdef inline double _growth(double n_documents, double horizon) noexcept nogil:
     """Weights grow in step with time, so that early mistakes fade even with no horizon."""
     return 1 + max(1 / (n_documents + 100), 1 / horizon)
@@ -53,81 +70,60 @@ def decay(long long start, long long stop, double horizon):
     return worth
 
 
-cdef class Dictionary:
+cdef class Dictionary(Part):
     """Topics as smoothed counts. Facets, numbered from 1, matter only to a subclass."""
 
-    def __init__(self, Py_ssize_t n_topics, double horizon, bint by_rarity, uint64_t random):
+    cdef readonly Py_ssize_t n_topics
+    cdef readonly Py_ssize_t n_columns
+    cdef Py_ssize_t stride
+    cdef double horizon
+    cdef bint use_idf
+    cdef public uint64_t random
+
+    cdef public double[:, ::1] counts
+    cdef public double[::1] totals
+    cdef public unsigned char[::1] in_use
+    # The weight of all documents, and of those that hold each word.
+    cdef public double corpus_weight
+    cdef public double[::1] frequencies
+    cdef public double weight  # of the latest document
+    cdef public long long n_documents
+    cdef public double[::1] added  # to each column, by the latest document
+
+    FIELDS = (
+        Array("counts", ("slots", "n_columns"), low=0, high=LARGEST_COUNT),
+        Array("totals", ("n_columns",), low=0, high=LARGEST_COUNT),
+        Array("in_use", ("n_columns",), np.uint8, high=1),
+        Real("corpus_weight", 0, LARGEST_COUNT),
+        Array("frequencies", ("slots",), low=0, high="corpus_weight"),
+        Real("weight", 1, LARGEST_COUNT),
+        Integer("n_documents"),
+        Seed("random"),
+        Array("added", ("n_columns",), stored=False),
+    )
+
+    def __init__(self, Py_ssize_t n_topics, double horizon, bint use_idf, uint64_t random):
         self.n_topics = n_topics
         self.n_columns = n_topics + N_TRIALS
         self.stride = padded(self.n_columns, 8)
         self.horizon = horizon
-        self.by_rarity = by_rarity
+        self.use_idf = use_idf
         self.random = random
-        self.presences = np.zeros(1)
-        self.counts = np.zeros((1, self.stride))
-        self.totals = np.zeros(self.stride)
-        self.in_use = np.zeros(self.stride, np.uint8)
-        self.added = np.zeros(self.stride)
         self.weight = 1
+        self.allocate()
+        self.grow("n_columns", self.stride, self.stride)  # the loops take whole vectors
 
-    cdef int reserve(self, Py_ssize_t n_words) except -1:
-        presences, counts = grown(self.presences, n_words), grown(self.counts, n_words, self.stride)
-        self.presences, self.counts = presences, counts
-        return 0
-
-    cdef int reserve_facets(self, Py_ssize_t n_facets) except -1:
-        return 0
-
-    cdef void forget(self, const Py_ssize_t[::1] words) noexcept nogil:
-        cdef Py_ssize_t i
-        for i in range(words.shape[0]):
-            self.counts[words[i], :] = 0
-            self.presences[words[i]] = 0
-        self.totals[:] = 0
-        for i in range(self.counts.shape[0]):
-            axpy(self.stride, 1, &self.counts[i, 0], &self.totals[0])
-
-    cdef dict dump(self, Py_ssize_t n_words):
-        return {
-            "counts": np.array(self.counts[:n_words, :self.n_columns]),
-            "totals": np.array(self.totals[:self.n_columns]),
-            "in_use": np.array(self.in_use[:self.n_columns]),
-            "n_topics": self.n_topics,
-            "presences": np.array(self.presences[:n_words]),
-            "presence": self.presence,
-            "weight": self.weight,
-            "n_documents": self.n_documents,
-            "random": self.random,
-        }
-
-    cdef int load(self, fields, Py_ssize_t n_words, Py_ssize_t n_facets) except -1:
-        if fields.version == 1:  # topics were seeded in order, and there were no trials
-            fields.array("totals", (self.n_topics,))
-            in_use = np.arange(self.stride) < fields.integer("n_seeded", 0, self.n_topics)
-        else:
-            fields.integer("n_topics", self.n_topics, self.n_topics)
-            in_use = fields.array("in_use", np.shape(fields.raw("totals")), np.uint8, high=1)
-        counts = self.columns(fields, "counts", (n_words,), 0, 0)
-        totals = self.columns(fields, "totals", (), 0, 0)
-        agree = np.allclose(counts.sum(axis=0), totals, rtol=1e-3)
+    cpdef int after_load(self, fields) except -1:
+        agree = np.allclose(np.sum(self.counts, axis=0), self.totals, rtol=1e-3)
         fields.require(agree, "totals", "are not those of the counts")
-        self.counts = grown(counts, max(n_words, 1), self.stride)
-        self.totals = totals
-        self.in_use = grown(in_use[:self.n_columns].astype(np.uint8), self.stride)
-        self.presence = fields.real("presence", 0, LARGEST_COUNT)
-        presences = fields.array("presences", (n_words,), low=0, high=self.presence)
-        self.presences = grown(presences, max(n_words, 1))
-        self.weight = fields.real("weight", 1, LARGEST_COUNT)
-        self.n_documents = fields.integer("n_documents")
-        self.random = fields.integer("random", 0, 2**64 - 1)
         return 0
 
-    cdef object columns(self, fields, str name, tuple leading, double low, double fill):
-        """A stored table whose last axis has the topics, and then any number of trials."""
-        width = len(fields.array("totals", (None,)))
-        fields.require(width >= self.n_topics, "totals", "leave out a topic")
-        table = fields.array(name, (*leading, width), low=low, high=LARGEST_COUNT)
-        return grown(table[..., :self.n_columns], *leading, self.stride, fill=fill)
+    cdef void recount(self) noexcept nogil:
+        """Bring the margins up to date, now that some words have been forgotten."""
+        cdef Py_ssize_t word
+        self.totals[:] = 0
+        for word in range(self.counts.shape[0]):
+            axpy(self.stride, 1, &self.counts[word, 0], &self.totals[0])
 
     cdef bint has_topics(self) noexcept nogil:
         cdef Py_ssize_t k
@@ -160,21 +156,21 @@ cdef class Dictionary:
             factor = 1 / self.weight
             self.rescale(row.width, factor)
             self.weight = 1
-        self.presence += self.weight
+        self.corpus_weight += self.weight
         for i in range(row.nnz):
-            self.presences[row.slots[i]] += self.weight
+            self.frequencies[row.slots[i]] += self.weight
         return factor
 
     cdef void weigh(self, Document document, Row row) noexcept nogil:
-        """Take up a row. `by_rarity` shifts its weight towards words that few documents hold."""
+        """Take up a row. `use_idf` shifts its weight towards words that few documents hold."""
         cdef Py_ssize_t i
         cdef double holders, total = 0
         document.weigh(row)
-        if not self.by_rarity:
+        if not self.use_idf:
             return
         for i in range(row.nnz):
-            holders = self.presences[row.slots[i]] + self.weight
-            document.weights[i] *= log((self.presence + self.weight) / holders) + LEAST_RARITY
+            holders = self.frequencies[row.slots[i]] + self.weight
+            document.weights[i] *= log((self.corpus_weight + self.weight) / holders) + LEAST_RARITY
             total += document.weights[i]
         for i in range(row.nnz):
             document.weights[i] *= document.length / total
@@ -182,8 +178,8 @@ cdef class Dictionary:
     cdef void rescale(self, Py_ssize_t n_words, double factor) noexcept nogil:
         scale(n_words * self.stride, factor, &self.counts[0, 0])
         scale(self.stride, factor, &self.totals[0])
-        scale(n_words, factor, &self.presences[0])
-        self.presence *= factor
+        scale(n_words, factor, &self.frequencies[0])
+        self.corpus_weight *= factor
 
     cdef void plant(
         self, Document document, Py_ssize_t facet, Py_ssize_t column, double mass

@@ -12,13 +12,10 @@ from libc.math cimport fabs
 from libc.stdint cimport uint64_t
 
 from streamlearn._core.simd cimport add_rows, axpy, dot, matvec, scale
-from streamlearn.topics._tables.dictionary cimport LARGEST_COUNT, Dictionary, smoothing
-from streamlearn.topics._documents.document cimport Document
 
 import numpy as np
 
-from streamlearn._core.arrays import grown
-from streamlearn._core.fields import Fields
+from streamlearn._core.layout import Array, Integer
 
 
 cdef extern from "streamlearn/topics/_tables/tables.h" nogil:
@@ -33,83 +30,61 @@ cdef double LEAST_NORMALISER = 1e-30
 @cython.final
 cdef class AdditiveDictionary(Dictionary):
     cdef double penalty
-    cdef Py_ssize_t n_facets
-    cdef long long next_sweep
-    cdef double[::1] ones
+    cdef public Py_ssize_t n_facets
+    cdef public long long next_sweep
+    cdef public double[::1] ones
     # A row a word, and a column a facet.
-    cdef double[:, ::1] facet_counts
-    cdef double[:, ::1] facet_factors
+    cdef public double[:, ::1] facet_counts
+    cdef public double[:, ::1] facet_factors
     # A row a facet, and a column a topic. `rates` is `pair_totals / normalisers`.
-    cdef double[:, ::1] pair_totals
-    cdef double[:, ::1] normalisers
-    cdef double[:, ::1] rates
-    cdef double[:, ::1] sums
-    cdef double[::1] scratch
+    cdef public double[:, ::1] pair_totals
+    cdef public double[:, ::1] normalisers
+    cdef public double[:, ::1] rates
+    # Scratch for `sweep`.
+    cdef public double[:, ::1] sums
+    cdef public double[::1] by_topic
+    cdef public double[::1] by_facet
+    cdef public double[::1] facet_totals
+
+    FIELDS = (
+        *Dictionary.FIELDS,
+        Integer("n_facets", 1),
+        Integer("next_sweep"),
+        Array("pair_totals", ("n_facets", "n_columns"), low=0, high=LARGEST_COUNT),
+        Array("normalisers", ("n_facets", "n_columns"), low=1e-100, high=LARGEST_COUNT, fill=1),
+        Array("facet_counts", ("slots", "n_facets"), low=0, high=LARGEST_COUNT),
+        Array("facet_factors", ("slots", "n_facets"), low=1e-30, high=1e30, fill=1),
+        Array("ones", ("n_columns",), fill=1, stored=False),
+        Array("rates", ("n_facets", "n_columns"), stored=False),
+        Array("sums", ("n_facets", "n_columns"), stored=False),
+        Array("by_topic", ("n_columns",), stored=False),
+        Array("by_facet", ("n_facets",), stored=False),
+        Array("facet_totals", ("n_facets",), stored=False),
+    )
 
     def __init__(
-        self, Py_ssize_t n_topics, double horizon, bint by_rarity, uint64_t random, double penalty
+        self, Py_ssize_t n_topics, double horizon, bint use_idf, uint64_t random, double penalty
     ):
-        super().__init__(n_topics, horizon, by_rarity, random)
         self.penalty = penalty
         self.n_facets = 1
-        self.ones = np.ones(self.stride)
-        self.facet_counts, self.facet_factors = np.zeros((1, 1)), np.ones((1, 1))
-        self.pair_totals, self.normalisers = np.zeros((1, self.stride)), np.ones((1, self.stride))
-        self.resize(1, 1)
+        super().__init__(n_topics, horizon, use_idf, random)
 
-    cdef int resize(self, Py_ssize_t n_words, Py_ssize_t n_facets) except -1:
-        counts = grown(self.facet_counts, n_words, n_facets)
-        factors = grown(self.facet_factors, n_words, n_facets, fill=1)
-        pairs = grown(self.pair_totals, n_facets, self.stride)
-        normalisers = grown(self.normalisers, n_facets, self.stride, fill=1)
-        rates, sums = pairs / normalisers, np.zeros((n_facets, self.stride))
-        scratch = np.zeros(self.stride + 2 * n_facets)
-        self.facet_counts, self.facet_factors, self.pair_totals = counts, factors, pairs
-        self.normalisers, self.rates, self.sums, self.scratch = normalisers, rates, sums, scratch
-        return 0
+    cpdef int after_load(self, fields) except -1:
+        cdef Py_ssize_t facet
+        for facet in range(self.n_facets):
+            self.update_rates(facet)
+        return Dictionary.after_load(self, fields)
 
-    cdef int reserve(self, Py_ssize_t n_words) except -1:
-        self.resize(n_words, self.rates.shape[0])
-        return Dictionary.reserve(self, n_words)
-
-    cdef int reserve_facets(self, Py_ssize_t n_facets) except -1:
-        if n_facets >= self.rates.shape[0]:
-            self.resize(self.counts.shape[0], n_facets + n_facets // 2 + 1)
-        return 0
-
-    cdef void forget(self, const Py_ssize_t[::1] words) noexcept nogil:
-        cdef Py_ssize_t i, word
-        Dictionary.forget(self, words)
-        for i in range(words.shape[0]):
-            self.facet_counts[words[i], :] = 0
-            self.facet_factors[words[i], :] = 1
+    cdef void recount(self) noexcept nogil:
+        cdef Py_ssize_t word, facet
+        Dictionary.recount(self)
         # Summed a row at a time, so that rounding does not depend on the spare capacity.
-        self.scratch[:] = 0
+        self.facet_totals[:] = 0
         for word in range(self.facet_counts.shape[0]):
-            axpy(self.n_facets, 1, &self.facet_counts[word, 0], &self.scratch[0])
-        _balance(self.pair_totals, self.n_facets, &self.scratch[0], &self.totals[0])
-        for i in range(self.n_facets):
-            self.update_rates(i)
-
-    cdef dict dump(self, Py_ssize_t n_words):
-        return Dictionary.dump(self, n_words) | {
-            "facet_counts": np.array(self.facet_counts[:n_words, :self.n_facets]),
-            "facet_factors": np.array(self.facet_factors[:n_words, :self.n_facets]),
-            "pair_totals": np.array(self.pair_totals[:self.n_facets, :self.n_columns]),
-            "normalisers": np.array(self.normalisers[:self.n_facets, :self.n_columns]),
-            "next_sweep": self.next_sweep,
-        }
-
-    cdef int load(self, fields, Py_ssize_t n_words, Py_ssize_t n_facets) except -1:
-        Dictionary.load(self, fields, n_words, n_facets)
-        self.n_facets = n_facets + 1
-        by_word = n_words, self.n_facets
-        self.facet_counts = fields.array("facet_counts", by_word, low=0, high=LARGEST_COUNT)
-        self.facet_factors = fields.array("facet_factors", by_word, low=1e-30, high=1e30)
-        self.pair_totals = self.columns(fields, "pair_totals", (self.n_facets,), 0, 0)
-        self.normalisers = self.columns(fields, "normalisers", (self.n_facets,), 1e-100, 1)
-        self.next_sweep = fields.integer("next_sweep")
-        return self.resize(self.counts.shape[0], self.n_facets)
+            axpy(self.n_facets, 1, &self.facet_counts[word, 0], &self.facet_totals[0])
+        _balance(self.pair_totals, self.n_facets, &self.facet_totals[0], &self.totals[0])
+        for facet in range(self.n_facets):
+            self.update_rates(facet)
 
     cdef void meet(self, Py_ssize_t facet) noexcept nogil:
         cdef Py_ssize_t k
@@ -203,9 +178,9 @@ cdef class AdditiveDictionary(Dictionary):
         """One round of iterative scaling. Returns the largest relative change in Z."""
         cdef Py_ssize_t word, f, k, n = self.n_facets, stride = self.stride
         cdef double background, fresh, moved = 0, total = self.total()
-        cdef double* factors = &self.scratch[0]
-        cdef double* expected = factors + stride
-        cdef double* shares = expected + n
+        cdef double* factors = &self.by_topic[0]
+        cdef double* expected = &self.by_facet[0]
+        cdef double* shares = &self.facet_totals[0]
         cdef double* y
         matvec(n, stride, &self.pair_totals[0, 0], stride, &self.ones[0], shares)
         self.sums[:, :] = 0
@@ -233,13 +208,12 @@ cdef class AdditiveDictionary(Dictionary):
             self.update_rates(f)
         return moved
 
-    def settle(self, dict exported, Py_ssize_t max_sweeps):
-        """Load an export and sweep it to rest. Returns the new export, b, and the topics' x."""
-        cdef Py_ssize_t word, n_words = len(exported["counts"])
+    def settle(self, Py_ssize_t n_words, Py_ssize_t max_sweeps):
+        """Sweep to rest, and return b and the topics' x. No other thread may hold the state."""
+        cdef Py_ssize_t word
         cdef double moved
         cdef double[:, ::1] factors = np.ones((n_words, self.stride))
         cdef double[::1] background = np.zeros(n_words)
-        self.load(Fields(exported), n_words, len(exported["pair_totals"]) - 1)
         for _ in range(max_sweeps):
             PyErr_CheckSignals()
             with nogil:
@@ -248,7 +222,7 @@ cdef class AdditiveDictionary(Dictionary):
                 break
         for word in range(n_words):
             background[word] = self.topic_factors(word, self.total(), &factors[word, 0])
-        return self.dump(n_words), np.asarray(background), np.array(factors[:, :self.n_topics])
+        return np.asarray(background), np.asarray(factors)[:, :self.n_topics]
 
 
 def balance(double[:, ::1] table, const double[::1] row_sums, const double[::1] column_sums):

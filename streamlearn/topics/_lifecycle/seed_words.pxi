@@ -7,26 +7,40 @@ to the topic. To keep other subjects out, most of the topic must come from docum
 cimport cython
 
 from streamlearn._core.index cimport NameIndex
-from streamlearn.topics._documents.document cimport Document
-from streamlearn.topics._lifecycle.leaders cimport N_LEADERS, Leaders
-from streamlearn.topics._tables.dictionary cimport LEAST_PROBABILITY, SEED_MASS, Dictionary
+from streamlearn._core.part cimport Part
 
 import numpy as np
+
+from streamlearn._core.layout import Array
 
 # For each count from a document that holds a seed word, how much may come from the others.
 cdef double ALLOWANCE = 0.5
 
 
 @cython.final
-cdef class Anchors:
+cdef class SeedWords(Part):
+    cdef readonly Dictionary dictionary
+    cdef dict seed_words
+    # A row for each pair of a seed word's slot and its topic, sorted.
+    cdef Py_ssize_t[:, ::1] pairs
+    # For each topic: its number of seed words, the counts that it may yet take from documents
+    # that hold none of them, and whether the document at hand holds one.
+    cdef public Py_ssize_t[::1] n_seeds
+    cdef public double[::1] allowances
+    cdef public unsigned char[::1] is_mentioned
+
+    FIELDS = (
+        Array("allowances", ("dictionary.n_topics",), low=-1e30, high=1e30),
+        Array("n_seeds", ("dictionary.n_topics",), np.intp, stored=False),
+        Array("is_mentioned", ("dictionary.n_topics",), np.uint8, stored=False),
+    )
+
     def __init__(self, Dictionary dictionary, dict seed_words):
         self.dictionary = dictionary
         self.seed_words = seed_words
-        self.n_seeds = np.zeros(dictionary.n_topics, np.intp)
+        self.allocate()
         for topic, words in seed_words.items():
-            self.n_seeds[topic] = len(words)
-        self.allowances = np.zeros(dictionary.n_topics)
-        self.is_named = np.zeros(dictionary.n_topics, np.uint8)
+            self.n_seeds[<Py_ssize_t>topic] = len(words)
 
     cdef int locate(self, NameIndex features) except -1:
         """Look the words up, and say whether all are there."""
@@ -34,7 +48,7 @@ cdef class Anchors:
         self.pairs = np.array(sorted(pairs), np.intp).reshape(-1, 2)
         return not pairs or self.pairs[0, 0] >= 0
 
-    cdef void top_up(self, Leaders leaders) noexcept nogil:
+    cdef void top_up(self, TopWords top_words) noexcept nogil:
         """Keep a topic's seed words worth a first document, however long its subject stays away."""
         cdef Py_ssize_t i, word, topic
         cdef double missing
@@ -44,14 +58,14 @@ cdef class Anchors:
             missing -= self.dictionary.counts[word, topic]
             if missing > 0:
                 self.dictionary.deposit(word, topic, missing)
-                leaders.offer(word, topic)
+                top_words.offer(word, topic)
 
-    cdef bint leads(self, Leaders leaders, Py_ssize_t topic) noexcept nogil:
+    cdef bint leads(self, TopWords top_words, Py_ssize_t topic) noexcept nogil:
         """Whether one of a topic's seed words is in its top ten."""
         cdef Py_ssize_t i, j
         for i in range(self.pairs.shape[0]):
-            for j in range(N_LEADERS if self.pairs[i, 1] == topic else 0):
-                if leaders.words[topic, j] == self.pairs[i, 0]:
+            for j in range(N_TOP if self.pairs[i, 1] == topic else 0):
+                if top_words.words[topic, j] == self.pairs[i, 0]:
                     return True
         return False
 
@@ -60,10 +74,10 @@ cdef class Anchors:
         cdef Py_ssize_t i, at = 0
         cdef bint found = False
         for i in range(self.pairs.shape[0]):
-            self.is_named[self.pairs[i, 1]] = False
+            self.is_mentioned[self.pairs[i, 1]] = False
         for i in range(self.pairs.shape[0]):
             if _holds(document, self.pairs[i, 0], &at):
-                self.is_named[self.pairs[i, 1]] = found = True
+                self.is_mentioned[self.pairs[i, 1]] = found = True
         return found
 
     cdef bint restrict(self, Document document) noexcept nogil:
@@ -72,7 +86,7 @@ cdef class Anchors:
         cdef bint is_wanted = False
         cdef float* word
         for k in range(min(document.n_topics, self.dictionary.n_topics)):
-            if not self.n_seeds[k] or self.is_named[k] or self.allowances[k] > 0:
+            if not self.n_seeds[k] or self.is_mentioned[k] or self.allowances[k] > 0:
                 is_wanted |= self.dictionary.in_use[k]
                 continue
             for i in range(document.n):
@@ -98,7 +112,7 @@ cdef class Anchors:
         cdef double rate
         for k in range(self.dictionary.n_topics):
             if self.n_seeds[k]:
-                rate = ALLOWANCE if self.is_named[k] else -1
+                rate = ALLOWANCE if self.is_mentioned[k] else -1
                 self.allowances[k] += rate * self.dictionary.added[k]
 
 

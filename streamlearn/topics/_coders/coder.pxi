@@ -5,8 +5,6 @@ A tilt a makes topic k more attractive by the factor exp(a_k). Supervision acts 
 
 from libc.math cimport exp, logf
 
-from streamlearn.topics._documents.document cimport Document
-
 import numpy as np
 
 
@@ -26,6 +24,21 @@ cdef double LARGEST_TILT = 5
 
 cdef class Coder:
     """LDA's coder, and the buffers of any. Each thread has its own."""
+
+    cdef Py_ssize_t n_iterations
+    cdef float alpha
+    cdef Py_ssize_t capacity
+
+    # The answer: each topic's share of the document.
+    cdef double[::1] shares
+    cdef float[::1] counts
+    cdef float[::1] gains
+    cdef float[::1] mix
+    cdef float[::1] ratios
+    cdef float[::1] table
+    # The probabilities of the topics in play, which for LDA are all of them.
+    cdef const float* packed
+    cdef Py_ssize_t packed_width
 
     def __init__(self, Py_ssize_t n_iterations, double alpha):
         self.n_iterations = n_iterations

@@ -6,11 +6,11 @@ from streamlearn._core.batch cimport Batch
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.rows cimport Row
 from streamlearn._core.state cimport RowState
-from streamlearn.topics._documents.document cimport Document
 
 import numpy as np
 
 from streamlearn._core.arrays import grown
+from streamlearn._core.layout import Names
 
 
 cdef class CorpusState(RowState):
@@ -20,23 +20,30 @@ cdef class CorpusState(RowState):
     while nothing is counted for them. A new label comes in with its document, in one commit.
     """
 
+    cdef readonly NameIndex label_index
+    cdef bint numeric
+    cdef Document document
+
+    FIELDS = (*RowState.FIELDS, Names("labels"))
+
     def __init__(self, Py_ssize_t max_words, Document document, bint numeric=False):
         super().__init__(max_words, counts=True)
-        self.labels = NameIndex()
+        self.label_index = NameIndex()
         self.numeric = numeric
         self.document = document
 
-    cpdef dict dump(self):
-        return RowState.dump(self) | {"labels": self.labels.names()}
+    @property
+    def labels(self):
+        return self.label_index.names()
 
-    cpdef int load(self, fields) except -1:
-        self.labels = NameIndex()
-        for label in fields.names("labels"):
-            self.labels.add(label)
-        # Not RowState.load, which would allocate the tables before their sizes are checked.
-        self.features.restore(fields.section("features"))
-        fields.require(self.features.width <= self.max_features, "features", "exceed their cap")
-        return 0
+    @labels.setter
+    def labels(self, list labels):
+        self.label_index = NameIndex()
+        for label in labels:
+            self.label_index.add(label)
+
+    cdef int reserve(self, Py_ssize_t width) except -1:
+        return self.grow("slots", width, self.max_features)
 
     cdef int reserve_labels(self, Py_ssize_t n_labels) except -1:
         raise NotImplementedError
@@ -54,7 +61,7 @@ cdef class CorpusState(RowState):
     def names(self):
         """The words and the labels, each in order of arrival."""
         with self.lock:
-            return self.features.names(), self.labels.names()
+            return self.features.names(), self.label_index.names()
 
     def learn_one(self, x, y, double w=1):
         cdef Row row
@@ -67,7 +74,7 @@ cdef class CorpusState(RowState):
             row = self.admit(x)
             self.prepare()
             if plan is not None:
-                self.labels.enrol(plan)
+                self.label_index.enrol(plan)
             with nogil:
                 self.step(row, target, w)
 
@@ -90,33 +97,33 @@ cdef class CorpusState(RowState):
         plan = self._plan_for(labels[0])
         self.prepare()
         if plan is not None:
-            self.labels.enrol(plan)
+            self.label_index.enrol(plan)
         with nogil:
             for i in range(targets.shape[0]):
                 self.step(self.rows.row(i), targets[i], batch.weights[batch.start + i])
         return 0
 
     cdef bint _is_new(self, label) except -1:
-        return label is not None and not self.numeric and self.labels.find(label) < 0
+        return label is not None and not self.numeric and self.label_index.find(label) < 0
 
     cdef object _plan_for(self, label):
         """Make room for a new label, and return the plan that enrols it; or None."""
         if not self._is_new(label):
             return None
-        self.reserve_labels(self.labels.width + 1)
-        return self.labels.plan([label])
+        self.reserve_labels(self.label_index.width + 1)
+        return self.label_index.plan([label])
 
     cdef double _encoded(self, label) except? -1:
         """What stands for a label in `step`. A new one will get the next number."""
         cdef Py_ssize_t number
         if label is None or self.numeric:
             return NAN if label is None else label
-        number = self.labels.find(label)
-        return self.labels.width if number < 0 else number
+        number = self.label_index.find(label)
+        return self.label_index.width if number < 0 else number
 
     cdef tuple by_class(self, list runs):
         """The runs' probabilities as one table, and its classes: some may have come since a run."""
         with self.lock:
-            classes = self.labels.names()
+            classes = self.label_index.names()
         runs = [grown(run, len(run), len(classes)) for run in runs]
         return np.vstack([np.zeros((0, len(classes))), *runs]), classes

@@ -5,27 +5,18 @@ from libc.math cimport isnan, sqrt
 
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.rows cimport Row
-from streamlearn.topics._coders.coder cimport Coder
-from streamlearn.topics._coders.reader cimport Reader
-from streamlearn.topics._documents.corpus cimport CorpusState
-from streamlearn.topics._documents.document cimport Document
-from streamlearn.topics._heads.head cimport Head
-from streamlearn.topics._lifecycle.roster cimport Roster
-from streamlearn.topics._lifecycle.trials cimport Trials
-from streamlearn.topics._tables.dictionary cimport SEED_MASS, Dictionary
 
 import itertools
 
 import numpy as np
 
-from streamlearn._core.arrays import capacity_for
-from streamlearn.topics._coders.reader import Readers
+from streamlearn._core.layout import Child, Real
 
 # A long document has only one label, so it counts as the geometric mean of its length and this.
 cdef double USUAL_LENGTH = 100
 # In documents for each topic: how long spare topics wait for documents without seed words, and
 # how long it takes before one document can be called more surprising than another.
-cdef long long INFANCY = 4
+cdef long long YOUTH = 4
 cdef double SHORT = 8  # words, which say too little about their topics to be tempered
 
 
@@ -33,15 +24,24 @@ cdef double SHORT = 8  # words, which say too little about their topics to be te
 cdef class TopicState(CorpusState):
     """With a head, labels are its classes, or its targets if `numeric`. Otherwise, facets."""
 
-    cdef Dictionary dictionary
+    cdef readonly Dictionary dictionary
     cdef Coder coder
-    cdef Head head
+    cdef readonly Head head
     cdef Reader reader
-    cdef Roster roster
-    cdef Trials trials
+    cdef readonly Roster roster
+    cdef readonly Trials trials
     cdef list topics
     # Weights count as multiples of their mean, so that their unit does not matter.
-    cdef double mean_weight
+    cdef public double mean_weight
+
+    FIELDS = (
+        *CorpusState.FIELDS,
+        Child("dictionary"),
+        Child("head"),
+        Child("roster"),
+        Child("trials"),
+        Real("mean_weight", 0, 1e200),
+    )
 
     def __init__(
         self, Py_ssize_t max_words, double saturation, Dictionary dictionary, Coder coder,
@@ -60,12 +60,16 @@ cdef class TopicState(CorpusState):
             words = list(dict.fromkeys(itertools.chain(*seed_words.values())))
             self.reserve(len(words))
             self.features.add_all(words)
-        self.roster.anchors.locate(self.features)
-        self.roster.start_anchored()
+        self.roster.seeds.locate(self.features)
+        self.roster.start_seeded()
 
-    cdef int reserve(self, Py_ssize_t width) except -1:
-        if width > self.dictionary.counts.shape[0]:
-            self.dictionary.reserve(min(capacity_for(width), self.max_features))
+    cpdef int after_load(self, fields) except -1:
+        cdef Py_ssize_t n_labels = self.label_index.width
+        if self.head is not None:
+            agree = self.head.n_outputs == (1 if self.numeric else n_labels)
+        else:
+            agree = getattr(self.dictionary, "n_facets", 1) == n_labels + 1
+        fields.require(agree, "labels", "are not those that were learned")
         return 0
 
     cdef object usefulness(self):
@@ -73,44 +77,22 @@ cdef class TopicState(CorpusState):
 
     cdef int _enrol(self, list names, in_use) except -1:
         """Seed words are never evicted."""
-        if self.roster.anchors.seed_words and len(self.features) + len(names) > self.max_features:
-            in_use = [*in_use, *np.asarray(self.roster.anchors.pairs)[:, 0]]
+        if self.roster.seeds.seed_words and len(self.features) + len(names) > self.max_features:
+            in_use = [*in_use, *np.asarray(self.roster.seeds.pairs)[:, 0]]
         return CorpusState._enrol(self, names, in_use)
 
     cdef int forget(self, slots) except -1:
-        cdef const Py_ssize_t[::1] words = np.array(slots, np.intp)
-        self.roster.journal.name_words()
-        self.dictionary.forget(words)
-        self.roster.leaders.drop_forgotten(self.features.width)
+        self.roster.event_log.name_words()
+        CorpusState.forget(self, slots)
+        self.dictionary.recount()
+        self.roster.top_words.drop_forgotten(self.features.width)
         self.roster.record_takeovers()
-        return 0
-
-    cpdef dict dump(self):
-        exported = CorpusState.dump(self) | {
-            "dictionary": self.dictionary.dump(self.features.width),
-            "roster": self.roster.dump(),
-            "trials": self.trials.dump(),
-            "mean_weight": self.mean_weight,
-        }
-        if self.head is not None:
-            exported["head"] = self.head.dump()
-        return exported
-
-    cpdef int load(self, fields) except -1:
-        CorpusState.load(self, fields)
-        self.dictionary.load(fields.section("dictionary"), self.features.width, len(self.labels))
-        if self.head is not None:
-            self.head.load(fields.section("head"), len(self.labels))
-        self.roster.load(fields)
-        if fields.version > 1:
-            self.trials.load(fields.section("trials"))
-            self.mean_weight = fields.real("mean_weight", 0, 1e200)
         return 0
 
     cdef int reserve_labels(self, Py_ssize_t n_labels) except -1:
         if self.head is None:
-            return self.dictionary.reserve_facets(n_labels)
-        return self.head.reserve(n_labels)
+            return self.dictionary.grow("n_facets", n_labels + 1, n_labels + n_labels // 2 + 1)
+        return self.head.grow("n_outputs", n_labels)
 
     cdef int prepare(self) except -1:
         CorpusState.prepare(self)
@@ -119,7 +101,7 @@ cdef class TopicState(CorpusState):
     cdef void step(self, Row row, double y, double w) noexcept nogil:
         cdef bint has_target = self.head is not None and not isnan(y)
         cdef Py_ssize_t facet = 0 if has_target or isnan(y) else <Py_ssize_t>y + 1
-        cdef double rate = 1 / min(self.roster.journal.n_documents + 1, self.dictionary.horizon)
+        cdef double rate = 1 / min(self.roster.event_log.n_documents + 1, self.dictionary.horizon)
         self.dictionary.meet(facet)
         if has_target:
             self.head.meet(y, w)
@@ -128,19 +110,19 @@ cdef class TopicState(CorpusState):
         if row.nnz:
             self.learn(row, facet, has_target, w / self.mean_weight)
             self.roster.record_takeovers()
-        self.roster.journal.n_documents += 1
+        self.roster.event_log.n_documents += 1
 
     cdef void learn(self, Row row, Py_ssize_t facet, bint has_target, double w) noexcept nogil:
         cdef bint guided = has_target and self.head.supervision > 0
-        cdef bint is_anchored, started
+        cdef bint has_seed_word, started
         cdef double factor = self.dictionary.advance(row)
         if factor != 1:
             self.roster.rescale(factor)
-        self.roster.anchors.top_up(self.roster.leaders)
+        self.roster.seeds.top_up(self.roster.top_words)
         self.dictionary.weigh(self.document, row)
-        is_anchored = self.roster.anchors.meet(self.document)
-        started = not (is_anchored and self.is_infant()) and self.start_topic(
-            facet, has_target, guided and not is_anchored
+        has_seed_word = self.roster.seeds.meet(self.document)
+        started = not (has_seed_word and self.is_young()) and self.start_topic(
+            facet, has_target, guided and not has_seed_word
         )
         if has_target:
             # The head learns from the plain code, which is all that it will have when predicting.
@@ -152,10 +134,10 @@ cdef class TopicState(CorpusState):
         if guided:
             self.count_guided(w)
         else:
-            self.count_unguided(facet, is_anchored, w)
+            self.count_unguided(facet, has_seed_word, w)
 
-    cdef bint is_infant(self) noexcept nogil:
-        return self.dictionary.n_documents <= INFANCY * self.dictionary.n_topics
+    cdef bint is_young(self) noexcept nogil:
+        return self.dictionary.n_documents <= YOUTH * self.dictionary.n_topics
 
     cdef bint start_topic(self, Py_ssize_t facet, bint has_target, bint may_take) noexcept nogil:
         """Give the document a spare topic, or one that the head takes for it, if there is one."""
@@ -175,13 +157,13 @@ cdef class TopicState(CorpusState):
     cdef void count_guided(self, double w) noexcept nogil:
         """Count the document as the head asks."""
         cdef double emphasis = self.head.emphasis * sqrt(USUAL_LENGTH / self.document.length)
-        if not self.roster.anchors.restrict(self.document):
+        if not self.roster.seeds.restrict(self.document):
             return
-        if self.head.is_tilted or self.roster.anchors.pairs.shape[0]:
+        if self.head.is_tilted or self.roster.seeds.pairs.shape[0]:
             self.coder.code(self.document, &self.head.tilt[0] if self.head.is_tilted else NULL)
         self.count(0, w * emphasis)
 
-    cdef void count_unguided(self, Py_ssize_t facet, bint is_anchored, double w) noexcept nogil:
+    cdef void count_unguided(self, Py_ssize_t facet, bint has_seed_word, double w) noexcept nogil:
         """Count the document as the topics and the trials share it, or start a trial with it."""
         cdef Py_ssize_t n_words = self.document.row.width
         cdef const double* shares = &self.coder.shares[0]
@@ -189,10 +171,10 @@ cdef class TopicState(CorpusState):
         self.dictionary.gather(self.document, facet, True)
         if self.document.length > SHORT:
             self.coder.temper(self.document)
-        if not self.roster.anchors.restrict(self.document):
+        if not self.roster.seeds.restrict(self.document):
             return
         self.coder.code(self.document, NULL)
-        if not (is_anchored or self.is_infant()):
+        if not (has_seed_word or self.is_young()):
             surprise = self.trials.judge(self.coder.surprise(self.document), self.document.length)
             if self.trials.start(self.document, facet, shares, surprise):
                 return
@@ -201,8 +183,8 @@ cdef class TopicState(CorpusState):
 
     cdef void count(self, Py_ssize_t facet, double emphasis) noexcept nogil:
         self.dictionary.add(self.document, facet, self.coder.split(self.document), emphasis)
-        self.roster.anchors.charge()
-        self.roster.leaders.follow(self.document.row)
+        self.roster.seeds.charge()
+        self.roster.top_words.follow(self.document.row)
 
     cdef const double* code(self, x, facet) except NULL:
         cdef Row row = self.read(x)
@@ -214,7 +196,7 @@ cdef class TopicState(CorpusState):
         return shares
 
     cdef Py_ssize_t facet_number(self, facet) except -1:
-        return 0 if facet is None else self.labels.find(facet) + 1
+        return 0 if facet is None else self.label_index.find(facet) + 1
 
     def transform_one(self, x, facet=None):
         cdef const double* shares
@@ -239,7 +221,7 @@ cdef class TopicState(CorpusState):
             out = outputs = np.zeros(self.head.n_outputs)
             if self.head.n_outputs:
                 self.head.predict(shares, &out[0])
-            return outputs.tolist(), self.labels.names()
+            return outputs.tolist(), self.label_index.names()
 
     def predict_many(self, Batch batch):
         runs = self.answer_runs(batch, (Readers(self.reader, 1), None, True))
@@ -305,12 +287,12 @@ cdef class TopicState(CorpusState):
 
     def events(self):
         with self.lock:
-            return self.roster.journal.events()
+            return self.roster.event_log.events()
 
     def sizes(self):
         """The numbers of documents, of words and of labels."""
         with self.lock:
-            return self.roster.journal.n_documents, len(self.features), len(self.labels)
+            return self.roster.event_log.n_documents, len(self.features), len(self.label_index)
 
 
 cdef object _probabilities(Document document):

@@ -1,18 +1,16 @@
 """The state of `SAGEClassifier`: each class's word counts, and the fit that follows from them."""
 
 cimport cython
-from libc.math cimport INFINITY, exp, fabs, log
+from libc.math cimport INFINITY, fabs, log
 
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.rows cimport Row
 from streamlearn._core.simd cimport add_rows, matvec
-from streamlearn.topics._documents.corpus cimport CorpusState
-from streamlearn.topics._tables.dictionary cimport LARGEST_COUNT
-from streamlearn.topics._documents.document cimport Document, padded
+from streamlearn._core.softmax cimport softmax
 
 import numpy as np
 
-from streamlearn._core.arrays import capacity_for, grown
+from streamlearn._core.layout import Array, Axis
 
 
 cdef extern from "streamlearn/topics/_tables/tables.h" nogil:
@@ -22,7 +20,7 @@ cdef extern from "streamlearn/topics/_tables/tables.h" nogil:
     ) noexcept
 
 # A lighter document counts as this, so that no probability underflows.
-cdef double LEAST_WEIGHT = 1e-30
+cdef double LEAST_DOCUMENT_WEIGHT = 1e-30
 
 
 @cython.final
@@ -33,19 +31,29 @@ cdef class ClassCounts(CorpusState):
     """
 
     cdef double penalty
-    cdef double[:, ::1] counts
-    cdef double[::1] n_documents
+    cdef public double[:, ::1] counts
+    cdef public double[::1] n_documents
 
     cdef bint is_fitted
     cdef double[::1] background
     cdef double[::1] totals
     cdef double[::1] tau
 
+    FIELDS = (
+        *CorpusState.FIELDS,
+        Axis("classes", "label_index.width"),
+        Array("counts", ("slots", "classes"), low=0, high=LARGEST_COUNT),
+        Array("n_documents", ("classes",), low=1e-100, high=LARGEST_COUNT),
+    )
+
     def __init__(self, Py_ssize_t max_words, double saturation, double penalty):
         super().__init__(max_words, Document(0, saturation))
         self.penalty = penalty
-        self.counts = np.zeros((1, 8))
-        self.n_documents = np.zeros(8)
+        self.allocate()
+        self.reserve_labels(1)
+
+    cpdef int after_load(self, fields) except -1:
+        return self.reserve_labels(self.label_index.width)
 
     def set_penalty(self, double penalty):
         with self.lock:
@@ -53,50 +61,23 @@ cdef class ClassCounts(CorpusState):
             self.is_fitted = False
 
     cdef int reserve(self, Py_ssize_t width) except -1:
-        if width > self.counts.shape[0]:
-            width = min(capacity_for(width), self.max_features)
-            self.counts = grown(self.counts, width, self.counts.shape[1])
         self.is_fitted = False
-        return 0
+        return CorpusState.reserve(self, width)
 
     cdef object usefulness(self):
-        return np.asarray(self.counts[:, :self.labels.width]).sum(axis=1)
+        return np.asarray(self.counts[:, :self.label_index.width]).sum(axis=1)
 
     cdef int forget(self, slots) except -1:
-        cdef Py_ssize_t i
-        cdef const Py_ssize_t[::1] words = np.array(slots, np.intp)
-        for i in range(words.shape[0]):
-            self.counts[words[i], :] = 0
         self.is_fitted = False
-        return 0
-
-    cpdef dict dump(self):
-        return CorpusState.dump(self) | {
-            "counts": np.array(self.counts[:self.features.width, :self.labels.width]),
-            "n_documents": np.array(self.n_documents[:self.labels.width]),
-        }
-
-    cpdef int load(self, fields) except -1:
-        CorpusState.load(self, fields)
-        n_words, n_classes = self.features.width, self.labels.width
-        counts = fields.array("counts", (n_words, n_classes), low=0, high=LARGEST_COUNT)
-        seen = fields.array("n_documents", (n_classes,), low=1e-100, high=LARGEST_COUNT)
-        self.counts = grown(counts, max(n_words, 1), padded(max(n_classes, 1), 8))
-        self.n_documents = grown(seen, self.counts.shape[1])
-        self.is_fitted = False
-        return 0
+        return CorpusState.forget(self, slots)
 
     cdef int reserve_labels(self, Py_ssize_t n_labels) except -1:
-        if n_labels > self.counts.shape[1]:
-            n_labels = padded(n_labels + n_labels // 4, 8)
-            seen = grown(self.n_documents, n_labels)
-            counts = grown(self.counts, self.counts.shape[0], n_labels)
-            self.n_documents, self.counts = seen, counts
-        return 0
+        """The loops take whole vectors of classes."""
+        return self.grow("classes", padded(n_labels, 8), padded(n_labels + n_labels // 4, 8))
 
     cdef void step(self, Row row, double y, double w) noexcept nogil:
         cdef Py_ssize_t i, label = <Py_ssize_t>y
-        w = max(w, LEAST_WEIGHT)
+        w = max(w, LEAST_DOCUMENT_WEIGHT)
         self.document.weigh(row)
         for i in range(row.nnz):
             self.counts[row.slots[i], label] += w * self.document.weights[i]
@@ -127,9 +108,9 @@ cdef class ClassCounts(CorpusState):
         cdef Py_ssize_t c
         cdef double excess, guess, total = 0
         cdef bint solved
-        for c in range(self.labels.width):
+        for c in range(self.label_index.width):
             total += self.totals[c]
-        for c in range(self.labels.width):
+        for c in range(self.label_index.width):
             self.tau[c] = self.totals[c] / total if total else 0
             low[c], high[c] = 0, INFINITY
         for _ in range(200):
@@ -138,7 +119,7 @@ cdef class ClassCounts(CorpusState):
                 &self.tau[0], self.penalty, fixed, slope,
             )
             solved = True
-            for c in range(self.labels.width):
+            for c in range(self.label_index.width):
                 excess = fixed[c] + slope[c] * self.tau[c] - self.totals[c]
                 if fabs(excess) <= 1e-11 * self.totals[c]:
                     continue
@@ -156,8 +137,8 @@ cdef class ClassCounts(CorpusState):
         return self.background[word] > 0
 
     cdef void posterior(self, Row row, double* out) noexcept nogil:
-        cdef Py_ssize_t i, c, n_classes = self.labels.width
-        cdef double count, expected, best = -INFINITY, total = 0, corpus = 0
+        cdef Py_ssize_t i, c, n_classes = self.label_index.width
+        cdef double count, expected, corpus = 0
         cdef double length
         self.document.weigh(row)
         length = self.document.length
@@ -178,20 +159,14 @@ cdef class ClassCounts(CorpusState):
                     expected *= self.tau[c]
                     expected = min(max(expected, count - self.penalty), count + self.penalty)
                 out[c] += self.document.weights[i] * log(expected)
-        for c in range(n_classes):
-            best = max(best, out[c])
-        for c in range(n_classes):
-            out[c] = exp(out[c] - best)
-            total += out[c]
-        for c in range(n_classes):
-            out[c] /= total
+        softmax(n_classes, out, out)
 
     cdef object posteriors(self):
         """A row of probabilities for each of the rows at hand."""
         cdef Py_ssize_t i
         cdef double[:, ::1] out
-        out = probabilities = np.zeros((self.rows.n_rows, self.labels.width))
-        if self.labels.width:
+        out = probabilities = np.zeros((self.rows.n_rows, self.label_index.width))
+        if self.label_index.width:
             self.prepare()
             self.fit()
             with nogil:
@@ -202,7 +177,7 @@ cdef class ClassCounts(CorpusState):
     def predict_one(self, x):
         with self.lock:
             self.read(x)
-            return self.posteriors()[0].tolist(), self.labels.names()
+            return self.posteriors()[0].tolist(), self.label_index.names()
 
     def predict_many(self, Batch batch):
         return self.by_class(self.answer_runs(batch, None))
@@ -213,13 +188,13 @@ cdef class ClassCounts(CorpusState):
     def sizes(self):
         """The numbers of documents, by weight, of words and of classes."""
         with self.lock:
-            return round(np.sum(self.n_documents)), len(self.features), len(self.labels)
+            return round(np.sum(self.n_documents)), len(self.features), len(self.label_index)
 
     def fitted(self):
         """The words, the classes, the counts, and the counts that the background would give."""
         with self.lock:
             self.fit()
-            slots, n = self.features.slots(), self.labels.width
+            slots, n = self.features.slots(), self.label_index.width
             expected = np.outer(np.asarray(self.background)[slots], self.tau[:n])
             counts = np.asarray(self.counts)[slots, :n]
-            return self.features.names(), self.labels.names(), counts, expected
+            return self.features.names(), self.label_index.names(), counts, expected

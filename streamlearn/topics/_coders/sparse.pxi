@@ -4,9 +4,6 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs
 
-from streamlearn.topics._coders.coder cimport Coder
-from streamlearn.topics._documents.document cimport BLOCK, Document, padded
-
 import numpy as np
 
 

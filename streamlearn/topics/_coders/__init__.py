@@ -1,1 +1,0 @@
-"""Coders, which split one document among the topics and learn nothing."""

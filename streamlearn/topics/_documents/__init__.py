@@ -1,1 +1,0 @@
-"""The way in: documents, their labels, and the weights of their words."""

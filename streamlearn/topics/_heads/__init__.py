@@ -1,1 +1,0 @@
-"""Max-margin predictors on topic shares, learned by passive-aggressive steps."""

@@ -1,1 +1,0 @@
-"""What is learned of words: their counts by topic, facet or class."""
