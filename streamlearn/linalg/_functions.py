@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from streamlearn._core import params
 from streamlearn.linalg._rank_one import RankOne
-from streamlearn.linalg._shrink import soft_in_place
 
 
 def rank_one_update(
@@ -80,9 +79,8 @@ def soft_threshold(x: ArrayLike, tau: float) -> NDArray[np.float64]:
     >>> linalg.soft_threshold([-3.0, 0.5, 2.0], 1.0)
     array([-2.,  0.,  1.])
     """
-    result = _reals("x", x).copy()
-    soft_in_place(result.reshape(-1), params.real("tau", tau))
-    return result if result.ndim else result[()]
+    given, bound = _reals("x", x), params.real("tau", tau)
+    return given - given.clip(-bound, bound)
 
 
 def _reals(name: str, given: ArrayLike) -> NDArray[np.float64]:

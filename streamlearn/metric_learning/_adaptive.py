@@ -13,8 +13,7 @@ from streamlearn.metric_learning._neighbor_models import (
     _NeighborModel,
     _Regressor,
 )
-from streamlearn.metric_learning._votes.class_blend import ClassBlend
-from streamlearn.metric_learning._votes.value_blend import ValueBlend
+from streamlearn.metric_learning._votes.votes import ClassBlend, ValueBlend
 
 
 class _Adaptive(_NeighborModel):

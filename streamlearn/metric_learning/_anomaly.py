@@ -6,9 +6,9 @@ from river import base
 
 from streamlearn._core import frames, params
 from streamlearn.metric_learning._base import Sample, _MetricLearner, stacked
-from streamlearn.metric_learning._distance.standardized import Standardized
+from streamlearn.metric_learning._distance.distance import Standardized
 from streamlearn.metric_learning._neighbor_models import _Unlabelled
-from streamlearn.metric_learning._votes.isolation import IsolationVote
+from streamlearn.metric_learning._votes.votes import IsolationVote
 
 
 class KNNAnomalyDetector(_Unlabelled, base.AnomalyDetector):

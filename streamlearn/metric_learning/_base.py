@@ -11,9 +11,7 @@ from river import base
 
 from streamlearn._core import frames, notices, params, values
 from streamlearn._core.learner import Learner
-from streamlearn.metric_learning._identity import Identity
-from streamlearn.metric_learning._merge import merge_metrics
-from streamlearn.metric_learning._metric_state import MetricState
+from streamlearn.metric_learning._states.states import Identity, MetricState, merge_metrics
 
 Sample = Mapping[Any, Any] | NDArray[Any]
 LOOSELY_STANDARD = 4

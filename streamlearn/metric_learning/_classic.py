@@ -4,20 +4,18 @@ from typing import Any
 
 from streamlearn._core import params
 from streamlearn.metric_learning import _base
-from streamlearn.metric_learning._distance.divergences import (
+from streamlearn.metric_learning._distance.distance import (
     Divergence,
     Frobenius,
-    LogDet,
-    VonNeumann,
-)
-from streamlearn.metric_learning._distance.metric import Metric
-from streamlearn.metric_learning._distance.rules import (
     LargeMarginRule,
+    LogDet,
+    Metric,
     PolaRule,
     ProjectionRule,
     Rule,
+    VonNeumann,
 )
-from streamlearn.metric_learning._metric_state import MetricState
+from streamlearn.metric_learning._states.states import MetricState
 
 # ITML's bounds on squared distance when none are given, in units of half a typical pair's.
 RELATIVE_BOUNDS = (2.0, 4.0)

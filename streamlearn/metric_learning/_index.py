@@ -6,7 +6,7 @@ from typing import Any
 from streamlearn._core import params
 from streamlearn.metric_learning._base import Sample, _MetricLearner
 from streamlearn.metric_learning._neighbor_models import Neighbor, Where, _to_key, _Unlabelled
-from streamlearn.metric_learning._votes.vote import Vote
+from streamlearn.metric_learning._neighbors.neighbors import Vote
 
 
 class SimilarityIndex(_Unlabelled):

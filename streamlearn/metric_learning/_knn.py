@@ -10,7 +10,7 @@ from streamlearn.metric_learning._neighbor_models import (
     _NeighborModel,
     _Regressor,
 )
-from streamlearn.metric_learning._votes.cues import CueVote
+from streamlearn.metric_learning._votes.votes import CueVote
 
 __all__ = ["KNNClassifier", "KNNRegressor", "Neighbor"]  # pickles look for all three here
 

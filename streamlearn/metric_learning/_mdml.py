@@ -7,16 +7,20 @@ from typing import Any, Self
 
 from streamlearn._core import frames, params, values
 from streamlearn.metric_learning import _base
-from streamlearn.metric_learning._distance.divergences import (
+from streamlearn.metric_learning._distance.distance import (
+    AdaptiveRule,
     Divergence,
     Frobenius,
+    Gaussian,
+    Kernel,
+    KernelMetric,
     LogDet,
+    Metric,
+    MirrorRule,
+    Polynomial,
     VonNeumann,
 )
-from streamlearn.metric_learning._distance.kernel import Gaussian, Kernel, KernelMetric, Polynomial
-from streamlearn.metric_learning._distance.metric import Metric
-from streamlearn.metric_learning._distance.rules import AdaptiveRule, MirrorRule
-from streamlearn.metric_learning._metric_state import MetricState
+from streamlearn.metric_learning._states.states import MetricState
 
 LOSSES = ("hinge", "squared", "logistic", "exponential")
 DIVERGENCES = ("frobenius", "von_neumann", "logdet")

@@ -10,13 +10,10 @@ from river import base
 from streamlearn._core import frames, params, values
 from streamlearn._core.learner import Learner
 from streamlearn.metric_learning._base import Sample, _MetricLearner, stacked
-from streamlearn.metric_learning._distance.fixed import Cosine, Euclidean
-from streamlearn.metric_learning._distance.metric import Metric
+from streamlearn.metric_learning._distance.distance import Cosine, Euclidean, Metric
 from streamlearn.metric_learning._mdml import MDML
-from streamlearn.metric_learning._merge import merge_neighbors
-from streamlearn.metric_learning._metric_state import MetricState
-from streamlearn.metric_learning._neighbor_state import NeighborState
-from streamlearn.metric_learning._votes.vote import Vote
+from streamlearn.metric_learning._neighbors.neighbors import Vote
+from streamlearn.metric_learning._states.states import MetricState, NeighborState, merge_neighbors
 
 Where = Callable[[Any, Any], bool]
 FIXED_DISTANCES = {"euclidean": Euclidean, "cosine": Cosine}

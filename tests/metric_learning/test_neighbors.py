@@ -8,7 +8,8 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
-from streamlearn.metric_learning import MDML, KernelMDML, KNNClassifier, KNNRegressor, _metric_state
+from streamlearn.metric_learning import MDML, KernelMDML, KNNClassifier, KNNRegressor
+from streamlearn.metric_learning._states import states
 from tests.metric_learning.streams import diagonal_classes, progressive, rows
 from tests.support.contract import assert_same_state
 
@@ -117,7 +118,7 @@ def test_memory_is_set_by_the_window(model):
 
 @pytest.mark.parametrize("make_metric", [lambda: MDML(max_rank=4), lambda: KernelMDML(budget=8)])
 def test_an_endless_vocabulary_evicts_the_stalest_features(monkeypatch, make_metric):
-    monkeypatch.setattr(_metric_state, "MOST_FEATURES", 200)
+    monkeypatch.setattr(states, "MOST_FEATURES", 200)
     X, y = diagonal_classes(6, 1500, 3)
     stream = [x | {("id", i): 1.0} for i, x in enumerate(rows(X))]
     looped, batched = (KNNClassifier(window_size=300, metric=make_metric()) for _ in range(2))

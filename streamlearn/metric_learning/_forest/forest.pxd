@@ -1,10 +1,66 @@
+cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
 from streamlearn._core.features cimport FeatureIndex
 from streamlearn._core.rows cimport Row
-from streamlearn.metric_learning._forest.grower cimport Grower
-from streamlearn.metric_learning._forest.table cimport Table
-from streamlearn.metric_learning._neighbors.window cimport Window
+from streamlearn.metric_learning._forest.trees cimport Test
+from streamlearn.metric_learning._neighbors.neighbors cimport Window
+
+
+cdef enum:
+    TIME = 0  # the column of the rows' stamps
+
+
+@cython.final
+cdef class Table:
+    cdef Window window
+    cdef FeatureIndex features
+    cdef Py_ssize_t n_columns
+    cdef float[:, ::1] cells  # by column and position
+    cdef int[::1] sources  # of each column: a slot, or -1 - the number of a nominal column
+    cdef int[::1] columns  # of each slot
+    cdef Py_ssize_t n_slots
+    cdef bint has_gaps
+
+    cdef int reserve(self) except -1
+    cdef void write(self, Row row, int64_t stamp, float* out, Py_ssize_t stride) noexcept nogil
+    cdef void copy_row(self, Py_ssize_t position) noexcept nogil
+    cdef void forget(self, const unsigned char* leaving) noexcept nogil
+    cdef dict dump(self)
+    cdef int load(self, fields) except -1
+
+    cdef inline bint is_categorical(self, Py_ssize_t column) noexcept nogil:
+        return column != TIME and self.sources[column] < 0
+
+
+cdef enum:
+    MOST_SAMPLED = 1024
+    MOST_OFFERS = 16
+
+
+@cython.final
+cdef class Grower:
+    cdef Table table
+
+    # The sample: each row's position, three slopes and a curvature, and its node so far.
+    cdef Py_ssize_t n_sampled
+    cdef int[::1] positions
+    cdef float[:, ::1] pulls
+    cdef unsigned char[::1] nodes
+
+    # The columns on offer: their numbers, their cuts, and each sampled row's bin.
+    cdef Py_ssize_t n_offers
+    cdef int[:, ::1] offers
+    cdef float[:, ::1] cuts
+    cdef unsigned char[:, ::1] bins
+
+    cdef void clear(self) noexcept nogil
+    cdef float* enlist(self, Py_ssize_t position) noexcept nogil
+    cdef bint has_offered(self, Py_ssize_t column) noexcept nogil
+    cdef void offer(self, Py_ssize_t column, uint64_t* random) noexcept nogil
+    cdef Test split(self, int level, float ridge) noexcept nogil
+    cdef dict dump(self)
+    cdef int load(self, fields, int level) except -1
 
 
 cdef class Forest:
@@ -46,3 +102,17 @@ cdef class Forest:
     cdef void differentiate(self, Py_ssize_t start, Py_ssize_t n, float* weights) noexcept nogil
     cdef dict dump(self)
     cdef int load(self, fields) except -1
+
+
+@cython.final
+cdef class ClassForest(Forest):
+    pass
+
+
+@cython.final
+cdef class ValueForest(Forest):
+    # It fits (target - centre) * unit, and leaves out non-zero targets beyond the bounds.
+    cdef double centre
+    cdef double unit
+    cdef double lowest
+    cdef double highest

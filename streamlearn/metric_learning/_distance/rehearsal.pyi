@@ -1,5 +1,0 @@
-from typing import final
-
-@final
-class Rehearsal:
-    def __init__(self) -> None: ...

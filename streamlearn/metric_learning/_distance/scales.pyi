@@ -1,5 +1,0 @@
-from typing import final
-
-@final
-class FeatureScales:
-    def __init__(self, standardize: bool) -> None: ...

@@ -1,0 +1,11 @@
+"""Stored rows, and the search among them. Each file below may use the names of the others."""
+
+include "window.pxi"
+include "tags.pxi"
+include "partition.pxi"
+include "snapshot.pxi"
+include "search.pxi"
+include "scan.pxi"
+include "vote.pxi"
+include "pairs.pxi"
+include "neighborhood.pxi"

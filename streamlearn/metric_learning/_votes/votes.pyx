@@ -1,0 +1,11 @@
+"""What turns neighbours into an answer. Each file below may use the names of the others."""
+
+include "cues.pxi"
+include "isolation.pxi"
+include "newton.pxi"
+include "blend.pxi"
+include "logistic.pxi"
+include "discriminant.pxi"
+include "class_blend.pxi"
+include "slope.pxi"
+include "value_blend.pxi"
