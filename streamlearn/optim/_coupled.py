@@ -1,9 +1,7 @@
-"""The choice among FTRL's three forms, by how a penalty ties rows together."""
+"""The choice among FTRL's forms, by how a penalty ties rows together."""
 
 from streamlearn._core.index import NameIndex
-from streamlearn.optim._ftrl import FTRL
-from streamlearn.optim._grouped import GroupedFTRL
-from streamlearn.optim._periodic import PeriodicFTRL
+from streamlearn.optim._ftrl import FTRL, ConstrainedFTRL, GroupedFTRL, PeriodicFTRL
 from streamlearn.penalties import GroupLasso, Penalty, Sum
 from streamlearn.penalties import _protocol as protocol
 from streamlearn.penalties._base import Layout
@@ -38,4 +36,5 @@ def make_ftrl(
     ):
         return GroupedFTRL(Sum(lazy), rest[0], rate, features, outputs, forgetting)
     constrained = any(term.constraint or term.stage == Stage.GENERAL for _, term in terms)
-    return PeriodicFTRL(penalty, joint, constrained, rate, features, outputs, forgetting)
+    kind = ConstrainedFTRL if constrained else PeriodicFTRL
+    return kind(penalty, joint, rate, features, outputs, forgetting)

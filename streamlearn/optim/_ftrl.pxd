@@ -2,6 +2,8 @@ from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 
 from streamlearn._core.index cimport NameIndex
+from streamlearn._core.part cimport Part
+from streamlearn._core.rows cimport Row
 from streamlearn._core.simd cimport sl_prefetch
 from streamlearn.penalties._operator cimport Operator
 
@@ -11,7 +13,7 @@ cdef enum:
     SQUARES, FACTOR, STAMP, Z
 
 
-cdef class FTRL:
+cdef class FTRL(Part):
     cdef readonly object penalty
     cdef readonly NameIndex features
     cdef readonly NameIndex outputs
@@ -19,24 +21,19 @@ cdef class FTRL:
     cdef readonly double forgetting
     cdef readonly dict correlations
 
-    cdef readonly Py_ssize_t n_rows
-    cdef readonly Py_ssize_t n_outputs
+    cdef public Py_ssize_t n_rows, n_outputs
     cdef readonly Py_ssize_t n_touched
-    cdef readonly double total
-    cdef readonly int64_t clock
-    cdef readonly double automatic
-    cdef readonly double strength
-    cdef double unit
-    cdef double[:, ::1] table
+    cdef public double total, unit, automatic, strength
+    cdef public int64_t clock, refreshed_at, work
+    cdef public double[:, ::1] table
 
     cdef Operator _operator
     cdef Operator _ready
     cdef bint _closed
     cdef bint _lasso
     cdef double _l1, _l2, _ridge
-    cdef double[::1] _row
+    cdef public double[::1] _row
     cdef bint _refreshes
-    cdef int64_t _refreshed_at, _work
 
     cpdef int make_room(self, Py_ssize_t n_rows, Py_ssize_t n_outputs) except -1
     cdef void widen(self, Py_ssize_t n_rows, Py_ssize_t n_outputs) noexcept
@@ -51,10 +48,12 @@ cdef class FTRL:
     cdef void descend(
         self, Py_ssize_t row, double value, const double* gradient, double mean_square
     ) noexcept nogil
+    cdef double add_row(self, Row row, double* scores, double* rates) noexcept nogil
+    cdef void descend_row(
+        self, Row row, const double* rates, double weight, const double* gradient
+    ) noexcept nogil
     cdef bint advance(self, double weight) noexcept nogil
     cdef bint is_due(self) noexcept nogil
-    cpdef dict dump(self)
-    cpdef int load(self, fields, Py_ssize_t n_rows, Py_ssize_t n_outputs) except -1
 
     cdef Operator _bound(self, Py_ssize_t n_outputs, dict correlations)
     cdef void _use(self, Operator operator) noexcept

@@ -1,19 +1,26 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from typing_extensions import disjoint_base
 
-from streamlearn._core.fields import Fields
 from streamlearn._core.index import NameIndex
+from streamlearn._core.part import Part
 from streamlearn.optim._merging import Parts
-from streamlearn.penalties import Penalty
+from streamlearn.penalties import GroupLasso, Penalty
 
 _Array = NDArray[np.float64]
+MOST_UNNAMED_OUTPUTS: int
 
 @disjoint_base
-class FTRL:
+class FTRL(Part):
+    n_rows: int
+    n_outputs: int
+    total: float
+    clock: int
+    automatic: float
+    strength: float
     def __init__(
         self,
         penalty: Penalty,
@@ -35,19 +42,7 @@ class FTRL:
     @property
     def correlations(self) -> dict[str, Any]: ...
     @property
-    def n_rows(self) -> int: ...
-    @property
-    def n_outputs(self) -> int: ...
-    @property
     def n_touched(self) -> int: ...
-    @property
-    def total(self) -> float: ...
-    @property
-    def clock(self) -> int: ...
-    @property
-    def automatic(self) -> float: ...
-    @property
-    def strength(self) -> float: ...
     def make_room(self, n_rows: int, n_outputs: int) -> int: ...
     def answers(self) -> NDArray[np.float64]: ...
     def reserve(self, n_rows: int, n_outputs: int) -> int: ...
@@ -74,5 +69,15 @@ class FTRL:
         exact: bool = False,
     ) -> None: ...
     def merge(self, others: Iterable[tuple[FTRL, ArrayLike, ArrayLike]]) -> None: ...
-    def dump(self) -> dict[str, Any]: ...
-    def load(self, fields: Fields, n_rows: int, n_outputs: int) -> int: ...
+
+@disjoint_base
+class GroupedFTRL(FTRL):
+    def __init__(self, penalty: Penalty, grouping: GroupLasso, *arguments: Any) -> None: ...
+    def kept_groups(self) -> list[Hashable]: ...
+
+@disjoint_base
+class PeriodicFTRL(FTRL):
+    def __init__(self, penalty: Penalty, joint: bool, *arguments: Any) -> None: ...
+
+@disjoint_base
+class ConstrainedFTRL(PeriodicFTRL): ...

@@ -1,20 +1,26 @@
 """Follow the regularised leader (McMahan, 2011), for any loss, at a cost set by the non-zeros."""
 
-from libc.math cimport pow, sqrt
+from libc.math cimport INFINITY, frexp, pow, sqrt
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from streamlearn._core.index cimport NameIndex
+from streamlearn._core.part cimport Part
+from streamlearn._core.rows cimport Row
 from streamlearn._core.simd cimport axpy, dot
 from streamlearn.linalg._shrink cimport soft
 from streamlearn.penalties._norms cimport Lasso, Ridge, RowNorm
 from streamlearn.penalties._operator cimport Operator
 
+import dataclasses
+
 import numpy as np
 
-from streamlearn._core.arrays import capacity_for, grown
+from streamlearn._core.layout import Array, Axis, Integer, Real, Value
+from streamlearn.optim._admm import settle
 from streamlearn.optim._merging import Parts, merged
 from streamlearn.penalties import _protocol as protocol
-from streamlearn.penalties._base import Layout
+from streamlearn.penalties._base import Layout, Sum
 
 
 cdef extern from "streamlearn/optim/ftrl.h" nogil:
@@ -36,9 +42,10 @@ cdef double ROW_TOLERANCE = 1e-5
 # A refresh is due when the stream has grown by this share, or after this many updates a row.
 cdef double REFRESH_GROWTH = 1.1
 cdef Py_ssize_t REFRESH_WORK = 16
+MOST_UNNAMED_OUTPUTS = 1 << 20  # that a stored table may have
 
 
-cdef class FTRL:
+cdef class FTRL(Part):
     """Weights for rows (features) by outputs, under a penalty that treats each row alone.
 
     A row keeps a vector z and one sum n of squared gradients. After a total sample weight t,
@@ -49,8 +56,24 @@ cdef class FTRL:
     out on demand, so untouched rows cost nothing and zeros are exact.
 
     The owner holds the lock and the names. Build one with `make_ftrl`, which picks the subclass
-    that the penalty needs.
+    that the penalty needs. A loaded table has its stored size, which the owner checks.
     """
+
+    FIELDS = (
+        Integer("n_rows"),
+        Integer("n_outputs", high="most_outputs"),
+        Axis("table_rows", "n_rows"),
+        Axis("table_columns", "n_outputs"),
+        Array("table", ("table_rows", "row_length")),
+        Array("_row", ("table_columns",), stored=False),
+        Real("total", 0),
+        Integer("clock"),
+        Real("unit", TINY),
+        Real("automatic", 0),
+        Real("strength", 0),
+        Integer("refreshed_at", high="clock"),
+        Integer("work"),
+    )
 
     def __init__(
         self, penalty, double rate, NameIndex features, NameIndex outputs, double forgetting
@@ -62,23 +85,26 @@ cdef class FTRL:
         self.forgetting = forgetting
         self.correlations = {}
         self.strength = self.unit = 1
-        self.table = np.zeros((0, Z + 1))
-        self._row = np.zeros(1)
+        self.allocate()
+        self.grow("row_length", Z + 1, Z + 1)
         self._use(self._bound(0, {}))
+
+    @property
+    def row_length(self):
+        return Z + self.n_outputs
+
+    @property
+    def most_outputs(self):
+        return MOST_UNNAMED_OUTPUTS if self.outputs is None else self.outputs.width
 
     cpdef int make_room(self, Py_ssize_t n_rows, Py_ssize_t n_outputs) except -1:
         """The half of `reserve` that may raise. It changes nothing that `dump` shows."""
-        cdef Py_ssize_t height = self.table.shape[0], room = self.table.shape[1] - Z
-        cdef double[::1] scratch
-        if n_rows > height or n_outputs > room:
-            if n_outputs > room:
-                room = max(n_outputs, room + room // 4)
-            scratch = np.zeros(room)
-            self.table = grown(
-                self.table[:self.n_rows], capacity_for(n_rows) if n_rows > height else height,
-                Z + room,
-            )
-            self._row = scratch
+        cdef Py_ssize_t most = max(n_outputs, self.n_outputs + self.n_outputs // 4)
+        if n_outputs > self.n_outputs:
+            self.grow("table_columns", n_outputs, most)
+            self.grow("row_length", Z + n_outputs, Z + most)
+        if n_rows > self.n_rows:
+            self.grow("table_rows", n_rows)
         if n_outputs > self.n_outputs:
             self._ready = self._bound(n_outputs, self.correlations)
         return 0
@@ -175,17 +201,11 @@ cdef class FTRL:
 
     cdef void add_scores(self, Py_ssize_t row, double value, double* scores) noexcept nogil:
         """scores += value * the row's weights."""
-        cdef double threshold
-        if not self._lasso:
-            if self.weights(row, &self._row[0]):
-                axpy(self.n_outputs, value, &self._row[0], scores)
-            return
-        threshold = self.total * self.factor(row) * self._l1
-        value /= -self.curvature(row)
-        if self.n_outputs == 1:
-            scores[0] += value * soft(self.table[row, Z], threshold)
-        else:
-            sl_ftrl_add(self.n_outputs, &self.table[row, Z], threshold, value, scores)
+        if self._lasso:
+            value *= self.rate / (1 + sqrt(self.table[row, SQUARES]))
+            _add_lasso(self, &self.table[row, 0], value, scores)
+        elif self.weights(row, &self._row[0]):
+            axpy(self.n_outputs, value, &self._row[0], scores)
 
     cdef void add_answers(self, Py_ssize_t row, double value, double* scores) noexcept nogil:
         """`add_scores`, with the weights of `answers`."""
@@ -201,29 +221,47 @@ cdef class FTRL:
     ) noexcept nogil:
         """`update`, for a caller that has mean(gradient^2) at hand."""
         cdef double* cells = &self.table[row, 0]
-        cdef double before = self.curvature(row), decay = 1, growth, threshold
-        cdef bint fused = self._lasso and self.forgetting == 1
+        cdef double before = self.curvature(row), decay = 1, growth
         if not mean_square > 0 or value == 0:
             return
-        if not fused:
-            self.weights(row, &self._row[0])
+        if self._lasso and self.forgetting == 1:
+            _lasso_step(self, cells, 1 / before, value, gradient, mean_square / self.unit)
+            return
+        self.weights(row, &self._row[0])
         if self.forgetting < 1:
             decay = pow(self.forgetting, self.clock - cells[STAMP])
             cells[STAMP] = self.clock
-        self.n_touched += cells[SQUARES] == 0
-        self._work += 1
-        cells[SQUARES] = max(decay * cells[SQUARES] + value * value * mean_square / self.unit, TINY)
+        _add_square(self, cells, decay, value * value * mean_square / self.unit)
         growth = self.curvature(row) - decay * before
-        if not fused:
-            sl_ftrl_step(self.n_outputs, cells + Z, decay, value, gradient, -growth, &self._row[0])
-            return
-        threshold = self.total * cells[FACTOR] * self._l1
-        if self.n_outputs == 1:
-            cells[Z] += value * gradient[0] + growth / before * soft(cells[Z], threshold)
-        else:
-            sl_ftrl_lasso_step(
-                self.n_outputs, cells + Z, threshold, value, gradient, growth / before
-            )
+        sl_ftrl_step(self.n_outputs, cells + Z, decay, value, gradient, -growth, &self._row[0])
+
+    cdef double add_row(self, Row row, double* scores, double* rates) noexcept nogil:
+        """`add_scores` for each entry. Write their learning rates, and return how far a step on
+        a gradient of one would move a score."""
+        cdef Py_ssize_t i
+        cdef double reach = 0
+        for i in range(row.nnz):
+            rates[i] = self.rate / (1 + sqrt(self.table[row.slots[i], SQUARES]))
+            reach += row.values[i] * row.values[i] * rates[i]
+            if self._lasso:
+                _add_lasso(self, &self.table[row.slots[i], 0], row.values[i] * rates[i], scores)
+            else:
+                self.add_scores(row.slots[i], row.values[i], scores)
+        return reach
+
+    cdef void descend_row(
+        self, Row row, const double* rates, double weight, const double* gradient
+    ) noexcept nogil:
+        """`update` for each entry times the weight, given the rates that `add_row` wrote."""
+        cdef Py_ssize_t i
+        cdef double mean_square = dot(self.n_outputs, gradient, gradient) / self.n_outputs
+        cdef double in_units = mean_square / self.unit, value
+        for i in range(row.nnz if mean_square > 0 else 0):
+            value = weight * row.values[i]
+            if not (self._lasso and self.forgetting == 1):
+                self.descend(row.slots[i], value, gradient, mean_square)
+            elif value:
+                _lasso_step(self, &self.table[row.slots[i], 0], rates[i], value, gradient, in_units)
 
     cdef bint advance(self, double weight) noexcept nogil:
         """End a sample of this weight. If the answer is True, call `refresh` before the next."""
@@ -233,13 +271,13 @@ cdef class FTRL:
 
     cdef bint is_due(self) noexcept nogil:
         return self._refreshes and (
-            self.clock > REFRESH_GROWTH * self._refreshed_at
-            or self._work > REFRESH_WORK * self.n_touched
+            self.clock > REFRESH_GROWTH * self.refreshed_at
+            or self.work > REFRESH_WORK * self.n_touched
         )
 
     cpdef int refresh(self) except -1:
         """Bring up to date the part of the penalty that has no lazy form."""
-        self._refreshed_at, self._work = self.clock, 0
+        self.refreshed_at, self.work = self.clock, 0
         return 0
 
     def learn(self, rows, values, const double[::1] gradient, double weight=1):
@@ -294,11 +332,11 @@ cdef class FTRL:
     cpdef int forget(self, rows) except -1:
         """Reset these rows, which are about to lose their names."""
         cdef const Py_ssize_t[::1] leaving = np.ascontiguousarray(rows, np.intp)
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, n_leaving = np.count_nonzero(self.table.base[leaving, SQUARES])
+        self.clear("table_rows", leaving)
         for i in range(leaving.shape[0]):
-            self.n_touched -= self.table[leaving[i], SQUARES] != 0
-            memset(&self.table[leaving[i], 0], 0, self.table.shape[1] * sizeof(double))
             self.set_factor(leaving[i], 1)
+        self.n_touched -= n_leaving
         return 0
 
     def parts(self):
@@ -333,33 +371,48 @@ cdef class FTRL:
         self.clock += sum([max(other.clock - self.clock, 0) for other, _, _ in others])
         self.assign(*parts, max(total, 0))
 
-    cpdef dict dump(self):
-        return {
-            "table": np.array(self.table[:self.n_rows, :Z + self.n_outputs]),
-            "total": self.total,
-            "clock": self.clock,
-            "unit": self.unit,
-            "automatic": self.automatic,
-            "strength": self.strength,
-            "refreshed_at": self._refreshed_at,
-            "work": self._work,
-        }
-
-    cpdef int load(self, fields, Py_ssize_t n_rows, Py_ssize_t n_outputs) except -1:
-        """Fill a new table, after the indexes have been restored."""
-        table = fields.array("table", (n_rows, Z + n_outputs))
-        self.total = fields.real("total", 0)
-        self.clock = fields.integer("clock")
-        self.unit = fields.real("unit", TINY)
-        self._refreshed_at = fields.integer("refreshed_at", 0, self.clock)
-        self._work = fields.integer("work")
+    cpdef int after_load(self, fields) except -1:
+        table = np.asarray(self.table)[:self.n_rows]
+        named = self.features is None or self.n_rows <= self.features.width
+        fields.require(named, "n_rows", "is more than the features")
         fields.require(
             (table[:, :Z] >= 0).all() and table[:, FACTOR].all()
             and (table[:, STAMP] <= self.clock).all(),
             "table", "has a sum, a factor or a time out of range",
         )
-        self.reserve(n_rows, n_outputs)
-        np.asarray(self.table)[:n_rows, :Z + n_outputs] = table
         self.n_touched = np.count_nonzero(table[:, SQUARES])
-        self.tune(fields.real("automatic", 0), fields.real("strength", 0))
+        self._use(self._bound(self.n_outputs, self.correlations))
         return 0
+
+
+cdef inline void _add_square(FTRL self, double* cells, double decay, double square) noexcept nogil:
+    self.n_touched += cells[SQUARES] == 0
+    self.work += 1
+    cells[SQUARES] = max(decay * cells[SQUARES] + square, TINY)
+
+
+cdef inline void _add_lasso(
+    FTRL self, const double* cells, double value_by_rate, double* scores
+) noexcept nogil:
+    cdef double threshold = self.total * cells[FACTOR] * self._l1
+    if self.n_outputs == 1:
+        scores[0] -= value_by_rate * soft(cells[Z], threshold)
+    else:
+        sl_ftrl_add(self.n_outputs, cells + Z, threshold, -value_by_rate, scores)
+
+
+cdef inline void _lasso_step(
+    FTRL self, double* cells, double rate, double value, const double* gradient, double mean_square
+) noexcept nogil:
+    """The step without forgetting, in which the weights need never be written out."""
+    cdef double threshold = self.total * cells[FACTOR] * self._l1, growth
+    _add_square(self, cells, 1, value * value * mean_square)
+    growth = (1 + sqrt(cells[SQUARES])) * (rate / self.rate) - 1  # of h, as a share of it
+    if self.n_outputs == 1:
+        cells[Z] += value * gradient[0] + growth * soft(cells[Z], threshold)
+    else:
+        sl_ftrl_lasso_step(self.n_outputs, cells + Z, threshold, value, gradient, growth)
+
+
+include "_grouped.pxi"
+include "_periodic.pxi"

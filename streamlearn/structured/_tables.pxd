@@ -1,6 +1,6 @@
 """What the states of this family share in keeping their FTRL tables."""
 
-from streamlearn.optim._ftrl cimport FTRL, Z
+from streamlearn.optim._ftrl cimport FTRL
 
 
 cdef inline double relative_weight(double* total, double n_before, double weight) noexcept nogil:
@@ -11,10 +11,9 @@ cdef inline double relative_weight(double* total, double n_before, double weight
 
 cdef inline int load_table(FTRL table, fields, Py_ssize_t n_rows, Py_ssize_t n_outputs) except -1:
     """A table grows after its names, so one that an exception caught between them is smaller."""
-    shape = getattr(fields.raw("table"), "shape", ())
-    if len(shape) == 2:
-        n_rows, n_outputs = min(n_rows, shape[0]), min(n_outputs, max(shape[1] - Z, 0))
-    return table.load(fields, n_rows, n_outputs)
+    table.load(fields)
+    fields.require(table.n_rows <= n_rows and table.n_outputs <= n_outputs, "table", "is too large")
+    return 0
 
 
 cdef inline int refresh_if_due(FTRL table) except -1 nogil:

@@ -5,7 +5,7 @@ import pytest
 from streamlearn._core.fields import Fields
 from streamlearn._core.index import NameIndex
 from streamlearn.optim._coupled import make_ftrl
-from streamlearn.optim._grouped import GroupedFTRL
+from streamlearn.optim._ftrl import GroupedFTRL
 from streamlearn.penalties import GroupLasso
 from tests.penalties import oracles
 
@@ -74,7 +74,7 @@ def test_one_pass_comes_close_to_the_optimum_with_its_zeros(penalty):
 def test_resumes_exactly(penalty):
     X, Y = problem(120)
     original, twin = feed(table(penalty), X[:70], Y[:70]), make_ftrl(penalty, 0.1)
-    twin.load(Fields(original.dump()), 8, 4)
+    twin.load(Fields(original.dump()))
     np.testing.assert_equal(
         feed(twin, X[70:], Y[70:]).dump(), feed(original, X[70:], Y[70:]).dump()
     )

@@ -403,9 +403,10 @@ cdef class GradientForm(Form):
     cpdef int load(self, fields, Py_ssize_t width, Py_ssize_t n_outputs) except -1:
         Form.load(self, fields, width, n_outputs)
         n_columns = min(n_outputs, 1) if self.binary else n_outputs
-        self.table.load(fields.section("table"), width, n_columns)
+        self.table.load(fields.section("table"))
+        fields.require(self.table.n_rows == width and self.table.n_outputs == n_columns, "table", "does not fit")
         self._grow(width, n_outputs)
-        self.intercepts.load(fields.section("intercepts"), n_outputs > 0, self.table.n_outputs)
+        self.intercepts.load(fields.section("intercepts"))
         self.standardizer.load(fields.section("standardizer"), width)
         targets = fields.array("targets", (n_outputs, 3))
         fields.require((targets[:, [WEIGHT, SQUARES]] >= 0).all(), "targets", "are negative")

@@ -239,7 +239,9 @@ cdef class HashedWeights:
         used = np.sort(keys[keys > 0])
         fields.require((used[1:] != used[:len(used) - 1]).all(), "keys", "repeat")
         for stage, table in enumerate(self._tables()):
-            table.load(fields.section(str(stage)), len(keys), 1)
+            table.load(fields.section(str(stage)))
+            fits = table.n_rows == len(keys) and table.n_outputs == 1
+            fields.require(fits, str(stage), "does not fit the keys")
             fields.require((np.abs(table.matrix()) < 1e30).all(), str(stage), "has a huge weight")
         self.n_steps = fields.integer("n_steps")
         self.weight_seen = self.n_steps if fields.version == 1 else fields.real("weight_seen", 0)

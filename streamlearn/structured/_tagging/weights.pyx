@@ -15,7 +15,8 @@ from streamlearn.structured._tagging.tokens cimport Entry, Span, Tokens
 
 import numpy as np
 
-from streamlearn.optim._coupled import GroupedFTRL, make_ftrl
+from streamlearn.optim._coupled import make_ftrl
+from streamlearn.optim._ftrl import GroupedFTRL
 
 cdef enum:
     LOOK_AHEAD = 12  # entries whose weights are on their way to the cache

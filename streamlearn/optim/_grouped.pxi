@@ -1,17 +1,4 @@
-"""FTRL under a group lasso on disjoint groups of rows, at a cost set by the non-zeros."""
-
-from libc.math cimport INFINITY, frexp, sqrt
-from libc.stdint cimport int64_t
-from libc.string cimport memset
-
-from streamlearn._core.index cimport NameIndex
-from streamlearn._core.simd cimport dot
-from streamlearn.optim._ftrl cimport FTRL, SQUARES
-
-import numpy as np
-
-from streamlearn._core.arrays import grown
-from streamlearn.penalties import _protocol as protocol
+# FTRL under a group lasso on disjoint groups of rows, at a cost set by the non-zeros.
 
 cdef enum:
     LEVELS = 16  # of curvature, each twice the last, by which a group sorts its rows
@@ -31,25 +18,33 @@ cdef class GroupedFTRL(FTRL):
     """
 
     cdef object grouping
-    cdef NameIndex groups
+    cdef readonly NameIndex groups
     cdef list unnamed  # of the first `n_listed` rows, those whose groups are not yet known
     cdef Py_ssize_t n_listed
     cdef double given, alpha
     cdef int64_t version
-    cdef int[::1] group_of
-    cdef double[:, ::1] shares  # each row's |v|^2, and its h
-    cdef double[:, :, ::1] sums  # for each group and level, of |v|^2 and of |v|^2 / h^2
-    cdef double[::1] fixed_weights, sizes, mu
-    cdef int64_t[::1] mu_version
+    cdef public int[::1] group_of
+    cdef public double[:, ::1] shares  # each row's |v|^2, and its h
+    cdef public double[:, :, ::1] level_sums  # for each group and level, of |v|^2 and |v|^2 / h^2
+    cdef public double[::1] fixed_weights, sizes, mu
+    cdef public int64_t[::1] mu_version
+
+    FIELDS = (
+        *FTRL.FIELDS,
+        Axis("table_groups", "groups.width"),
+        Array("shares", ("table_rows", 2), low=0),
+        Array("group_of", ("table_rows",), np.int32, fill=UNGROUPED, stored=False),
+        Array("level_sums", ("table_groups", LEVELS, 2), stored=False),
+        *[Array(name, ("table_groups",), stored=False) for name in ("fixed_weights", "sizes", "mu")],
+        Array("mu_version", ("table_groups",), np.int64, fill=-1, stored=False),
+        Value("sums"),
+    )
 
     def __init__(self, penalty, grouping, *arguments):
         self.grouping = grouping
         self.given = -1 if grouping.alpha is None else grouping.alpha
         self.groups = NameIndex()
         self.unnamed = []
-        self.group_of = np.zeros(0, np.int32)
-        self.shares, self.sums = np.zeros((0, 2)), np.zeros((0, LEVELS, 2))
-        self.fixed_weights, self.sizes, self.mu = np.zeros((3, 0))
         self._refreshes = True
         super().__init__(penalty, *arguments)
 
@@ -58,9 +53,6 @@ cdef class GroupedFTRL(FTRL):
         self.unnamed.extend(range(self.n_listed, n_rows))
         self.n_listed = max(self.n_listed, n_rows)
         FTRL.make_room(self, n_rows, n_outputs)
-        if self.table.shape[0] > self.group_of.shape[0]:
-            self.shares = grown(self.shares, self.table.shape[0], 2)
-            self.group_of = grown(self.group_of, self.table.shape[0], fill=UNGROUPED)
         # Free slots are given out from the lowest, so the first without a name ends the search.
         done = 0
         for row in self.unnamed:
@@ -80,17 +72,11 @@ cdef class GroupedFTRL(FTRL):
         return 0
 
     cdef int _enrol(self, group) except -1:
-        cdef Py_ssize_t g = self.groups.find(group), room
+        cdef Py_ssize_t g = self.groups.find(group)
         if g >= 0:
             return g
         weight = protocol.group_weight(self.grouping, group)
-        if self.groups.width >= self.sizes.shape[0]:
-            room = 2 * self.groups.width + 8
-            self.sums = grown(self.sums, room, LEVELS, 2)
-            self.fixed_weights = grown(self.fixed_weights, room)
-            self.mu = grown(self.mu, room)
-            self.mu_version = np.full(room, -1, np.int64)
-            self.sizes = grown(self.sizes, room)
+        self.grow("table_groups", self.groups.width + 1)
         g = self.groups.add(group)  # last, so that an error leaves no group without room
         self.fixed_weights[g] = -1 if weight is None else weight
         return g
@@ -113,9 +99,9 @@ cdef class GroupedFTRL(FTRL):
             return self.mu[g]
         limit = self.total * self.alpha * (weight if weight >= 0 else sqrt(self.sizes[g]))
         for level in range(LEVELS):
-            if self.sums[g, level, 0] > 0 and self.sums[g, level, 1] > 0:
-                masses[n] = self.sums[g, level, 0]
-                curvatures[n] = sqrt(masses[n] / self.sums[g, level, 1])
+            if self.level_sums[g, level, 0] > 0 and self.level_sums[g, level, 1] > 0:
+                masses[n] = self.level_sums[g, level, 0]
+                curvatures[n] = sqrt(masses[n] / self.level_sums[g, level, 1])
                 n += 1
         for _ in range(NEWTON_STEPS if limit > 0 else 0):
             squares = slope = 0
@@ -159,8 +145,9 @@ cdef class GroupedFTRL(FTRL):
         cdef int level
         if mass > 0:
             frexp(h, &level)
-            self.sums[self.group_of[row], level & (LEVELS - 1), 0] += sign * mass
-            self.sums[self.group_of[row], level & (LEVELS - 1), 1] += sign * mass / h / h
+            level &= LEVELS - 1
+            self.level_sums[self.group_of[row], level, 0] += sign * mass
+            self.level_sums[self.group_of[row], level, 1] += sign * mass / h / h
 
     cdef bint advance(self, double weight) noexcept nogil:
         self.version += 1
@@ -168,7 +155,7 @@ cdef class GroupedFTRL(FTRL):
 
     cpdef int refresh(self) except -1:
         cdef Py_ssize_t row
-        self.sums[:, :, :] = 0
+        self.level_sums[:, :, :] = 0
         self.sizes[:] = 0
         with nogil:
             for row in range(self.n_rows):
@@ -193,15 +180,10 @@ cdef class GroupedFTRL(FTRL):
         return n
 
     cpdef int forget(self, rows) except -1:
-        cdef const Py_ssize_t[::1] leaving = np.ascontiguousarray(rows, np.intp)
-        cdef Py_ssize_t i
         unnamed = sorted({*self.unnamed, *map(int, rows)})
         # Those that the last eviction emptied.
         self.groups.evict(np.setdiff1d(self.groups.slots(), self.group_of))
         FTRL.forget(self, rows)
-        for i in range(leaving.shape[0]):
-            self.group_of[leaving[i]] = UNGROUPED
-            self.shares[leaving[i], :] = 0
         self.unnamed = unnamed
         return self.refresh()
 
@@ -214,32 +196,32 @@ cdef class GroupedFTRL(FTRL):
         super().assign(squares, factors, weights, held, total)
         self.refresh()
 
-    cpdef dict dump(self):
-        # Groups go in the order of their first rows, so that no group's name need be stored.
-        return FTRL.dump(self) | {
-            "shares": np.array(self.shares[:self.n_rows]),
-            "sums": np.asarray(self.sums)[self._order()],
-        }
-
     cdef object _order(self):
+        """The groups in the order of their first rows, so that no group's name need be stored."""
         group_of = np.asarray(self.group_of)[:self.n_rows]
         groups, first = np.unique(group_of[group_of >= 0], return_index=True)
         return groups[np.argsort(first)]
 
-    cpdef int load(self, fields, Py_ssize_t n_rows, Py_ssize_t n_outputs) except -1:
+    @property
+    def sums(self):
+        return np.asarray(self.level_sums)[self._order()]
+
+    @sums.setter
+    def sums(self, fields):
         cdef Py_ssize_t row
-        FTRL.load(self, fields, n_rows, n_outputs)
-        # Rows beyond a free slot were not reached by `reserve`.
-        named = set() if self.features is None else set(self.features.slots().tolist())
-        free = [row for row in self.unnamed if row not in named]
-        self.unnamed = [row for row in self.unnamed if row in named]
-        self.reserve(n_rows, n_outputs)
-        self.unnamed = free
+        FTRL.after_load(self, fields)  # before the rows' names are read
+        named = range(self.n_rows) if self.features is None else set(self.features.slots().tolist())
+        self.unnamed = [row for row in range(self.n_rows) if row in named]
+        self.n_listed = self.n_rows
+        self.make_room(self.n_rows, self.n_outputs)
+        self.unnamed = [row for row in range(self.n_rows) if row not in named]
         order = self._order()
-        shares = fields.array("shares", (n_rows, 2), low=0)
+        np.asarray(self.level_sums)[order] = fields.array("sums", (len(order), LEVELS, 2))
+
+    cpdef int after_load(self, fields) except -1:
+        cdef Py_ssize_t row
+        shares = np.asarray(self.shares)
         fields.require((shares[shares[:, 0] > 0, 1] > 0).all(), "shares", "lack a curvature")
-        np.asarray(self.shares)[:n_rows] = shares
-        np.asarray(self.sums)[order] = fields.array("sums", (len(order), LEVELS, 2))
         for row in self.touched():
             if self.group_of[row] != UNGROUPED:
                 self.sizes[self.group_of[row]] += 1
