@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import dataclasses
 import functools
 import os
 import sys
@@ -11,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from streamlearn.parallel._partitions import share_work
+from streamlearn.parallel._partitions import Partitions
 from streamlearn.parallel._shards import Shard
 
 Task = Callable[[Any], Any]
@@ -30,30 +31,51 @@ class Engine:
         self._name = uuid.uuid4().hex
         self._pending: list[Any] = []
         self._recipes: list[list[Task]] = []
+        self._shares_inputs = False
         _open[self._name] = os.getpid()
 
     def prepared(self, shards: list[Shard]) -> list[Shard]:
-        """These shards, with their Dask partitions computed now if that cannot be done apart."""
-        partitions = [partition for shard in shards for partition in shard.partitions]
-        if not (partitions and share_work(partitions)):
+        """These shards, with what their Dask partitions share computed now."""
+        delayed = [partition for shard in shards for partition in shard.partitions]
+        if not delayed:
             return shards
-        return self._computed(shards, partitions)
+        partitions = Partitions(delayed)
+        inputs = partitions.shared_inputs()
+        self._shares_inputs = bool(inputs)
+        apart = partitions.apart(self._computed_inputs(inputs))
+        return [
+            dataclasses.replace(shard, partitions=(partition,))
+            for shard, partition in zip(shards, apart, strict=True)
+        ]
 
-    def _computed(self, shards: list[Shard], partitions: list[Any]) -> list[Shard]:
+    def _computed_inputs(self, inputs: list[Any]) -> dict[Any, Any]:
+        """By key, what stands in a graph for each of these results."""
+        from dask.task_spec import DataNode
+
+        results = zip(inputs, sys.modules["dask"].compute(*inputs), strict=True)
+        return {delayed.key: DataNode(delayed.key, result) for delayed, result in results}
+
+    def _sendable(self, shards: Sequence[Shard]) -> Sequence[Shard]:
+        """Shared inputs may be large, so partitions that read them are computed here."""
+        if not self._shares_inputs:
+            return shards
+        parts = sys.modules["dask"].compute(*(shard.partitions[0] for shard in shards))
         return [
             Shard(shard.number, functools.partial(shard.read, part))
-            for shard, part in zip(shards, sys.modules["dask"].compute(*partitions), strict=True)
+            for shard, part in zip(shards, parts, strict=True)
         ]
 
     def read(self, task: Task, shards: Sequence[Shard]) -> Iterator[Any]:
         """`task(samples)` for each shard, in their order."""
-        self._pending = [self._start(task, shard) for shard in shards]
+        self._pending = [self._start(task, shard) for shard in self._sendable(shards)]
         for future in self._pending:
             yield future.result()
 
     def hold(self, shards: Sequence[Shard]) -> None:
         """Have workers keep the list of each shard's samples."""
-        self._recipes = [[functools.partial(_read_here, self._name, shard)] for shard in shards]
+        self._recipes = [
+            [functools.partial(_read_here, self._name, shard)] for shard in self._sendable(shards)
+        ]
 
     def refine(self, step: Task) -> None:
         """Have them keep `step(data)` in place of the data."""
@@ -94,11 +116,13 @@ class DaskEngine(Engine):
         self._options = options | {"pure": False}
         self._placement = {name: value for name, value in options.items() if name != "pure"}
         self._futures: list[Any] = []
-        self._partitions: dict[int, Any] = {}  # futures, by shard, until its task has them
+        self._inputs: list[Any] = []  # futures that the partitions share
 
-    def _computed(self, shards: list[Shard], partitions: list[Any]) -> list[Shard]:
-        futures = self._executor.compute(partitions, **self._placement)
-        self._partitions = {shard.number: f for shard, f in zip(shards, futures, strict=True)}
+    def _computed_inputs(self, inputs: list[Any]) -> dict[Any, Any]:
+        self._inputs = self._executor.compute(inputs, **self._placement) if inputs else []
+        return {future.key: future for future in self._inputs}
+
+    def _sendable(self, shards: Sequence[Shard]) -> Sequence[Shard]:
         return shards
 
     def hold(self, shards: Sequence[Shard]) -> None:
@@ -113,14 +137,11 @@ class DaskEngine(Engine):
 
     def close(self) -> None:
         del _open[self._name]
-        for future in (*self._pending, *self._futures, *self._partitions.values()):
+        for future in (*self._pending, *self._futures, *self._inputs):
             future.release()
 
     def _start(self, task: Task, shard: Shard) -> Any:
-        if shard.number in self._partitions:
-            partitions = [self._partitions.pop(shard.number)]
-        else:
-            partitions = [self._executor.compute(p, **self._placement) for p in shard.partitions]
+        partitions = [self._executor.compute(p, **self._placement) for p in shard.partitions]
         return self._submit(
             functools.partial(_read, None, task, shard.number, shard.read), *partitions
         )

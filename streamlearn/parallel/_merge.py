@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from river import base as river_base
 
+from streamlearn._batches import is_learner
 from streamlearn._core.learner import Learner
 
 L = TypeVar("L", bound=Learner)
@@ -61,8 +62,7 @@ def merged(start: L, models: list[L]) -> L:
 
 
 def checked_learner(model: L) -> L:
-    # isinstance would be true of a pipeline that ends in a learner.
-    if not issubclass(type(model), Learner):
+    if not is_learner(model):
         raise TypeError(
             f"a {type(model).__name__} cannot be merged, only streamlearn's own learners: apply "
             "the other steps of a pipeline inside each shard"

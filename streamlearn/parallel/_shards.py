@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+import narwhals.stable.v2 as nw
+
 from streamlearn._core.workers import Sample, is_batch
 
 
@@ -18,16 +20,61 @@ class Shard:
     partitions: tuple[Any, ...] = ()
 
 
+@dataclasses.dataclass(frozen=True)
+class Columns:
+    """The columns of a frame that are not features. Each is a name, a list of names, or None."""
+
+    target: Any
+    weight: Any
+    label_time: Any = None
+    by: Any = None
+
+    def _named(self) -> Iterator[tuple[str, Any]]:
+        for role, given in vars(self).items():
+            if given is not None:
+                yield from (
+                    (role, name) for name in (given if isinstance(given, list) else [given])
+                )
+
+    def check(self, present: Any, supervised: bool) -> None:
+        if self.target is None and supervised:
+            raise ValueError("say which column of the DataFrame to learn, with target=")
+        for role, name in self._named():
+            if name not in present:
+                raise ValueError(
+                    f"{role}={name!r} is not a column of the DataFrame, which has "
+                    f"{', '.join(map(repr, present)):.500}"
+                )
+
+    def split(self, frame: Any) -> tuple[Any, Any, Any, Any]:
+        """The features, the target, the weights and the labels' times."""
+        table = nw.from_native(frame, eager_only=True)
+
+        def column(name: Any) -> Any:
+            if isinstance(name, list):
+                return table[:, [table.columns.index(each) for each in name]].to_native()
+            return None if name is None else table.get_column(name).to_native()
+
+        features = table.drop(list({name for _, name in self._named()})).to_native()
+        return features, column(self.target), column(self.weight), column(self.label_time)
+
+
 def to_shards(shards: Any, target: Any, weight: Any, supervised: bool) -> list[Shard]:
-    if _is_dask(shards) and hasattr(shards, "columns"):
-        return _from_frame(shards, target, weight, supervised)
+    if is_dask(shards) and hasattr(shards, "columns"):
+        (columns := Columns(target, weight)).check(shards.columns, supervised)
+        return from_partitions(functools.partial(_as_batch, columns), shards)
+    if hasattr(shards, "columns"):
+        raise TypeError(
+            "a frame in memory has no shards: give by= for a model a group, or cut it into "
+            "partitions with dask.dataframe.from_pandas"
+        )
     for name, value in ("target", target), ("weight", weight):
         if value is not None:
             raise ValueError(
                 f"{name} names columns of a Dask DataFrame, and these shards are not one"
             )
-    if _is_dask(shards):
-        return _from_partitions(iter, shards)
+    if is_dask(shards):
+        return from_partitions(iter, shards)
     if not isinstance(shards, Iterable):
         raise TypeError(
             "shards must be a list of functions that yield (x, y), or a Dask DataFrame or Bag, "
@@ -44,29 +91,16 @@ def to_shards(shards: Any, target: Any, weight: Any, supervised: bool) -> list[S
     return functions
 
 
-def _is_dask(shards: Any) -> bool:
+def is_dask(shards: Any) -> bool:
     return "dask" in sys.modules and hasattr(shards, "to_delayed")
 
 
-def _from_partitions(read: Callable[[Any], Iterable[Any]], collection: Any) -> list[Shard]:
+def from_partitions(read: Callable[[Any], Iterable[Any]], collection: Any) -> list[Shard]:
     return [Shard(number, read, (part,)) for number, part in enumerate(collection.to_delayed())]
 
 
-def _from_frame(frame: Any, target: Any, weight: Any, supervised: bool) -> list[Shard]:
-    if target is None and supervised:
-        raise ValueError("say which column of the DataFrame to learn, with target=")
-    names = [] if target is None else target if isinstance(target, list) else [target]
-    if absent := [name for name in names if name not in frame.columns]:
-        raise ValueError(f"the target {absent[0]!r} is not a column of the DataFrame")
-    if weight is not None and weight not in frame.columns:
-        raise ValueError(f"the weight {weight!r} is not a column of the DataFrame")
-    others = names if weight is None else [*names, weight]
-    return _from_partitions(functools.partial(_split, others, target, weight), frame)
-
-
-def _split(others: list[Any], target: Any, weight: Any, frame: Any) -> list[Sample]:
-    y, w = (None if name is None else frame[name] for name in (target, weight))
-    return [(frame.drop(columns=others), y, w)]
+def _as_batch(columns: Columns, frame: Any) -> list[Sample]:
+    return [columns.split(frame)[:3]]
 
 
 def triples(samples: Iterable[Any], supervised: bool) -> Iterator[Sample]:

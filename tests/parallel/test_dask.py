@@ -1,6 +1,8 @@
 """On a real cluster of worker processes, which addresses nothing but loopback."""
 
 import os
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -110,6 +112,50 @@ def test_only_the_executors_workers_read(shuffle, client, tmp_path):
         assert assert_learns_each_row_once(files(log, shuffle), executor, log) == {process}
 
 
+def with_side_input(frame, kind):
+    if kind == "isin":
+        return frame[frame["y"].isin(list(range(100)))]
+    return frame.merge(pd.DataFrame({"a": [1.0], "b": [0.0]}), on="a")
+
+
+@pytest.mark.parametrize("kind", ["isin", "merge"])
+def test_a_small_shared_input_does_not_force_all_partitions_at_once(kind, tmp_path):
+    n_read = []
+
+    class Watching(ThreadPoolExecutor):
+        def submit(self, *arguments):
+            n_read.append(len(log.read_text().split()))
+            return super().submit(*arguments)
+
+    (log := tmp_path / "log").touch()
+    with Watching(1) as executor:
+        frame = with_side_input(files(log), kind)
+        parallel.learn(KNNClassifier(), frame, executor, target="y", shards_per_round=1)
+    assert n_read == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("kind", ["isin", "merge"])
+def test_a_small_shared_input_reaches_other_processes(kind, client, processes, tmp_path):
+    for name, executor in ("cluster", client), ("pool", processes):
+        frame = with_side_input(files(tmp_path / name), kind)
+        assert_learns_each_row_once(frame, executor, tmp_path / name)
+
+
+def test_a_shard_ships_only_its_own_partition():
+    sizes = []
+
+    class Weighing(ThreadPoolExecutor):
+        def submit(self, *arguments):
+            sizes.append(len(pickle.dumps(arguments)))
+            return super().submit(*arguments)
+
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(32_000, 4)), columns=list("abcy"))
+    with Weighing(1) as executor:
+        parallel.learn(SparseRegressor(), dataframe.from_pandas(table, 32), executor, target="y")
+    assert len(sizes) == 32
+    assert sum(sizes) < 1.5 * table.memory_usage().sum()
+
+
 def test_a_column_of_weights():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=list("aby"))
     w = np.arange(60.0) % 4
@@ -117,7 +163,7 @@ def test_a_column_of_weights():
     halves = [(X[["a", "b"]][i : i + 30], X["y"][i : i + 30], w[i : i + 30]) for i in (0, 30)]
     for verb in parallel.learn, parallel.minimize:
         assert_same_state(verb(model, frame, target="y", weight="w"), verb(model, split(halves)))
-    with pytest.raises(ValueError, match="weight 'v' is not a column"):
+    with pytest.raises(ValueError, match="weight='v' is not a column"):
         parallel.learn(model, frame, target="y", weight="v")
 
 
