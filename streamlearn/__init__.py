@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from streamlearn._core.progress import progress
+    from streamlearn._sklearn import as_sklearn
     from streamlearn.persist import load, save
 
-__all__ = ["load", "progress", "save"]
+__all__ = ["as_sklearn", "load", "progress", "save"]
 __version__ = "0.2.0"
 
 _SUBMODULES = (
@@ -24,7 +25,12 @@ _SUBMODULES = (
     "structured",
     "topics",
 )
-_HOMES = {"load": "persist", "save": "persist", "progress": "_core.progress"}
+_HOMES = {
+    "as_sklearn": "_sklearn",
+    "load": "persist",
+    "save": "persist",
+    "progress": "_core.progress",
+}
 
 
 def __getattr__(name: str) -> Any:
