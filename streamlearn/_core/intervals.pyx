@@ -6,16 +6,22 @@ Tibshirani and Wasserman, "Distribution-free predictive inference for regression
 """
 
 cimport cython
-from libc.math cimport isfinite
+from libc.math cimport INFINITY, isfinite
 from libc.string cimport memmove
 
+from streamlearn._core.part cimport Part
+
 import numpy as np
+
+from streamlearn._core.layout import Value
 
 cdef Py_ssize_t MEMORY = 500  # errors
 
 
 @cython.final
-cdef class Intervals:
+cdef class Intervals(Part):
+    FIELDS = (Value("errors"),)
+
     def __init__(self):
         self.ring, self.ascending = np.zeros(MEMORY), np.zeros(MEMORY + 1)
 
@@ -36,11 +42,10 @@ cdef class Intervals:
         self.arrivals += 1
 
     cdef void bounds(self, double confidence, double* low, double* high) noexcept nogil:
-        """What the next error lies between. With too few errors, that is their whole range."""
+        """What the next error lies between. With too few errors, that is anything."""
         cdef Py_ssize_t outside = <Py_ssize_t>((self.count + 1) * (1 - confidence) / 2 + 1e-9)
-        outside = max(outside, 1)
-        low[0] = self.ascending[outside - 1] if self.count else 0
-        high[0] = self.ascending[self.count - outside] if self.count else 0
+        low[0] = self.ascending[outside - 1] if outside else -INFINITY
+        high[0] = self.ascending[self.count - outside] if outside else INFINITY
 
     def at(self, double confidence):
         cdef double low, high
@@ -57,14 +62,15 @@ cdef class Intervals:
                     self.record(other.ring[(other.arrivals - age) % MEMORY])
         return 0
 
-    cpdef dict dump(self):
-        oldest_first = np.roll(self.ring[:self.count], -(self.arrivals % max(self.count, 1)))
-        return {"errors": oldest_first}
+    @property
+    def errors(self):
+        """Oldest first."""
+        return np.roll(self.ring[:self.count], -(self.arrivals % max(self.count, 1)))
 
-    cpdef int load(self, fields) except -1:
+    @errors.setter
+    def errors(self, fields):
         for error in fields.array("errors", (None,)).tolist():
             self.record(error)
-        return 0
 
 
 cdef inline Py_ssize_t _first_not_below(

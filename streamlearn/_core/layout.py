@@ -49,7 +49,8 @@ class Child:
 class Array:
     """A C-ordered array with spare room, which holds `fill`. `missing` allows NaN.
 
-    One that is not `stored` is scratch or is derived: it only grows and is cleared.
+    One that is not `stored` is scratch or is derived: it only grows and is cleared. One that is not
+    `by_position` is a list as long as the axis, which `clear` leaves to `after_clear`.
     """
 
     name: str
@@ -61,6 +62,7 @@ class Array:
     fill: float = 0
     missing: bool = False
     stored: bool = True
+    by_position: bool = True
 
     def lengths(
         self, part: object, axes: Mapping[Any, Any], default: int | None = None

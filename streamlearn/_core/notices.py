@@ -11,6 +11,22 @@ def of_ids(columns: list[Hashable]) -> list[str]:
     ]
 
 
+def of_fill_value(name: Hashable, value: float) -> str:
+    return (
+        f"feature {name!r} is {value:.15g} again and again, far from its other values. The model "
+        "learns what that means, but if it is a fill value, None says so better. See wild_counts"
+    )
+
+
+def of_target(name: Hashable, value: float) -> str:
+    subject = "a target" if name == "target" else f"target {name!r}"
+    return (
+        f"{subject} of {value:.15g} was set aside, as it lies over a thousand deviations beyond "
+        "all others. Such targets are learned once they vary, or a feature predicts them. See "
+        "wild_counts"
+    )
+
+
 def of_wild_values(news: list[tuple[Hashable, bool]]) -> list[str]:
     """`news` holds each feature, and whether it has restarted."""
     return [

@@ -60,10 +60,18 @@ cdef class Part:
     cpdef int clear(self, str axis, positions) except -1:
         """Put the fill back at these positions, here and in the children: all of them, or none."""
         cdef const Py_ssize_t[::1] leaving = np.ascontiguousarray(positions, np.intp)
-        cdef _Blank blank
-        for blank in _blanks(self, axis):
-            blank.write(leaving)
+        cdef list parts = _family(self), blanks = []
+        cdef Py_ssize_t i
+        for part in parts:
+            blanks += _blanks(part, axis)
+        for i in range(len(blanks)):
+            (<_Blank>blanks[i]).write(leaving)
+        for i in range(len(parts)):
+            (<Part>parts[i]).after_clear()
         return 0
+
+    cdef void after_clear(self) noexcept:
+        """Mend what refers to cleared positions, along whichever axis. It may not allocate."""
 
     cpdef dict dump(self):
         """A copy of the stored fields, with each array cut to the lengths in use."""
@@ -90,6 +98,13 @@ cdef dict _axes(Part part, dict inherited):
 cdef list _children(Part part):
     found = [getattr(part, field.name) for field in part.FIELDS if type(field) is Child]
     return [child for child in found if isinstance(child, Part)]
+
+
+cdef list _family(Part part):
+    cdef list parts = [part]
+    for child in _children(part):
+        parts += _family(child)
+    return parts
 
 
 cdef list _arrays_along(Part part, str axis):
@@ -149,10 +164,8 @@ cdef list _blanks(Part part, str axis):
     for field in _arrays_along(part, axis):
         array = np.asarray(getattr(part, field.name))
         for at, name in enumerate(field.axes):
-            if name == axis and array.size:
+            if name == axis and array.size and field.by_position:
                 blanks.append(_Blank(array, at, field.fill))
-    for child in _children(part):
-        blanks += _blanks(child, axis)
     return blanks
 
 

@@ -1,20 +1,19 @@
 cimport cython
 
+from streamlearn._core.index cimport NameIndex
+from streamlearn._core.part cimport Part
 from streamlearn._core.rows cimport Row
 
 
 @cython.final
-cdef class Standardizer:
-    cdef double forgetting, total, unit
-    cdef readonly Py_ssize_t width
-    cdef double[:, ::1] table
+cdef class Standardizer(Part):
+    cdef public NameIndex features
+    cdef public double forgetting, total, unit
+    cdef public double[:, ::1] table
     cdef Py_ssize_t n_centred
-    cdef int[::1] centred
-    cdef int[::1] slots
-    cdef double[::1] values
+    cdef public int[::1] centred, slots
+    cdef public double[::1] values
 
-    cdef int reserve(self, Py_ssize_t width) except -1
-    cdef int forget(self, slots) except -1
     cdef void prefetch(self, Py_ssize_t slot) noexcept nogil
     cdef Row place(self, Row row) noexcept nogil
     cdef void restart(self, Py_ssize_t slot) noexcept nogil
@@ -27,7 +26,4 @@ cdef class Standardizer:
     cdef double share(self, Py_ssize_t slot) noexcept nogil
     cdef double mean(self, Py_ssize_t slot) noexcept nogil
     cdef double deviation(self, Py_ssize_t slot) noexcept nogil
-    cdef int _list_centred(self) except -1
     cdef void _settle(self, Py_ssize_t slot) noexcept nogil
-    cdef dict dump(self)
-    cdef int load(self, fields, Py_ssize_t width) except -1

@@ -3,12 +3,14 @@
 cimport cython
 from libc.math cimport isnan, sqrt
 
+from streamlearn._core.index cimport NameIndex
+from streamlearn._core.part cimport Part
 from streamlearn._core.rows cimport Row
 from streamlearn._core.simd cimport sl_prefetch
 
 import numpy as np
 
-from streamlearn._core.arrays import capacity_for, grown
+from streamlearn._core.layout import Array, Axis, Real
 
 # The weight, mean and summed squared deviations of a feature's non-zero values, and the weight of
 # its missing ones. Then what follows from them: a value becomes (value - CENTRE) * GAIN. PLACE is
@@ -23,50 +25,46 @@ cdef double RESCALE_AT = 1e20
 
 
 @cython.final
-cdef class Standardizer:
+cdef class Standardizer(Part):
     """A feature that is seldom zero is centred and divided by its deviation. Any other is divided
     by the root mean square of its non-zero values, and costs nothing in the rows that lack it.
 
-    It trusts its values, so `WildValues` goes in front of it.
+    It trusts its values, so `FeatureRanges` cuts them first.
 
     Forgetting raises the weight of new rows instead of lowering that of the old.
     """
 
-    def __init__(self, double forgetting=1):
-        self.forgetting = forgetting
-        self.unit = 1
-        self.table = np.zeros((0, N_COLUMNS))
-        self.centred = np.zeros(0, np.int32)
-        self.reserve(0)
+    FIELDS = (
+        Axis("slots", "features.width"),
+        Real("total", 0),
+        Real("unit", 1, RESCALE_AT),
+        Array("table", ("slots", N_COLUMNS)),
+        Array("centred", ("slots",), np.int32, stored=False, by_position=False),
+        Array("slots", ("slots",), np.int32, stored=False, by_position=False),
+        Array("values", ("slots",), stored=False, by_position=False),
+    )
 
-    cdef int reserve(self, Py_ssize_t width) except -1:
-        if width >= self.table.shape[0]:
-            room = capacity_for(width)
-            self.centred = grown(self.centred, room)
-            self.slots, self.values = np.zeros(room, np.int32), np.zeros(room)
-            self.table = grown(self.table, room, N_COLUMNS)  # last, as it is the one asked
-        self.width = max(self.width, width)
-        return 0
+    def __init__(self, NameIndex features, double forgetting=1):
+        self.features, self.forgetting, self.unit = features, forgetting, 1
+        self.allocate()
 
-    cdef int forget(self, slots) except -1:
-        cdef const Py_ssize_t[::1] leaving = np.ascontiguousarray(slots, np.intp)
+    cdef void after_clear(self) noexcept:
         cdef Py_ssize_t i, kept = 0
-        for i in range(leaving.shape[0]):
-            self.table[leaving[i], :] = 0
         for i in range(self.n_centred):
             if self.table[self.centred[i], PLACE]:
                 self.centred[kept] = self.centred[i]
                 kept += 1
                 self.table[self.centred[i], PLACE] = kept
         self.n_centred = kept
-        return 0
 
-    cdef int _list_centred(self) except -1:
-        places = np.asarray(self.table)[:self.width, PLACE]
-        centred = np.flatnonzero(places)
-        centred = centred[np.argsort(places[centred], kind="stable")]
+    cpdef int after_load(self, fields) except -1:
+        table = np.asarray(self.table)
+        sizes = table[:, [WEIGHT, SQUARES, MISSING, GAIN, PLACE, PRECISE]]
+        fields.require((sizes >= 0).all(), "table", "is negative")
+        centred = np.flatnonzero(table[:, PLACE])
+        centred = centred[np.argsort(table[centred, PLACE], kind="stable")]
         self.n_centred = len(centred)
-        places[centred] = np.arange(1, self.n_centred + 1)
+        table[centred, PLACE] = np.arange(1, self.n_centred + 1)
         np.asarray(self.centred)[:self.n_centred] = centred
         return 0
 
@@ -187,21 +185,21 @@ cdef class Standardizer:
 
     def scales(self):
         """Each feature's centre and gain."""
-        table = np.asarray(self.table)[:self.width]
+        table = np.asarray(self.table)[:self.features.width]
         return table[:, CENTRE].copy(), table[:, GAIN].copy()
 
     def moments(self):
         """Each feature's mean and deviation, zeros included."""
         cdef Py_ssize_t slot
-        table = np.asarray(self.table)[:self.width]
-        shares = np.array([_share(self, &self.table[slot, 0]) for slot in range(self.width)])
+        table = np.asarray(self.table)[:self.features.width]
+        shares = np.array([_share(self, &self.table[slot, 0]) for slot in range(len(table))])
         spread = table[:, SQUARES] / np.where(table[:, WEIGHT] > 0, table[:, WEIGHT], 1)
         spread = shares * (spread + (1 - shares) * table[:, MEAN] ** 2)
         return shares * table[:, MEAN], np.sqrt(spread) * (table[:, GAIN] > 0)
 
     def sums(self):
         """The total weight, and for each feature the four statistics that start its row."""
-        sums = np.array(self.table[:self.width, :CENTRE])
+        sums = np.array(self.table[:self.features.width, :CENTRE])
         sums[:, [WEIGHT, SQUARES, MISSING]] /= self.unit
         return self.total / self.unit, sums
 
@@ -209,8 +207,8 @@ cdef class Standardizer:
         """The inverse of `sums`."""
         cdef Py_ssize_t slot
         self.total, self.unit = total, 1
-        np.asarray(self.table)[:self.width, :CENTRE] = sums
-        for slot in range(self.width):
+        np.asarray(self.table)[:self.features.width, :CENTRE] = sums
+        for slot in range(self.features.width):
             self.table[slot, PRECISE] = 1
             self._settle(slot)
 
@@ -220,20 +218,6 @@ cdef class Standardizer:
         theirs = [(*other.sums(), slots) for other, slots in others]
         total += sum([entry[0] - total for entry in theirs])
         self.assign(max(total, 0), pooled_sums(sums, [entry[1:] for entry in theirs]))
-
-    cdef dict dump(self):
-        return {"total": self.total, "unit": self.unit, "table": np.array(self.table[:self.width])}
-
-    cdef int load(self, fields, Py_ssize_t width) except -1:
-        self.total = fields.real("total", 0)
-        self.unit = fields.real("unit", 1, RESCALE_AT)
-        table = fields.array("table", (width, N_COLUMNS))
-        sizes = table[:, [WEIGHT, SQUARES, MISSING, GAIN, PLACE, PRECISE]]
-        fields.require((sizes >= 0).all(), "table", "is negative")
-        self.reserve(width)
-        np.asarray(self.table)[:width] = table
-        self._list_centred()
-        return 0
 
 
 cdef inline void _absorb(double* cells, double value, double weight) noexcept nogil:
@@ -273,7 +257,7 @@ cdef inline double _share(Standardizer self, const double* cells) noexcept nogil
 
 cdef void _rescale(Standardizer self) noexcept nogil:
     cdef Py_ssize_t slot
-    for slot in range(self.width):
+    for slot in range(self.table.shape[0]):
         self.table[slot, WEIGHT] /= self.unit
         self.table[slot, SQUARES] /= self.unit
         self.table[slot, MISSING] /= self.unit

@@ -1,7 +1,9 @@
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.part cimport Part
+from streamlearn._core.ranges cimport FeatureRanges
 from streamlearn._core.rows cimport Row, RowBlock
+from streamlearn._core.target_guard cimport TargetGuard
 from streamlearn._core.wild cimport WildValues
 
 
@@ -16,6 +18,8 @@ cdef class RowState(State):
     cdef str refusal
     cdef bint grows_in_step
     cdef readonly WildValues wild
+    cdef public FeatureRanges ranges
+    cdef public TargetGuard guard
     cdef list _idle_readers
     cdef tuple _untallied  # the last sample's categories, counted once it has been learned
     cdef list _id_columns  # of which the user has yet to be told
@@ -29,6 +33,7 @@ cdef class RowState(State):
     cdef RowBlock borrow_reader(self)
     cdef void return_reader(self, RowBlock rows) noexcept
     cdef int announce(self) except -1
+    cdef object target_name(self, Py_ssize_t k)
     cdef int merge_reading(self, list others) except -1
 
     cdef int learn_runs(self, Batch batch) except -1

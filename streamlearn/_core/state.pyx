@@ -52,8 +52,10 @@ cdef class RowState(State):
 
     Past `max_features`, the least useful features make way for new ones. If `refusal` is given,
     the sample is refused with that advice instead. `nominal` is the learner's
-    `nominal_attributes`, and other keywords are those of `RowBlock`. With `tames`, `wild` follows
-    the features, and the subclass's step shows it each row. A `learn_one` ends with `announce`.
+    `nominal_attributes`, and other keywords are those of `RowBlock`.
+
+    A subclass may set `ranges` and `guard`, and list them in its own fields or in a child's. Its
+    step shows them each row. A `learn_one` ends with `announce`, which tells what they have found.
 
     A run's features all get their slots before its first step, so a kernel reads `row.width`.
     A subclass that sets `grows_in_step` has a new run begun wherever the width changes.
@@ -106,17 +108,30 @@ cdef class RowState(State):
         if self.wild is not None:
             self.wild.reserve(self.features.width)
             self.wild.merge([(o.wild, o.features.slots_in(self.features)) for o in others])
+        if self.ranges is not None:
+            self.ranges.grow("slots", self.features.width)
+            self.ranges.merge([(o.ranges, o.features.slots_in(self.features)) for o in others])
         return 0
 
     def wild_counts(self):
+        cdef dict found = {}
         with self.lock.shared:
-            counts = np.zeros(0) if self.wild is None else self.wild.counts()
-            return {self.features.name(slot): int(counts[slot]) for slot in np.flatnonzero(counts)}
+            for part in self.wild, self.ranges, self.guard:
+                counts = () if part is None else part.counts()
+                for at in np.flatnonzero(counts).tolist():
+                    name = self.target_name(at) if part is self.guard else self.features.name(at)
+                    found[name] = found.get(name, 0) + int(counts[at])
+        return found
+
+    cdef object target_name(self, Py_ssize_t k):
+        return "target"
 
     cdef int announce(self) except -1:
         """Warn of what the last steps found. Call it after their commit, without the lock."""
         if not (
             self._untallied or self._id_columns or self.wild is not None and self.wild.n_unreported
+            or self.ranges is not None and self.ranges.filled_slot >= 0
+            or self.guard is not None and self.guard.untold_target >= 0
         ):
             return 0
         with self.lock:
@@ -126,7 +141,14 @@ cdef class RowState(State):
             ids, self._id_columns = self._id_columns, []
             news = [] if self.wild is None else self.wild.take_news()
             news = [(self.features.name(slot), restarted) for slot, restarted in news]
-        for message in notices.of_ids(ids) + notices.of_wild_values(news) if ids or news else ():
+            messages = notices.of_ids(ids) + notices.of_wild_values(news) if ids or news else []
+            found = self.ranges and self.ranges.take_fill_value()
+            if found:
+                messages.append(notices.of_fill_value(self.features.name(found[0]), found[1]))
+            found = self.guard and self.guard.take_set_aside()
+            if found:
+                messages.append(notices.of_target(self.target_name(found[0]), found[1]))
+        for message in messages:
             warnings.warn(message, stacklevel=2)
         return 0
 

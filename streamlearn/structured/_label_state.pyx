@@ -50,7 +50,8 @@ cdef class LabelState(RowState):
 
     def __init__(self, penalty, double pair_alpha, double rate, Py_ssize_t max_features, nominal):
         super().__init__(max_features, nominal=nominal, tames=True, keeps_missing=True)
-        self.penalty, self.labels, self.standardizer = penalty, NameIndex(), Standardizer()
+        self.penalty, self.labels = penalty, NameIndex()
+        self.standardizer = Standardizer(self.features)
         self.weights = make_ftrl(penalty, rate, self.features, self.labels, joint=False)
         # A penalty that ties features sees their names, so they must come one by one.
         self.grows_in_step = type(self.weights) is not FTRL
@@ -62,7 +63,7 @@ cdef class LabelState(RowState):
         self._follow()
 
     cdef int reserve(self, Py_ssize_t width) except -1:
-        return self.standardizer.reserve(width)
+        return self.standardizer.grow("slots", width)
 
     cdef int _follow(self) except -1:
         """Grow the weights to the names, which a penalty may read. Every call starts here."""
@@ -97,7 +98,7 @@ cdef class LabelState(RowState):
 
     cdef int forget(self, slots) except -1:
         self.weights.forget(slots)
-        return self.standardizer.forget(slots)
+        return self.standardizer.clear("slots", slots)
 
     cdef list _checked_new_labels(self, labels):
         cdef list new = [label for label in labels if self.labels.find(label) < 0]
@@ -321,7 +322,7 @@ cdef class LabelState(RowState):
         self.labels.restore(fields.section("labels"))
         cdef Py_ssize_t n = self.labels.width
         fields.require(n == len(self.labels) <= MAX_LABELS, "labels", "have gaps or are too many")
-        self.standardizer.load(fields.section("standardizer"), self.features.width)
+        self.standardizer.load(fields.section("standardizer"))
         self.n_entries = fields.real("n_entries", 0)
         if fields.version == 1:
             self.n_rows = self.weight_seen = self.standardizer.total

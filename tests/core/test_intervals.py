@@ -22,7 +22,7 @@ def narrowest(errors, percent):
 
     It is as likely to fall in any of the gaps between n errors, or beyond either end.
     """
-    inside = sorted(errors)
+    inside = [-np.inf, *sorted(errors), np.inf]
     while len(inside) > 2 and Fraction(len(inside) - 3, len(errors) + 1) >= Fraction(percent, 100):
         inside = inside[1:-1]
     return inside[0], inside[-1]
@@ -32,7 +32,7 @@ def narrowest(errors, percent):
 def test_the_interval_is_the_narrowest_that_the_recent_errors_allow(decimals):
     errors = np.random.default_rng(0).standard_t(2, 1300).round(decimals).tolist()
     intervals = Intervals()
-    assert intervals.at(0.9) == (0, 0)
+    assert intervals.at(0.9) == (-np.inf, np.inf)
     for n, error in enumerate(errors, 1):
         record(intervals, [error])
         if n < 45 or n % 33 == 4 or abs(n - WINDOW) < 3:

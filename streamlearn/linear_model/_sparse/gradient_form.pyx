@@ -74,7 +74,7 @@ cdef class GradientForm(Form):
             forgetting=self.forgetting,
         )
         self.intercepts = make_ftrl(None, settings.rate or 1, forgetting=self.forgetting)
-        self.standardizer = Standardizer(self.forgetting)
+        self.standardizer = Standardizer(features, self.forgetting)
         self.targets = np.zeros((0, 3))
 
     cpdef Form resized(self, Py_ssize_t width, Py_ssize_t n_outputs):
@@ -102,7 +102,7 @@ cdef class GradientForm(Form):
             self.targets = grown(self.targets, n_outputs, 3)
             self.scores, self.gradient, self.shifts, self.curvatures = np.zeros((4, n_outputs))
             self.loss.reserve(n_outputs)
-        self.standardizer.reserve(width)  # the last that may raise, as it shows in an export
+        self.standardizer.grow("slots", width)  # the last that may raise, as it shows in an export
         self.table.widen(width, n_columns)
         self.intercepts.widen(n_outputs > 0, n_columns)
         self.width, self.n_outputs = width, n_outputs
@@ -283,7 +283,7 @@ cdef class GradientForm(Form):
     def forget(self, slots):
         slots = np.ascontiguousarray(slots, np.intp)
         self.table.forget(slots)
-        self.standardizer.forget(slots)
+        self.standardizer.clear("slots", slots)
 
     def coefficients(self):
         return self._raw(self.table.answers())
@@ -407,7 +407,7 @@ cdef class GradientForm(Form):
         fields.require(self.table.n_rows == width and self.table.n_outputs == n_columns, "table", "does not fit")
         self._grow(width, n_outputs)
         self.intercepts.load(fields.section("intercepts"))
-        self.standardizer.load(fields.section("standardizer"), width)
+        self.standardizer.load(fields.section("standardizer"))
         targets = fields.array("targets", (n_outputs, 3))
         fields.require((targets[:, [WEIGHT, SQUARES]] >= 0).all(), "targets", "are negative")
         self.targets = targets

@@ -39,7 +39,7 @@ cdef class FeatureScales:
     """
 
     def __init__(self, bint standardize):
-        self.wild, self.moments = WildValues(), Standardizer(FORGETTING)
+        self.wild, self.moments = WildValues(), Standardizer(NameIndex(), FORGETTING)
         self.standardize = standardize
         self.similar_share = 0.5
         self.table, self.column_gaps = np.zeros((0, N_COLUMNS)), np.zeros((0, 2))
@@ -51,7 +51,7 @@ cdef class FeatureScales:
         cdef double[:, ::1] table, column_gaps
         cdef double[::1] factors
         self.wild.reserve(width)
-        self.moments.reserve(width)
+        self.moments.grow("slots", width)
         if width >= self.factors.shape[0]:
             table = grown(self.table, room, N_COLUMNS)
             table[self.table.shape[0]:, N_COLUMNS - 1] = 1
@@ -67,7 +67,7 @@ cdef class FeatureScales:
         staying = np.append(np.delete(columns, slots), np.int32(-1))
         cdef const int[::1] emptied = np.setdiff1d(columns, staying)
         cdef Py_ssize_t i
-        self.moments.forget(slots)
+        self.moments.clear("slots", slots)
         self.wild.forget(slots)
         for i in range(leaving.shape[0]):
             self.feature(leaving[i])[0] = Feature(0, 0, Evidence(0, 0), 1)
@@ -160,7 +160,7 @@ cdef class FeatureScales:
         if fields.version == 1:
             table = _load_released(self, fields, width)
         else:
-            self.moments.load(fields.section("moments"), width)
+            self.moments.load(fields.section("moments"))
             if not self.standardize:
                 self.wild.load(fields.section("wild"), width)
             table = fields.array("table", (width, N_COLUMNS), low=0, high=1e150)

@@ -90,7 +90,7 @@ cdef class MetricState(RowState):
             names_zeros=True,
         )
         self.grows_in_step = True
-        metric.scales.index = self.rows.index
+        metric.scales.index = metric.scales.moments.features = self.rows.index
         self.wild = metric.scales.wild if metric.scales.standardize else None
         self.metric, self.window_size, self.task = metric, window_size, task
         self.followers = []
