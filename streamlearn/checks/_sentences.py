@@ -181,7 +181,7 @@ def _check_heads_must_be_a_tree(model: Any) -> None:
 def _check_formats_agree(model: Any) -> None:
     def rewritten(token: dict[Any, float], style: int) -> Any:
         word, size = next(iter(token)).partition(":")[2], token["size", 1]
-        numbers = {7: decimal.Decimal(2), ("size", 1): np.float32(size) if size else None}
+        numbers = {7: decimal.Decimal(2), ("size", 1): np.float32(size)}
         if style == 0:
             return types.MappingProxyType(numbers | {"word": word, "bias": True, "off": False})
         if style == 1:

@@ -6,6 +6,7 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from streamlearn._core.simd cimport dot
+from streamlearn._core.softmax cimport softmax
 from streamlearn.inference._memory cimport ensure, hear_signals
 
 import numpy as np
@@ -291,9 +292,9 @@ cdef class Chain:
                 if i:
                     for j in range(m):
                         shares[j] = forward[j - width] + self.transitions[j * width + k]
-                    forward[k] += _softmax(m, shares)
+                    forward[k] += softmax(m, shares, shares)
             memcpy(shares, forward, m * sizeof(double))
-            total = _softmax(m, shares)
+            total = softmax(m, shares, shares)
             if total == -INFINITY:
                 return total
             log_z += total
@@ -308,28 +309,12 @@ cdef class Chain:
                     continue
                 for j in range(m):
                     shares[j] = self._forward[i * width + j] + self.transitions[j * width + k]
-                _softmax(m, shares)
+                softmax(m, shares, shares)
                 for j in range(m):
                     flow = shares[j] * self.marginals[(i + 1) * width + k]
                     self.marginals[i * width + j] += flow
                     self.transition_counts[j * width + k] += flow
         return log_z
-
-
-cdef double _softmax(Py_ssize_t n, double* x) noexcept nogil:
-    """Turn scores into shares, and return the log of the sum of their exponentials."""
-    cdef double top = -INFINITY, total = 0
-    cdef Py_ssize_t i
-    for i in range(n):
-        top = max(top, x[i])
-    if top == -INFINITY:
-        return top
-    for i in range(n):
-        x[i] = exp(x[i] - top)
-        total += x[i]
-    for i in range(n):
-        x[i] /= total
-    return top + log(total)
 
 
 cdef void _push(Detour* heap, Py_ssize_t size, Detour item) noexcept nogil:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from streamlearn._core import params
 from streamlearn._core.values import LARGEST
-from streamlearn.inference._graphs.problem import Problem
+from streamlearn.inference._graphs.kernels import Problem
 from streamlearn.inference._scores import Array, to_scores
 
 MAX_TABLE_ENTRIES = 2**20

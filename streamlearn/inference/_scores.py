@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn._core.values import LARGEST
-from streamlearn.inference._graphs.problem import are_scores
+from streamlearn.inference._graphs.kernels import are_scores
 
 Array = NDArray[np.float64]
 

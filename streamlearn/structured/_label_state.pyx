@@ -1,30 +1,35 @@
 """What a multi-label M3N has learned: weights for features, for labels, and for pairs of labels."""
 
 cimport cython
-from libc.math cimport fabs, sqrt
+from libc.math cimport INFINITY, copysign, fabs, log1p, sqrt
 from libc.string cimport memset
 
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.index cimport NameIndex
+from streamlearn._core.ranges cimport FeatureRanges
 from streamlearn._core.rows cimport Row
 from streamlearn._core.simd cimport dot
 from streamlearn._core.standardizer cimport Standardizer
 from streamlearn._core.state cimport RowState
-from streamlearn.inference._graphs.ad3 cimport INTEGRAL, Graph
-from streamlearn.inference._graphs.factors cimport PAIR, Factor, best_in_pair
-from streamlearn.inference._graphs.search cimport Search
+from streamlearn.inference._graphs.kernels cimport (
+    INTEGRAL, PAIR, Factor, Graph, Search, best_in_pair,
+)
 from streamlearn.optim._ftrl cimport FTRL
-from streamlearn.structured._tables cimport load_table, refresh_if_due, relative_weight
+from streamlearn.structured._tables cimport check_table, refresh_if_due, relative_weight
 
 import numpy as np
 
+from streamlearn._core.layout import Child, Integer, Real
 from streamlearn.optim._coupled import make_ftrl
 from streamlearn.penalties import L1
 from streamlearn.penalties import _protocol as protocol
 
 MAX_LABELS = 512
 
-cdef double REACH = 4  # the most deviations that a value counts for: a rare word would be hundreds
+cdef double REACH = 4  # the deviations that a value counts in full: a rare word would be hundreds
+# Only so many features learn what far means. Wider rows are words, whose tables are large.
+cdef Py_ssize_t N_WITH_FAR = 4096
+cdef double FAR_VALUE = 8  # of the flag of a far value: enough to undo the value itself
 cdef double TOLERANCE = 1e-3
 cdef double SLIGHT = 0.01  # a smaller slope is the noise of an unfinished relaxation
 cdef int TRAINING_ROUNDS = 10, PREDICTION_ROUNDS = 30, PREDICTION_NODES = 20
@@ -35,39 +40,60 @@ cdef inline Py_ssize_t _n_pairs(Py_ssize_t n_labels) noexcept nogil:
     return n_labels * (n_labels - 1) // 2
 
 
+cdef object _far_rows(slots):
+    return np.add.outer(4 * np.asarray(slots, np.intp), np.arange(4)).ravel()
+
+
 @cython.final
 cdef class LabelState(RowState):
-    cdef NameIndex labels
-    cdef Standardizer standardizer
-    cdef FTRL weights, biases, pairs
+    cdef readonly NameIndex labels
+    cdef readonly Standardizer standardizer
+    cdef readonly FTRL weights, biases, pairs
+    cdef readonly FTRL far  # what far values add: for each feature and side, a step and a slope
+    cdef Row excesses  # of the row at hand
     cdef Graph graph
     cdef Search search
     cdef object penalty
     cdef double[::1] scores, truth, shares
-    cdef double n_entries  # in the mean standardised row
-    cdef double n_rows, weight_seen
+    cdef public double n_entries  # in the mean standardised row
+    cdef public long long n_rows
+    cdef public double weight_seen
     cdef Py_ssize_t graph_room  # in labels
 
+    FIELDS = (
+        *RowState.FIELDS,
+        *map(Child, ("labels", "ranges", "standardizer", "weights", "biases", "pairs", "far")),
+        Real("n_entries", 0),
+        Integer("n_rows"),
+        Real("weight_seen", 0),
+    )
+
     def __init__(self, penalty, double pair_alpha, double rate, Py_ssize_t max_features, nominal):
-        super().__init__(max_features, nominal=nominal, tames=True, keeps_missing=True)
+        super().__init__(max_features, nominal=nominal, keeps_missing=True)
         self.penalty, self.labels = penalty, NameIndex()
-        self.standardizer = Standardizer(self.features)
+        self.ranges, self.standardizer = FeatureRanges(), Standardizer(self.features)
         self.weights = make_ftrl(penalty, rate, self.features, self.labels, joint=False)
         # A penalty that ties features sees their names, so they must come one by one.
         self.grows_in_step = type(self.weights) is not FTRL
-        self.biases = make_ftrl(None, rate)
+        self.biases, self.far = make_ftrl(None, rate), make_ftrl(None, rate)
         self.pairs = make_ftrl(L1(pair_alpha), rate)
         self.graph = Graph()
         self.search = Search(self.graph)
         self.scores, self.truth, self.shares = np.zeros((3, MAX_LABELS))
         self._follow()
 
-    cdef int reserve(self, Py_ssize_t width) except -1:
-        return self.standardizer.grow("slots", width)
+    cpdef int after_load(self, fields) except -1:
+        cdef Py_ssize_t n = self.labels.width
+        fields.require(n == len(self.labels) <= MAX_LABELS, "labels", "have gaps or are too many")
+        check_table(fields, "weights", self.weights, self.features.width, n)
+        check_table(fields, "far", self.far, 4 * self.features.width, n)
+        check_table(fields, "biases", self.biases, 1, n)
+        return check_table(fields, "pairs", self.pairs, _n_pairs(n), 1)
 
     cdef int _follow(self) except -1:
         """Grow the weights to the names, which a penalty may read. Every call starts here."""
         self.weights.reserve(self.features.width, self.labels.width)
+        self.far.reserve(4 * min(self.features.width, N_WITH_FAR), self.labels.width)
         self.biases.reserve(1, self.labels.width)
         self.pairs.reserve(_n_pairs(self.labels.width), 1)
         return self._grow_graph() if self.graph_room < self.labels.width else 0
@@ -97,8 +123,11 @@ cdef class LabelState(RowState):
         return self.weights.usefulness()
 
     cdef int forget(self, slots) except -1:
+        far_rows = _far_rows(slots)
+        far_rows = far_rows[far_rows < self.far.n_rows]
         self.weights.forget(slots)
-        return self.standardizer.clear("slots", slots)
+        self.far.forget(far_rows)
+        return RowState.forget(self, slots)
 
     cdef list _checked_new_labels(self, labels):
         cdef list new = [label for label in labels if self.labels.find(label) < 0]
@@ -151,14 +180,42 @@ cdef class LabelState(RowState):
         with nogil:
             weight = relative_weight(&self.weight_seen, self.n_rows, weight)
             self.n_rows += 1
-            row = self.wild.observe(row)
-            for i in range(self.wild.n_restarted):
-                self.standardizer.restart(self.wild.restarted[i])
-            row = self.standardizer.in_deviations(self.standardizer.learn(row, weight), REACH)
+            row = self._cut(row, self.ranges.observe(row))
+            for i in range(self.ranges.n_narrowed):
+                self.standardizer.restart(self.ranges.narrowed[i])
+            row = self._in_deviations(self.standardizer.learn(row, weight))
             self.n_entries += (row.nnz - self.n_entries) / self.n_rows
             if self.labels.width:
                 self._step(row, weight)
         return refresh_if_due(self.weights)
+
+    cdef Row _cut(self, Row row, bint has_far) noexcept nogil:
+        self.excesses.nnz = 0
+        if has_far:
+            row = self.ranges.cut(row)
+            self.excesses = self.ranges.excesses
+            while self.excesses.nnz and self.excesses.slots[self.excesses.nnz - 1] >= N_WITH_FAR:
+                self.excesses.nnz -= 1
+        return row
+
+    cdef (Py_ssize_t, double) _far_entry(self, Py_ssize_t i) noexcept nogil:
+        """A row of `far` and its value. Each excess has a flag, and then its logarithm."""
+        cdef Py_ssize_t slot = self.excesses.slots[i // 2]
+        cdef double excess = self.excesses.values[i // 2] / self.ranges.cuts_of(slot).reach
+        cdef double value = min(log1p(fabs(excess)), REACH) if i % 2 else 1
+        return 4 * slot + 2 * (excess > 0) + i % 2, FAR_VALUE * value
+
+    cdef Row _in_deviations(self, Row placed) noexcept nogil:
+        """Past `REACH`, a dense feature grows as a logarithm, so that it keeps its order."""
+        cdef Py_ssize_t i
+        cdef double* values = &self.standardizer.values[0]
+        cdef double excess
+        placed = self.standardizer.in_deviations(placed, INFINITY)
+        for i in range(placed.nnz):
+            if (excess := fabs(values[i]) - REACH) > 0:
+                excess = log1p(excess) if i < self.standardizer.n_centred else 0
+                values[i] = copysign(REACH + excess, values[i])
+        return placed
 
     cdef inline double _unit(self) noexcept nogil:
         """Rows are scaled to about unit length, so that one learning rate suits any width."""
@@ -168,7 +225,7 @@ cdef class LabelState(RowState):
         """For a standardised row. Given the truth, each wrong label gains 1."""
         cdef Py_ssize_t i, j, k, n = self.labels.width
         cdef double* scores = &self.scores[0]
-        cdef double weight, unit = self._unit()
+        cdef double weight, value, unit = self._unit()
         memset(scores, 0, n * sizeof(double))
         self.biases.add_scores(0, 1, scores)
         for i in range(row.nnz):
@@ -176,6 +233,9 @@ cdef class LabelState(RowState):
                 self.weights.add_answers(row.slots[i], unit * row.values[i], scores)
             else:
                 self.weights.add_scores(row.slots[i], unit * row.values[i], scores)
+        for i in range(2 * self.excesses.nnz):
+            j, value = self._far_entry(i)
+            self.far.add_scores(j, unit * value, scores)
         self.graph.clear()
         for k in range(n):
             self.graph.add_coordinate(scores[k] + (0 if truth == NULL else 1 - 2 * truth[k]))
@@ -190,7 +250,7 @@ cdef class LabelState(RowState):
         cdef const double* truth = &self.truth[0]
         cdef double* shares = &self.shares[0]
         cdef double* slopes = &self.scores[0]
-        cdef double weight, slope, size, unit = self._unit()
+        cdef double weight, value, slope, size, unit = self._unit()
         self._build_graph(row, truth)
         cdef bint is_integral = self.graph.relax(TRAINING_ROUNDS, TOLERANCE) == INTEGRAL
         for k in range(n):
@@ -213,6 +273,9 @@ cdef class LabelState(RowState):
         for i in range(row.nnz):
             self.weights.set_factor(row.slots[i], unit)
             self.weights.descend(row.slots[i], importance * unit * row.values[i], slopes, size)
+        for i in range(2 * self.excesses.nnz):
+            j, value = self._far_entry(i)
+            self.far.descend(j, importance * unit * value, slopes, size)
         self.biases.descend(0, importance, slopes, size)
         self.biases.advance(importance)
         self.pairs.advance(importance)
@@ -221,8 +284,8 @@ cdef class LabelState(RowState):
 
     cdef int _decode(self, Row row) except -1 nogil:
         """Leave the best labels found as the graph's incumbent."""
-        row = self.wild.tamed(row)
-        row = self.standardizer.in_deviations(self.standardizer.place(row), REACH)
+        row = self._cut(row, self.ranges.has_far(row))
+        row = self._in_deviations(self.standardizer.place(row))
         self._build_graph(row, NULL)
         if self.graph.relax(PREDICTION_ROUNDS, TOLERANCE) != INTEGRAL:
             self.search.prepare()
@@ -263,7 +326,7 @@ cdef class LabelState(RowState):
 
     def sizes(self):
         with self.lock:
-            return int(self.n_rows), len(self.features), self.labels.width
+            return self.n_rows, len(self.features), self.labels.width
 
     def pair_scores(self):
         with self.lock:
@@ -278,7 +341,7 @@ cdef class LabelState(RowState):
     def merge(self, list others):
         """Take in what these states, which nothing else is using, learned as copies of this one."""
         cdef LabelState other
-        cdef list weights = [], biases = [], pairs = [], scales = []
+        cdef list weights = [], biases = [], pairs = [], far = [], scales = []
         with self.lock:
             labels = dict.fromkeys([label for other in others for label in other.labels.names()])
             self.labels.add_all(self._checked_new_labels(labels))
@@ -294,6 +357,9 @@ cdef class LabelState(RowState):
                 weights.append((other.weights, rows, columns))
                 biases.append((other.biases, [0], columns))
                 pairs.append((other.pairs, high * (high - 1) // 2 + low, [0]))
+                far_rows = _far_rows(rows)[:other.far.n_rows]
+                far_rows[(far_rows < 0) | (far_rows >= self.far.n_rows)] = -1
+                far.append((other.far, far_rows, columns))
                 scales.append((other.standardizer, rows))
             self.n_entries = max([other.n_entries for other in others])
             self.n_rows += sum([max(other.n_rows - self.n_rows, 0) for other in others])
@@ -303,31 +369,5 @@ cdef class LabelState(RowState):
             self.weights.merge(weights)
             self.biases.merge(biases)
             self.pairs.merge(pairs)
+            self.far.merge(far)
             self.standardizer.merge(scales)
-
-    cpdef dict dump(self):
-        return RowState.dump(self) | {
-            "labels": self.labels.export(),
-            "standardizer": self.standardizer.dump(),
-            "n_entries": self.n_entries,
-            "n_rows": int(self.n_rows),
-            "weight_seen": self.weight_seen,
-            "weights": self.weights.dump(),
-            "biases": self.biases.dump(),
-            "pairs": self.pairs.dump(),
-        }
-
-    cpdef int load(self, fields) except -1:
-        RowState.load(self, fields)
-        self.labels.restore(fields.section("labels"))
-        cdef Py_ssize_t n = self.labels.width
-        fields.require(n == len(self.labels) <= MAX_LABELS, "labels", "have gaps or are too many")
-        self.standardizer.load(fields.section("standardizer"))
-        self.n_entries = fields.real("n_entries", 0)
-        if fields.version == 1:
-            self.n_rows = self.weight_seen = self.standardizer.total
-        else:
-            self.n_rows, self.weight_seen = fields.integer("n_rows"), fields.real("weight_seen", 0)
-        load_table(self.weights, fields.section("weights"), self.features.width, n)
-        load_table(self.biases, fields.section("biases"), 1, n)
-        return load_table(self.pairs, fields.section("pairs"), _n_pairs(n), 1)

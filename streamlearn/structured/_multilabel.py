@@ -114,7 +114,7 @@ class MultiLabelM3N(Learner, base.MultiLabelClassifier):
 
     @property
     def wild_counts(self) -> dict[Hashable, int]:
-        """For each feature that has had wild values, how many. They were taken as missing."""
+        """For each feature that has had values far outside its usual range, how many."""
         return self._state.wild_counts()
 
     def _learned(self) -> dict[str, int]:

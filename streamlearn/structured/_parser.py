@@ -7,7 +7,7 @@ from typing import Any, Self
 from streamlearn._core import params, values
 from streamlearn._core.learner import Learner
 from streamlearn._core.progress import tracked
-from streamlearn.structured._parsing.state import ParserState
+from streamlearn.structured._parsing.kernels import ParserState
 from streamlearn.structured._parsing.trees import Pairs, to_pairs, to_tree
 from streamlearn.structured._sequences import numbered, to_samples
 

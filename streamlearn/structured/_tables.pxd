@@ -9,10 +9,11 @@ cdef inline double relative_weight(double* total, double n_before, double weight
     return weight * (n_before + 1) / total[0]
 
 
-cdef inline int load_table(FTRL table, fields, Py_ssize_t n_rows, Py_ssize_t n_outputs) except -1:
+cdef inline int check_table(
+    fields, str name, FTRL table, Py_ssize_t n_rows, Py_ssize_t n_outputs
+) except -1:
     """A table grows after its names, so one that an exception caught between them is smaller."""
-    table.load(fields)
-    fields.require(table.n_rows <= n_rows and table.n_outputs <= n_outputs, "table", "is too large")
+    fields.require(table.n_rows <= n_rows and table.n_outputs <= n_outputs, name, "is too large")
     return 0
 
 

@@ -17,9 +17,8 @@ from streamlearn.penalties._base import Layout, Sum
 from streamlearn.structured._penalty import resolved
 from streamlearn.structured._schemes import Rule, Scheme
 from streamlearn.structured._sequences import numbered, to_samples
-from streamlearn.structured._tagging.laplace import LaplaceTerm
+from streamlearn.structured._tagging.kernels import ChainState, LaplaceTerm
 from streamlearn.structured._tagging.optimum import minimize_chain
-from streamlearn.structured._tagging.state import ChainState
 
 Sentence = Sequence[Any]
 Known = Mapping[int, Any] | None
@@ -132,6 +131,10 @@ class _Tagger(Learner):
     def transitions(self) -> dict[tuple[Hashable, Hashable], float]:
         """`{(label, next label): weight}`, with None for the start and the end of the sentence."""
         labels, matrix = self._state.link_weights()
+        if centres := self._state.centres():  # every token gains the intercept of its label, once
+            features, _, weights = self._state.feature_weights()
+            intercepts = -np.array([centres.get(name, 0.0) for name in features]) @ weights
+            matrix[[0, *range(2, len(matrix))]] += intercepts[: len(labels)]
         pairs: list[tuple[Hashable, Hashable]] = [(None, label) for label in labels]
         pairs += [(label, None) for label in labels]
         pairs += [(label, following) for label in labels for following in labels]
@@ -176,8 +179,8 @@ class CRF(_Tagger):
         whole templates, and `L1(alpha)` single weights. An alpha of None is 3e-5.
     learning_rate
         The size of a feature's first steps. They shrink as its gradients add up. None suits it to
-        the number of features in a token, and to the units of each [3]_. A number is used as it
-        is, on the values as they are.
+        the number of features in a token, and to the unit and level of each [3]_. A number is
+        used as it is, on the values as they are.
     budget
         The most features that may have weights, or with a `GroupLasso` the most groups. The
         penalty is strengthened as far as that takes [2]_. Groups weigh 1 unless they are given

@@ -86,3 +86,42 @@ def test_bad_labels_are_refused(y, words):
     with pytest.raises(ValueError, match=words):
         model.learn_one({"a": 1}, y)
     assert_same_state(model, MultiLabelM3N())
+
+
+def held_out_answers(values, flags, n=4000):
+    model = MultiLabelM3N()
+    model.learn_many(values[:n], [{"on": flag} for flag in flags[:n].tolist()])
+    return model, model.predict_many(values[n:])[:, 0]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("usual", "rare"), [(40, 20_000), (230, 0)])
+def test_far_values_that_decide_the_label_are_believed(usual, rare):
+    rng = np.random.default_rng(0)
+    flags = rng.random(8000) < 0.01
+    values = np.where(flags, rare, usual) * rng.normal(1, 0.013, 8000)
+    _, answers = held_out_answers(np.c_[values, rng.normal(size=8000)], flags)
+    assert answers[flags[4000:]].mean() >= 0.95
+    assert answers[~flags[4000:]].mean() < 0.001
+
+
+@pytest.mark.parametrize("threshold", [200, 400])
+def test_a_monotone_label_stays_on_far_out(threshold):
+    amounts = np.random.default_rng(0).lognormal(3.5, 1, (8000, 1))
+    model, answers = held_out_answers(amounts, amounts[:, 0] > threshold)
+    assert (answers == (amounts[4000:, 0] > threshold)).mean() > 0.99
+    assert model.predict_many(np.array([[2e3], [3e3], [1e9]])).all()
+
+
+@pytest.mark.filterwarnings("ignore:.*-9999")
+@pytest.mark.parametrize("fault", [lambda x: np.full_like(x, -9999), lambda x: 1000 * x])
+def test_false_values_in_a_feature_do_little_harm(fault):
+    rng = np.random.default_rng(0)
+    values = rng.normal(50, 5, (12_000, 3))
+    flags = values.sum(axis=1) + rng.normal(0, 4, 12_000) > 150
+    spoiled = values.copy()
+    spoiled[::50, 0] = fault(values[::50, 0])
+    clean, dirty = (
+        (held_out_answers(v, flags)[1] != flags[4000:]).mean() for v in (values, spoiled)
+    )
+    assert dirty < 1.08 * clean

@@ -49,7 +49,7 @@ def test_steps_follow_the_gradient_found_by_enumeration(tagger):
 
 
 def links(model):
-    return model._state.export()["links"]["table"]
+    return model._state.export()["weights"]["links"]["table"]
 
 
 def test_the_batch_optimum_has_weights_a_scheme_and_unknown_labels():

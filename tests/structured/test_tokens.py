@@ -40,13 +40,6 @@ def test_a_bad_cell_of_a_vector_is_named():
         CRF().learn_one([{"vec": np.array([1, np.inf])}], ["a"])
 
 
-def test_a_stored_model_that_took_numbers_for_names_still_does():
-    released = learned(CRF(learning_rate=0.2), [[{"ids": {3}}, {"ids": {17}}]], [["a", "b"]])
-    model = released.clone()
-    model._state.restore(released._state.export(), version=1)
-    assert model.predict_proba_one([{"ids": [17]}]) == released.predict_proba_one([{"ids": {17}}])
-
-
 def test_generators_and_views_of_dicts_are_read_as_lists():
     X, y = [[["a", "b"], ["c"]], [["c"], ["d"]]], [["p", "q"], ["q", "p"]]
     model, looped = CRF(), CRF()

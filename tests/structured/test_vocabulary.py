@@ -3,7 +3,7 @@ import pytest
 
 from streamlearn._core.fields import Fields
 from streamlearn._core.index import NameIndex
-from streamlearn.structured._tagging.vocabulary import Vocabulary
+from streamlearn.structured._tagging.kernels import Vocabulary
 
 NAMES = ["", "é", "\ud800", "\0", None, 3, (1, "a"), *("ab" * i + str(i) for i in range(90))]
 

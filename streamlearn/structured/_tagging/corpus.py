@@ -10,8 +10,7 @@ from scipy import sparse
 
 from streamlearn._core import values
 from streamlearn.structured._sequences import to_tags
-from streamlearn.structured._tagging.losses import summed_log_loss
-from streamlearn.structured._tagging.tokens import flatten
+from streamlearn.structured._tagging.kernels import flatten, summed_log_loss
 
 Array = NDArray[np.float64]
 
@@ -20,7 +19,8 @@ Array = NDArray[np.float64]
 class Corpus:
     """Tokens by features, with names of its own. Sentences that teach nothing are left out.
 
-    `truth` is -1 where the label is unknown.
+    `truth` is -1 where the label is unknown. `tokens` holds NaN where a value is missing, until it
+    is `centred`.
     """
 
     features: list[Hashable]
@@ -70,6 +70,13 @@ class Corpus:
         )
         truth = np.where(self.truth < 0, self.truth, tags[self.truth])
         return type(self)(features, labels, tokens, truth, self.starts, self.sample_weights)
+
+    def centred(self, centres: dict[Hashable, float]) -> Self:
+        """With each of these features less its centre, and with zero for a missing value."""
+        shifts = np.array([centres.get(name, 0.0) for name in self.features])
+        tokens = self.tokens.copy()
+        tokens.data = np.nan_to_num(tokens.data - shifts[tokens.indices])
+        return dataclasses.replace(self, tokens=tokens)
 
     def loss_and_gradients(self, weights: Array, links: Array) -> tuple[float, Array, Array]:
         """The weighted sum of log losses, and its gradients in both arguments.

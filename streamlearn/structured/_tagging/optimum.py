@@ -15,11 +15,11 @@ from streamlearn.penalties import _protocol as protocol
 from streamlearn.penalties._base import Layout
 from streamlearn.structured._schemes import Scheme
 from streamlearn.structured._tagging.corpus import Corpus
-from streamlearn.structured._tagging.state import ChainState
+from streamlearn.structured._tagging.kernels import ChainState
 
-# A weight's curvature at the optimum is about DOUBT times the sum of its squared values under the
-# true labels, plus FLOOR. The scaling changes the number of rounds, and not the result.
-DOUBT, FLOOR = 0.1, 1e-4
+# A weight's curvature at the optimum is about UNCERTAINTY times the sum of its squared values
+# under the true labels, plus FLOOR. The scaling changes the number of rounds, not the result.
+UNCERTAINTY, FLOOR = 0.1, 1e-4
 
 
 def minimize_chain(
@@ -44,6 +44,7 @@ def minimize_chain(
             f"max_features from {max_features}"
         )
     workers.refine(operator.methodcaller("aligned", features, labels))
+    workers.refine(operator.methodcaller("centred", state.centres()))
     n_sentences, n = np.sum(list(workers.ask(_sizes)), axis=0)
     evidence = workers.total(_evidence)
     squares, barriers = evidence.sum(axis=1), 0 if scheme is None else scheme.barriers(labels)
@@ -58,7 +59,7 @@ def minimize_chain(
     if all(
         type(t) in (L1, L2) and not getattr(t, "weights", None) for t in protocol.parts(penalty)
     ):
-        curvatures = (DOUBT * evidence + FLOOR) / n
+        curvatures = (UNCERTAINTY * evidence + FLOOR) / n
         best, report = _quasi_newton(loss, penalty, start, split, curvatures, tol, max_iter)
     else:
         bound = protocol.bind(penalty, Layout(features, labels, joint=True))

@@ -1,1 +1,0 @@
-# Only other extensions can call this one.

@@ -1,0 +1,10 @@
+"""The one extension of the taggers. Each file below may use the names of the others."""
+
+include "vocabulary.pxi"
+include "tokens.pxi"
+include "losses.pxi"
+include "laplace.pxi"
+include "budget.pxi"
+include "normalizer.pxi"
+include "weights.pxi"
+include "state.pxi"

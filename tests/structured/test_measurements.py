@@ -1,0 +1,101 @@
+"""A tagger learns from a number whatever its level and its unit."""
+
+import functools
+
+import numpy as np
+import pytest
+
+from streamlearn import parallel
+from streamlearn.penalties import L2
+from streamlearn.structured import CRF, M3N, MaxEnDNet
+
+
+def readings(n, seed, token):
+    """Sentences of ten tokens, each labelled by the sign of the z from which `token` makes it."""
+    rng = np.random.default_rng(seed)
+    z = rng.normal(size=(n, 10))
+    return [[token(v, rng) for v in row] for row in z.tolist()], (z > 0).tolist()
+
+
+def accuracy(model, token):
+    X, y = readings(100, 1, token)
+    return np.mean(np.equal(model.predict_many(X), y))
+
+
+def trained(model, token):
+    model.learn_many(*readings(300, 0, token))
+    return model
+
+
+def fever(z, rng):
+    return {"reading": 37 + z / 2}
+
+
+@pytest.mark.parametrize("kind", [CRF, M3N, MaxEnDNet])
+@pytest.mark.parametrize(("level", "unit"), [(37, 0.5), (-1013, 3), (1.7e9, 60), (2, 0.01)])
+def test_a_reading_far_from_zero_is_learned_as_a_standardised_one(kind, level, unit):
+    def score(level, unit):
+        def token(z, rng):
+            return {"reading": level + unit * z, "word": str(rng.integers(5))}
+
+        return accuracy(trained(kind(), token), token)
+
+    assert score(level, unit) > score(0, 1) - 0.01 > 0.96
+
+
+def test_a_vector_far_from_zero():
+    def token(z, rng):
+        return [500 + z, *rng.normal(100, 5, 3)]
+
+    assert accuracy(trained(CRF(), token), token) > 0.97
+
+
+@pytest.mark.parametrize("missing", [None, np.nan])
+def test_a_missing_reading_is_not_a_zero(missing):
+    def score(level):
+        def token(z, rng):
+            return {"reading": missing if rng.random() < 0.4 else level + z}
+
+        return accuracy(trained(CRF(), token), lambda z, rng: {"reading": level + z})
+
+    assert score(37) == pytest.approx(score(0), abs=0.002)
+    assert score(37) > 0.97
+
+
+def test_a_zero_is_a_reading():
+    def token(z, rng):
+        return {"volts": 0 if z > 0 else rng.normal(230, 3)}
+
+    assert accuracy(trained(CRF(), token), token) == 1
+
+
+@pytest.mark.parametrize("spread", [0, 0.01])
+def test_a_score_that_only_some_tokens_have_still_marks_them(spread):
+    def token(z, rng):
+        return {"gazetteer": rng.normal(0.9, spread)} if z > 0 else {}
+
+    assert accuracy(trained(CRF(), token), token) == 1
+
+
+def test_a_reading_that_starts_late():
+    model = trained(CRF(), lambda z, rng: ["blank"])
+    assert accuracy(trained(model, fever), fever) > 0.97
+
+
+def test_the_weights_and_transitions_give_the_probabilities():
+    model, x = trained(CRF(), fever), [{"reading": 37.02}]
+    links = model.transitions
+    scores = {
+        label: 37.02 * weights["reading"] + links[None, label] + links[label, None]
+        for label, weights in model.weights.items()
+    }
+    expected = 1 / (1 + np.exp(scores[False] - scores[True]))
+    assert model.predict_proba_one(x)[0][True] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("verb", [parallel.learn, parallel.minimize])
+def test_shards_agree_on_the_level(verb):
+    shards = [functools.partial(zip, *readings(100, seed, fever)) for seed in (2, 3, 4)]
+    model = verb(CRF(L2(1e-4)), shards)
+    assert accuracy(model, fever) > 0.98
+    assert accuracy(trained(model, fever), fever) > 0.98
