@@ -69,7 +69,8 @@ class MedLDARegressor(_DirichletTopics, _TopicRegressor):
 
     The loss is ``max(0, |y - eta . z| - epsilon)``, and learning is as in `MedLDAClassifier`.
     The tilt is towards the topics that would mend the error, and towards those whose own
-    prediction is near the target. After ten targets, each is clipped to ten standard deviations.
+    prediction is near the target. An intercept makes the predictions add up to the targets' total,
+    however skewed those are.
 
     Parameters
     ----------

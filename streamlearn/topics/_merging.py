@@ -136,9 +136,12 @@ def merge_topics(
         )
         facet_counts, pairs = _with_gains(by_word, worths)[kept], _with_gains(by_topic, worths)
         merged["dictionary"] |= _unfitted_facets(facet_counts, pairs, counts, n_trials)
-    merged["head"] = None
+    merged["head"], merged["guard"] = None, eldest["guard"]
+    if eldest["guard"] is not None:  # its clues are by slot
+        clues = np.zeros((len(kept), eldest["guard"]["clues"].shape[1]))
+        merged["guard"] = eldest["guard"] | {"clues": clues, "n_watched": 0.0}
     if start["head"] is not None:
-        merge_heads = _merge_targets if "mean" in start["head"] else _merge_classes
+        merge_heads = _merge_targets if "moments" in start["head"] else _merge_classes
         masses = [table.sum(axis=0)[order] for table, order in zip(tables, orders, strict=True)]
         merged["head"] = merge_heads(names, exports, orders, np.array(masses))
     return merged
@@ -154,7 +157,7 @@ def _outputs(names: _Names, export: Export) -> Array:
     if export["head"] is None:
         return np.zeros((len(export["roster"]["usage"]), 0))
     averages = export["head"]["averages"]
-    return (averages if "mean" in export["head"] else names.by_label(export, averages)).T
+    return (averages if "moments" in export["head"] else names.by_label(export, averages)).T
 
 
 def _matched(tables: list[Array], outputs: list[Array], free: Array) -> list[Array]:
@@ -239,25 +242,24 @@ def _merge_targets(
 ) -> Export:
     n_labelled, shares = _labelled(exports, masses)
     heads = [export["head"] for export in exports]
-    sizes, means, variances = (
-        np.array([head[name] for head in heads]) for name in ("total_weight", "mean", "variance")
-    )
+    sizes, means, variances = np.transpose([head["moments"] for head in heads])
     sizes[0] *= 2 - len(heads)  # every shard has counted the start's targets
     parts = sizes / (sizes.sum() or 1)
     mean = float(parts @ means)
     variance = max(float(parts @ (variances + np.square(means - mean))), 0.0)
-    counts = [head["n_targets"] for head in heads]
+    says = shares.mean(axis=1)
     merged: Export = {
         "n_outputs": 1,
         "n_labelled": n_labelled,
-        "n_targets": int(_with_gains(counts, [1.0] * len(counts))),
-        "total_weight": max(float(sizes.sum()), 0.0),
+        "moments": np.array([max(sizes.sum(), 0), mean, variance]),
+        "usual_target": float(says @ [head["usual_target"] for head in heads]),
+        "usual_shares": says @ [h["usual_shares"][o] for h, o in zip(heads, orders, strict=True)],
     }
     for name in ("weights", "averages"):
         # Topic shares sum to 1, so a change of mean moves into the weights.
         raw = sum(
-            share * (math.sqrt(head["variance"]) * head[name][:, order] + (head["mean"] - mean))
-            for head, order, share in zip(heads, orders, shares, strict=True)
+            shares[i] * (math.sqrt(variances[i]) * head[name][:, orders[i]] + (means[i] - mean))
+            for i, head in enumerate(heads)
         )
         merged[name] = raw / (math.sqrt(variance) or math.inf)
-    return merged | {"mean": mean, "variance": variance}
+    return merged

@@ -5,6 +5,7 @@ from libc.math cimport isnan, sqrt
 
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.rows cimport Row
+from streamlearn._core.target_guard cimport TargetGuard
 
 import itertools
 
@@ -38,6 +39,7 @@ cdef class TopicState(CorpusState):
         *CorpusState.FIELDS,
         Child("dictionary"),
         Child("head"),
+        Child("guard"),
         Child("roster"),
         Child("trials"),
         Real("mean_weight", 0, 1e200),
@@ -51,6 +53,7 @@ cdef class TopicState(CorpusState):
         self.dictionary = dictionary
         self.coder = coder
         self.head = head
+        self.guard = TargetGuard() if numeric else None
         self.reader = Reader(dictionary, self.document, coder)
         self.topics = list(range(dictionary.n_topics))
         self.mean_weight = 1
@@ -67,6 +70,7 @@ cdef class TopicState(CorpusState):
         cdef Py_ssize_t n_labels = self.label_index.width
         if self.head is not None:
             agree = self.head.n_outputs == (1 if self.numeric else n_labels)
+            agree &= self.guard is None or self.guard.n_targets == 1
         else:
             agree = getattr(self.dictionary, "n_facets", 1) == n_labels + 1
         fields.require(agree, "labels", "are not those that were learned")
@@ -103,6 +107,10 @@ cdef class TopicState(CorpusState):
         cdef Py_ssize_t facet = 0 if has_target or isnan(y) else <Py_ssize_t>y + 1
         cdef double rate = 1 / min(self.roster.event_log.n_documents + 1, self.dictionary.horizon)
         self.dictionary.meet(facet)
+        if has_target and self.guard is not None:
+            has_target = self.guard.screen(row, &y)
+            if self.guard.has_retracted:
+                self.head.restart()
         if has_target:
             self.head.meet(y, w)
         if w != self.mean_weight:

@@ -119,7 +119,9 @@ class _TopicRegressor(base.MiniBatchRegressor, _Supervised):
     def weights(self) -> NDArray[np.float64]:
         """For each topic, the prediction for a document of that topic alone."""
         head = self._state.export()["head"]
-        return head["mean"] + np.sqrt(head["variance"]) * head["averages"][0]
+        _, mean, variance = head["moments"]
+        weights = mean + np.sqrt(variance) * head["averages"][0]
+        return weights + (head["usual_target"] - head["usual_shares"] @ weights)
 
 
 def _optional(y: Any, n_rows: int, check: Callable[..., Any]) -> list[Any]:

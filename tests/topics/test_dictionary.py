@@ -25,9 +25,9 @@ def test_learning_matches_the_twin(weighting, n_topics, horizon, unit):
         if list(after.columns) != list(twin.columns) or (trial_ages(model) < ages).any():
             continue  # a trial began or ended
         twin.meet(x)
-        twin.add(twin.split(power=0.75 if twin.w.sum() > 8 else 1))
-        np.testing.assert_allclose(after.beta, twin.beta, rtol=1e-4)
-        np.testing.assert_allclose(model.components, twin.beta.T[:n_topics], rtol=1e-4)
+        twin.add(twin.split(power=0.75 if twin.w.sum() > 8 else 1, small=0.25))
+        np.testing.assert_allclose(after.beta(), twin.beta(), rtol=1e-4)
+        np.testing.assert_allclose(model.components, twin.beta().T[:n_topics], rtol=1e-4)
         sizes = twin.A.sum(axis=0)[:n_topics]
         np.testing.assert_allclose(model.prevalence, sizes / sizes.sum(), rtol=1e-4)
         n_compared += 1
@@ -44,7 +44,7 @@ def test_sparse_topics_learn_from_tempered_words_unless_a_document_is_short(coun
     model.learn_one(x)
     added = (TwinLDA(model).A - before.A)[before.rows]
     # With word codes tied to the document's, only a constant parts the two log odds.
-    found, given = (np.log(t[:, used]) @ [1, -1] for t in (added, before.beta[before.rows]))
+    found, given = (np.log(t[:, used]) @ [1, -1] for t in (added, before.beta(0.25)[before.rows]))
     np.testing.assert_allclose(np.diff(found), power * np.diff(given), atol=1e-2)
 
 

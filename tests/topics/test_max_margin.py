@@ -92,7 +92,7 @@ def test_the_classifier_learns_as_its_twin_does():
         fairness *= min(calm * recent[rival] * max(seen[right] / seen[rival], 1), 1)
         eta[[right, rival]] += np.outer([1, -1], fairness * min(model.C, loss / (2 * z @ z)) * z)
         average += (eta - average) * 10 / (t + 10)
-    np.testing.assert_allclose(model.components, twin.beta.T, rtol=1e-3)
+    np.testing.assert_allclose(model.components, twin.beta().T, rtol=1e-3)
     np.testing.assert_allclose(list(model.weights.values()), average, atol=1e-4)
 
 
@@ -163,7 +163,8 @@ def test_the_regression_step_is_the_proximal_step_of_its_loss(form):
         z = np.array(list(model.transform_one(x).values()))
         model.learn_one(x, y)
         head = model._state.export()["head"]
-        error = (y - head["mean"]) / np.sqrt(head["variance"]) - before @ z
+        _, mean, variance = head["moments"]
+        error = (y - mean) / np.sqrt(variance) - before @ z
 
         def cost(size, error=error, z=z):
             left = error - size * z @ z

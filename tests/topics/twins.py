@@ -22,9 +22,11 @@ class TwinLDA:
             start["corpus_weight"],
         )
 
-    @property
-    def beta(self):
-        return (self.A + 400 * self.g / len(self.A)) / (self.A.sum(axis=0) + 400 * self.g)
+    def beta(self, small=0):
+        """A topic under the share `small` of the mean size is smoothed as one of that size."""
+        totals, prior = self.A.sum(axis=0), 400 * self.g
+        sizes = np.maximum(totals, small * totals.sum() / self.model.n_topics)
+        return self.A / (totals + prior) + prior / len(self.A) / (sizes + prior)
 
     def meet(self, x):
         """Age the counts, and weigh the words of a document."""
@@ -43,9 +45,9 @@ class TwinLDA:
             )
             self.w *= rarity * self.w.sum() / (self.w @ rarity)
 
-    def split(self, tilt=0, power=1):
+    def split(self, tilt=0, power=1, small=0):
         """How much of each word goes to each topic."""
-        beta = self.beta[self.rows] ** power * np.exp(np.clip(tilt, -5, 5))
+        beta = self.beta(small)[self.rows] ** power * np.exp(np.clip(tilt, -5, 5))
         c = np.full(beta.shape[1], self.w.sum() / beta.shape[1])
         for _ in range(self.model.n_iterations):
             phi = beta * (c + self.model.alpha)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.persist._upgrades import reading
 from streamlearn.persist._upgrades.stored import Stored
 
 N_TRIALS, N_TOP_WORDS = 4, 10
@@ -74,6 +75,11 @@ def from_format_2(stored: Stored) -> None:
         head["n_outputs"] = len(head["weights"])
     if stored.name.endswith("Classifier"):
         head["recent"] = head.pop("lately")
+    state["guard"] = None
+    if stored.name.endswith("Regressor"):
+        head["moments"] = np.array([head["total_weight"], head["mean"], head["variance"]])
+        head["usual_target"], head["usual_shares"] = 0.0, np.zeros(len(roster["usage"]))
+        state["guard"] = reading.guard_from_wild(None, 1, reading.width_of(state))
 
 
 def _padded(table: Any, width: int, fill: int = 0) -> Any:

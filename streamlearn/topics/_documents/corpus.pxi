@@ -77,6 +77,7 @@ cdef class CorpusState(RowState):
                 self.label_index.enrol(plan)
             with nogil:
                 self.step(row, target, w)
+        self.announce()
 
     def learn_many(self, Batch batch, list labels, weights=None):
         """No weight may be zero."""

@@ -43,6 +43,9 @@ cdef class Head(Part):
         self.horizon = horizon
         self.allocate()
 
+    cdef void restart(self) noexcept nogil:
+        """Forget the real targets met, since one of them has turned out to be false."""
+
     cdef void meet(self, double y, double w) noexcept nogil:
         """Note the target of the next document, which may be empty, and its weight as given."""
 

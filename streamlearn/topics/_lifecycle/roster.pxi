@@ -118,8 +118,12 @@ cdef class Roster(Part):
         return topic
 
     cdef void absorb(self, Py_ssize_t column, Py_ssize_t heir, Py_ssize_t n_words) noexcept nogil:
+        cdef Py_ssize_t i, word
         self.dictionary.move(column, heir, n_words)
-        self.top_words.scan(heir, n_words)
+        for i in range(self.dictionary.n_moved):
+            word = self.dictionary.moved[i]
+            if self.dictionary.counts[word, heir] > self.top_words.bars[heir]:
+                self.top_words.offer(word, heir)
 
     cdef void give_up(self, Py_ssize_t topic, Py_ssize_t heir, Py_ssize_t n_words) noexcept nogil:
         cdef double size = self.dictionary.totals[topic]

@@ -137,20 +137,17 @@ cdef class AdditiveDictionary(Dictionary):
         sl_deviate(self.stride, out, counts, self.penalty * self.weight, out)
         return background
 
-    cdef void gather(self, Document document, Py_ssize_t facet, bint with_trials) noexcept nogil:
-        cdef Py_ssize_t i, k, word, n_topics, n_words = document.row.n_features
+    cdef void gather(self, Document document, Py_ssize_t facet, bint is_learning) noexcept nogil:
+        cdef Py_ssize_t i, k, word, n_topics
         cdef double common, total = self.total()
         cdef double* factors = &document.scratch[0]
         cdef double* scales = factors + self.stride
         cdef double* offsets = scales + self.stride
         cdef float* out = &document.probabilities[0]
-        self.lay_out(document, with_trials)
+        self.lay_out(document, is_learning, scales, offsets)
         n_topics = document.n_topics
         for k in range(n_topics):
-            scales[k] = offsets[k] = 0
-            if self.in_use[k]:
-                scales[k] = smoothing(self.totals[k], self.weight, n_words, &offsets[k])
-                scales[k] *= self.totals[k] / self.normalisers[facet, k]
+            scales[k] *= self.totals[k] / self.normalisers[facet, k]
         for i in range(document.n):
             word = document.row.slots[i]
             common = self.topic_factors(word, total, factors) * self.facet_factors[word, facet]

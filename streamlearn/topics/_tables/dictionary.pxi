@@ -11,7 +11,7 @@ from libc.stdint cimport uint64_t
 from streamlearn._core.part cimport Part
 from streamlearn._core.random cimport uniform
 from streamlearn._core.rows cimport Row
-from streamlearn._core.simd cimport axpy, scale
+from streamlearn._core.simd cimport axpy, scale, sl_prefetch
 
 import numpy as np
 
@@ -30,8 +30,14 @@ cdef extern from "streamlearn/topics/_tables/tables.h" nogil:
 
 # A topic starts as one document, counted as this many words.
 cdef double SEED_MASS = 120
+# While learning, a smaller topic than this share of the mean is smoothed as if it were that large.
+# It would otherwise win every new or rare word, and live on them. From 0.2 to 0.5 does as well.
+cdef double SMALL_TOPIC = 0.25
 # Keeps some weight on a word that every document holds.
 cdef double LEAST_RARITY = 0.1
+# The prior of a whole topic, in words. An amount for each word would grow with the vocabulary.
+cdef double PRIOR = 400
+# Keeps single precision from underflow.
 cdef double LEAST_PROBABILITY = 1e-12
 # Past this weight, all counts are scaled back to a weight of 1.
 cdef double LARGEST_WEIGHT = 1e6
@@ -41,19 +47,6 @@ cdef double LARGEST_COUNT = 1e30
 
 cdef enum:
     N_TRIALS = 4
-
-
-cdef inline double smoothing(
-    double total, double weight, Py_ssize_t n_words, double* offset
-) noexcept nogil:
-    """The scale, and the offset, that turn the counts of a topic into probabilities.
-
-    The prior is 400 words for the whole topic: a fixed amount for each word would grow with the
-    vocabulary, and starve small topics. The floor keeps single precision from underflow.
-    """
-    cdef double prior = 400 * weight
-    offset[0] = max(prior / n_words / (total + prior), LEAST_PROBABILITY)
-    return 1 / (total + prior)
 
 
 cdef inline double _growth(double n_documents, double horizon) noexcept nogil:
@@ -89,6 +82,10 @@ cdef class Dictionary(Part):
     cdef public double weight  # of the latest document
     cdef public long long n_documents
     cdef public double[::1] added  # to each column, by the latest document
+    # For each word, a bit for each trial that may hold it, so that ending one reads few rows.
+    cdef public unsigned char[::1] trial_marks
+    cdef public int[::1] moved  # the words of the last `move`
+    cdef Py_ssize_t n_moved
 
     FIELDS = (
         Array("counts", ("slots", "n_columns"), low=0, high=LARGEST_COUNT),
@@ -100,6 +97,8 @@ cdef class Dictionary(Part):
         Integer("n_documents"),
         Seed("random"),
         Array("added", ("n_columns",), stored=False),
+        Array("trial_marks", ("slots",), np.uint8, stored=False),
+        Array("moved", ("slots",), np.int32, stored=False),
     )
 
     def __init__(self, Py_ssize_t n_topics, double horizon, bint use_idf, uint64_t random):
@@ -116,6 +115,8 @@ cdef class Dictionary(Part):
     cpdef int after_load(self, fields) except -1:
         agree = np.allclose(np.sum(self.counts, axis=0), self.totals, rtol=1e-3)
         fields.require(agree, "totals", "are not those of the counts")
+        is_held = np.asarray(self.counts)[:, self.n_topics:self.n_columns] > 0
+        np.asarray(self.trial_marks)[:len(is_held)] = is_held @ (1 << np.arange(N_TRIALS))
         return 0
 
     cdef void recount(self) noexcept nogil:
@@ -205,32 +206,56 @@ cdef class Dictionary(Part):
 
     cdef void move(self, Py_ssize_t source, Py_ssize_t target, Py_ssize_t n_words) noexcept nogil:
         """Empty one column into another."""
-        cdef Py_ssize_t word
-        for word in range(n_words):
-            if self.counts[word, source]:
-                self.counts[word, target] += self.counts[word, source]
-                self.counts[word, source] = 0
+        cdef Py_ssize_t i
+        cdef double* row
+        self._list_words(source, n_words)
+        for i in range(self.n_moved):
+            row = &self.counts[self.moved[min(i + 16, self.n_moved - 1)], 0]
+            sl_prefetch(row + source)
+            sl_prefetch(row + target)
+            row = &self.counts[self.moved[i], 0]
+            row[source], row[target] = 0, row[target] + row[source]
         self.totals[source], self.totals[target] = 0, self.totals[target] + self.totals[source]
         self.in_use[source], self.in_use[target] = False, True
 
-    cdef void lay_out(self, Document document, bint with_trials) noexcept nogil:
-        """Make the document's rows as narrow as the columns in use allow."""
-        document.n_topics = self.n_columns if with_trials else self.n_topics
+    cdef void _list_words(self, Py_ssize_t column, Py_ssize_t n_words) noexcept nogil:
+        """Put in `moved` the words that a column may hold, and clear their marks."""
+        cdef unsigned char* marks = &self.trial_marks[0]
+        cdef int* listed = &self.moved[0]
+        cdef Py_ssize_t word, n = 0
+        cdef unsigned char mark = 1 << (column - self.n_topics) if column >= self.n_topics else 0
+        for word in range(n_words):
+            listed[n] = word
+            n += (marks[word] & mark) != 0 if mark else self.counts[word, column] != 0
+        for word in range(n):
+            marks[listed[word]] &= ~mark
+        self.n_moved = n
+
+    cdef void lay_out(
+        self, Document document, bint is_learning, double* scales, double* offsets
+    ) noexcept nogil:
+        """Make the document's rows as narrow as the columns in use allow, with trials if learning.
+
+        A count times its column's scale, plus its offset, is a probability.
+        """
+        cdef Py_ssize_t k
+        cdef double prior = PRIOR * self.weight, each = prior / document.row.n_features
+        cdef double least = SMALL_TOPIC * self.total() / self.n_topics if is_learning else 0
+        document.n_topics = self.n_columns if is_learning else self.n_topics
         while document.n_topics and not self.in_use[document.n_topics - 1]:
             document.n_topics -= 1
         document.width = padded(max(document.n_topics, self.n_topics), BLOCK)
-
-    cdef void gather(self, Document document, Py_ssize_t facet, bint with_trials) noexcept nogil:
-        """Give the document its words' probabilities. Changes nothing here."""
-        cdef Py_ssize_t k, n_words = document.row.n_features
-        cdef double* scales = &document.scratch[0]
-        cdef double* offsets = scales + self.stride
-        self.lay_out(document, with_trials)
         for k in range(self.stride):
             scales[k] = offsets[k] = 0
-        for k in range(document.n_topics):
-            if self.in_use[k]:
-                scales[k] = smoothing(self.totals[k], self.weight, n_words, &offsets[k])
+            if k < document.n_topics and self.in_use[k]:
+                scales[k] = 1 / (self.totals[k] + prior)
+                offsets[k] = max(each / (max(self.totals[k], least) + prior), LEAST_PROBABILITY)
+
+    cdef void gather(self, Document document, Py_ssize_t facet, bint is_learning) noexcept nogil:
+        """Give the document its words' probabilities. Changes nothing here."""
+        cdef double* scales = &document.scratch[0]
+        cdef double* offsets = scales + self.stride
+        self.lay_out(document, is_learning, scales, offsets)
         sl_gather(
             document.n, document.row.slots, &self.counts[0, 0], self.stride, scales, offsets,
             &document.probabilities[0], document.width,
@@ -248,6 +273,11 @@ cdef class Dictionary(Part):
 
     cdef void record(self, Document document, Py_ssize_t facet) noexcept nogil:
         """Bring the margins up to date, now that each topic's counts have grown by `added`."""
-        cdef Py_ssize_t k
+        cdef Py_ssize_t i, k
+        cdef unsigned char marks = 0
         for k in range(self.n_columns):
             self.totals[k] += self.added[k]
+        for k in range(N_TRIALS):
+            marks |= (self.added[self.n_topics + k] != 0) << k
+        for i in range(document.n if marks else 0):
+            self.trial_marks[document.row.slots[i]] |= marks

@@ -4,6 +4,8 @@
 
 #include "streamlearn/_core/simd.h"
 
+#define SL_AHEAD 6 /* rows that are on their way to the cache */
+
 /* B_ik = A[slots_i, k] scale_k + offset_k, and zero past the end of A's row. */
 SL_KERNEL void sl_gather(ptrdiff_t n, const int *slots, const double *A, ptrdiff_t stride,
                          const double *scale, const double *offset, float *B, ptrdiff_t width)
@@ -11,7 +13,9 @@ SL_KERNEL void sl_gather(ptrdiff_t n, const int *slots, const double *A, ptrdiff
     ptrdiff_t used = stride < width ? stride : width;
     for (ptrdiff_t i = 0; i < n; i++, B += width) {
         const double *row = A + slots[i] * stride;
+        const double *later = A + slots[i + SL_AHEAD < n ? i + SL_AHEAD : i] * stride;
         for (ptrdiff_t k = 0; k < used; k += SL_LANES) {
+            sl_prefetch(later + k);
             SL_EACH_LANE(l) B[k + l] = (float)(row[k + l] * scale[k + l] + offset[k + l]);
         }
         for (ptrdiff_t k = used; k < width; k += SL_LANES) {
