@@ -1,7 +1,7 @@
 """What a multi-label M3N has learned: weights for features, for labels, and for pairs of labels."""
 
 cimport cython
-from libc.math cimport INFINITY, copysign, fabs, log1p, sqrt
+from libc.math cimport INFINITY, NAN, copysign, fabs, log1p, sqrt
 from libc.string cimport memset
 
 from streamlearn._core.batch cimport Batch
@@ -169,6 +169,7 @@ cdef class LabelState(RowState):
 
     cdef int _learn(self, Row row, dict y, list new, double weight) except -1:
         cdef Py_ssize_t i
+        cdef bint has_far
         if new and weight:
             self.labels.add_all(new)
         self._follow()
@@ -180,22 +181,24 @@ cdef class LabelState(RowState):
         with nogil:
             weight = relative_weight(&self.weight_seen, self.n_rows, weight)
             self.n_rows += 1
-            row = self._cut(row, self.ranges.observe(row))
+            has_far = self.ranges.observe(row)
             for i in range(self.ranges.n_narrowed):
                 self.standardizer.restart(self.ranges.narrowed[i])
-            row = self._in_deviations(self.standardizer.learn(row, weight))
+            self.standardizer.observe(self._without_far(row) if has_far else row, weight)
+            row = self._placed(row, has_far)
             self.n_entries += (row.nnz - self.n_entries) / self.n_rows
             if self.labels.width:
                 self._step(row, weight)
         return refresh_if_due(self.weights)
 
-    cdef Row _cut(self, Row row, bint has_far) noexcept nogil:
-        self.excesses.nnz = 0
-        if has_far:
-            row = self.ranges.cut(row)
-            self.excesses = self.ranges.excesses
-            while self.excesses.nnz and self.excesses.slots[self.excesses.nnz - 1] >= N_WITH_FAR:
-                self.excesses.nnz -= 1
+    cdef Row _without_far(self, Row row) noexcept nogil:
+        """With far values missing, as a few at the cut would double a deviation."""
+        cdef Py_ssize_t i, far = 0
+        row = self.ranges.cut(row)
+        for i in range(row.nnz):
+            if far < self.ranges.excesses.nnz and self.ranges.excesses.slots[far] == row.slots[i]:
+                self.ranges.cut_values[i] = NAN
+                far += 1
         return row
 
     cdef (Py_ssize_t, double) _far_entry(self, Py_ssize_t i) noexcept nogil:
@@ -205,17 +208,30 @@ cdef class LabelState(RowState):
         cdef double value = min(log1p(fabs(excess)), REACH) if i % 2 else 1
         return 4 * slot + 2 * (excess > 0) + i % 2, FAR_VALUE * value
 
-    cdef Row _in_deviations(self, Row placed) noexcept nogil:
-        """Past `REACH`, a dense feature grows as a logarithm, so that it keeps its order."""
+    cdef Row _placed(self, Row row, bint has_far) noexcept nogil:
+        """The row cut and in deviations. Past `REACH`, a dense feature grows as a logarithm."""
         cdef Py_ssize_t i
         cdef double* values = &self.standardizer.values[0]
-        cdef double excess
-        placed = self.standardizer.in_deviations(placed, INFINITY)
-        for i in range(placed.nnz):
-            if (excess := fabs(values[i]) - REACH) > 0:
-                excess = log1p(excess) if i < self.standardizer.n_centred else 0
-                values[i] = copysign(REACH + excess, values[i])
-        return placed
+        cdef double beyond
+        self.excesses.nnz = 0
+        if has_far:
+            row = self.ranges.cut(row)
+            self.excesses = self.ranges.excesses
+            while self.excesses.nnz and self.excesses.slots[self.excesses.nnz - 1] >= N_WITH_FAR:
+                self.excesses.nnz -= 1
+        row = self.standardizer.in_deviations(self.standardizer.place(row), INFINITY)
+        for i in range(row.nnz):
+            if (beyond := fabs(values[i]) - REACH) > 0:
+                beyond = log1p(beyond) if i < self.standardizer.n_centred else 0
+                values[i] = copysign(REACH + beyond, values[i])
+        return row
+
+    cdef bint _is_far(self, int slot) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.excesses.nnz):
+            if self.excesses.slots[i] == slot:
+                return True
+        return False
 
     cdef inline double _unit(self) noexcept nogil:
         """Rows are scaled to about unit length, so that one learning rate suits any width."""
@@ -271,6 +287,8 @@ cdef class LabelState(RowState):
                 slope = max(slope, 0) - truth[j] * truth[k]
                 self.pairs.update(_n_pairs(k) + j, importance, &slope)
         for i in range(row.nnz):
+            if self._is_far(row.slots[i]):
+                continue
             self.weights.set_factor(row.slots[i], unit)
             self.weights.descend(row.slots[i], importance * unit * row.values[i], slopes, size)
         for i in range(2 * self.excesses.nnz):
@@ -284,8 +302,7 @@ cdef class LabelState(RowState):
 
     cdef int _decode(self, Row row) except -1 nogil:
         """Leave the best labels found as the graph's incumbent."""
-        row = self._cut(row, self.ranges.has_far(row))
-        row = self._in_deviations(self.standardizer.place(row))
+        row = self._placed(row, self.ranges.has_far(row))
         self._build_graph(row, NULL)
         if self.graph.relax(PREDICTION_ROUNDS, TOLERANCE) != INTEGRAL:
             self.search.prepare()

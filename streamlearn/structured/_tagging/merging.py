@@ -52,9 +52,11 @@ def _merge_normalizers(own: Any, others: list[tuple[Any, Any]]) -> None:
     for name in ("n_tokens", "squared_norms", "n_measurements"):
         start = getattr(own, name)
         setattr(own, name, start + sum(max(getattr(other, name) - start, 0) for other, _ in others))
+    own.grow("slots", own.emissions.features.width)
     table, before = np.asarray(own.table), np.array(own.table)
     for other, rows in others:
         theirs = np.asarray(other.table)[: len(rows)]
+        rows = rows[: len(theirs)]
         has_gained = (rows >= 0) & (theirs[:, WEIGHT] > before[rows, WEIGHT])
         slots = rows[has_gained]
         table[slots] = _pooled(table[slots], theirs[has_gained], before[slots])

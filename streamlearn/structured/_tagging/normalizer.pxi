@@ -41,7 +41,7 @@ cdef class Normalizer(Part):
     cdef FTRL links
     cdef double base
     cdef public double n_tokens, squared_norms, n_measurements
-    cdef public double[:, ::1] table  # a `Measurement` for each slot
+    cdef public double[:, ::1] table  # a `Measurement` for each slot, once any number has come
 
     FIELDS = (
         Axis("slots", "emissions.features.width"),
@@ -78,7 +78,8 @@ cdef class Normalizer(Part):
     cdef void forget(self, const Py_ssize_t[::1] slots) noexcept:
         cdef Py_ssize_t i
         for i in range(slots.shape[0]):
-            self.table[slots[i], :] = 0
+            if slots[i] < self.table.shape[0]:
+                self.table[slots[i], :] = 0
 
     cdef inline bint _is_indicator(self, const Entry* entry) noexcept nogil:
         return fabs(entry.value) == 1 and self.emissions.factor(entry.slot) == 1
@@ -90,7 +91,9 @@ cdef class Normalizer(Part):
         )
 
     cdef inline double centred(self, const Entry* entry) noexcept nogil:
-        return entry.value - (0 if self._is_indicator(entry) else self._of(entry.slot).centre)
+        if self._is_indicator(entry) or entry.slot >= self.table.shape[0]:
+            return entry.value
+        return entry.value - self._of(entry.slot).centre
 
     cdef void observe(self, Tokens tokens, Span sentence) noexcept nogil:
         """Count a sentence, and set the rate and the scales with which it is to be learned."""

@@ -71,6 +71,7 @@ cdef class Tokens:
     cdef Py_ssize_t n_entries
     cdef Py_ssize_t* starts
     cdef Entry* entries
+    cdef bint has_numbers  # other than 1
     cdef dict others  # by entry, the names that are not text and had no slot when they were read
 
     cdef Spelling* _spellings  # by entry; a name that is not text has a negative size
@@ -95,6 +96,7 @@ cdef class Tokens:
 
     cdef void clear(self) noexcept:
         self.length = self.n_entries = self._n_bytes = 0
+        self.has_numbers = False
         self.others.clear()
 
     cdef Span read(self, x, row) except *:
@@ -176,6 +178,7 @@ cdef class Tokens:
         if fabs(number) > LARGEST:
             subject = f"feature {self._name(prefix, parents)!r} of {self._where()}"
             raise values.out_of_range(number, subject)
+        self.has_numbers |= number != 1
         if parents is None:
             return self._add(self._path, prefix - 1, number)
         return self._add_other(self._name(prefix, parents), number)

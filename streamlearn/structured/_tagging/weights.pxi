@@ -66,7 +66,9 @@ cdef class ChainWeights(Part):
     cdef int reserve(self) except -1:
         """Grow to fit the names."""
         cdef Py_ssize_t n_labels = self.emissions.outputs.width
-        if self.normalizer is not None:
+        if self.normalizer is not None and (
+            self.tokens.has_numbers or self.normalizer.n_measurements
+        ):
             self.normalizer.grow("slots", self.emissions.features.width)
         self.emissions.reserve(self.emissions.features.width, n_labels)
         if n_labels:
