@@ -4,6 +4,7 @@ import functools
 from typing import Any, NamedTuple
 
 import numpy as np
+from river import feature_extraction
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 
 from benchmarks import data
@@ -46,6 +47,12 @@ def _counted(train: list[Any], test: list[Any], target: str, **settings: Any) ->
 @functools.cache
 def newsgroups() -> Corpus:
     return _counted(data.records("20newsgroups_train"), data.records("20newsgroups_test"), "label")
+
+
+def raw_posts() -> list[dict[str, int]]:
+    """The training posts of 20 Newsgroups, shuffled, with every word that `BagOfWords` finds."""
+    words = feature_extraction.BagOfWords()
+    return [words.transform_one(row["text"]) for row in data.records("20newsgroups_train", seed=0)]
 
 
 @functools.cache

@@ -1,11 +1,11 @@
-"""The topic models on 20 Newsgroups when its documents do not come shuffled."""
+"""The topic models on 20 Newsgroups as a feed gives it: in bursts, late, or uncleaned."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from benchmarks.corpora import Corpus, newsgroups
+from benchmarks.corpora import Corpus, newsgroups, raw_posts
 from benchmarks.peers._measure import show
 from streamlearn import topics
 
@@ -61,6 +61,17 @@ def late_subjects() -> Iterator[list[Any]]:
         yield [kind.__name__, *np.reshape(scores, (-1, 2)).mean(axis=0).tolist()]
 
 
+def sizes() -> Iterator[list[Any]]:
+    posts = raw_posts()
+    for kind in topics.STC, topics.LDA, topics.SAGE:
+        shares = []
+        for seed in SEEDS:
+            (model := kind(20, seed)).learn_many(posts)
+            shares.append(np.bincount(model.transform_many(posts).argmax(axis=1), minlength=20))
+        yield [kind.__name__, *(100 * float(f(shares)) / len(posts) for f in (np.min, np.max))]
+
+
 def main() -> None:
     show("Test accuracy by order", ["Model", "Shuffled", "Bursts", "Sorted by class"], bursts())
     show("F1 of four groups' best topics", ["Model", "Shuffled", "Held back"], late_subjects())
+    show("Posts in each of 20 topics, %", ["Model", "Fewest", "Most"], sizes())

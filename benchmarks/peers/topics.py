@@ -142,8 +142,6 @@ def measure(fit: Fit, corpus: Corpus) -> list[float]:
 def unsupervised() -> Iterator[list[Any]]:
     contenders = {
         "STC": (functools.partial(ours, topics.STC), SEEDS),
-        "STC, max_active=None": (functools.partial(ours, topics.STC, max_active=None), SEEDS),
-        "STC, raw counts": (functools.partial(ours, topics.STC, weighting="counts"), SEEDS),
         "LDA": (functools.partial(ours, topics.LDA), SEEDS),
         "SAGE": (functools.partial(ours, topics.SAGE), SEEDS),
         "scikit-learn LDA": (sklearn_lda, SEEDS[:1]),

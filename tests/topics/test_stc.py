@@ -1,8 +1,10 @@
+import collections
 import itertools
 
 import numpy as np
 import pytest
 
+from benchmarks import corpora
 from streamlearn import topics
 from tests.topics.corpora import as_dicts, build, planted, recovered, trained
 from tests.topics.oracles import stc_optimum
@@ -86,3 +88,12 @@ def test_codes_are_finite_at_every_corner_of_the_parameters(kind):
             model.learn_one(x, *([0] if model._supervised else []))
             assert np.isfinite([*model.transform_one(x).values(), model.objective(x)]).all()
         model.clone(include_attributes=True)  # loading checks that the state is finite
+
+
+def test_no_topic_lives_on_rare_words(shared_data):
+    posts, model = corpora.raw_posts(), topics.STC(20, seed=0)
+    model.learn_many(posts)
+    sizes = np.bincount(model.transform_many(posts[:4000]).argmax(axis=1), minlength=20)
+    assert sizes.min() > 0.005 * 4000
+    n_posts = collections.Counter(word for post in posts for word in post)
+    assert all(np.median([n_posts[word] for word in top]) > 30 for top in model.top_words())
