@@ -13,7 +13,7 @@ def as_sklearn(model: Any) -> Any:
     Parameters
     ----------
     model
-        A classifier, a regressor or a transformer of streamlearn or of river, or a river pipeline.
+        A classifier or regressor, one of streamlearn's transformers, or a river pipeline of them.
         If it is or ends in a streamlearn model that has learned, the estimator is fitted already.
 
     Examples

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Hashable, Iterable
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +26,7 @@ def adapted(model: Any) -> "_Adapter":
         estimator = StreamTransformer(model)
     else:
         raise TypeError(
-            "as_sklearn takes a classifier, a regressor or a transformer of streamlearn or river, "
+            "as_sklearn takes a classifier, a regressor or one of streamlearn's transformers, "
             f"not a {type(model).__name__}"
         )
     if is_learner(_last_step(model)) and any(_last_step(model)._learned().values()):
@@ -38,7 +39,9 @@ def _last_step(model: Any) -> Any:
 
 
 def _transforms(model: Any) -> bool:
-    return isinstance(model, base.Transformer | base.SupervisedTransformer)
+    """River's own transformers may give each row other columns, so they cannot come last."""
+    last = _last_step(model)
+    return is_learner(last) and isinstance(last, base.Transformer | base.SupervisedTransformer)
 
 
 class _Adapter(BaseEstimator):
@@ -115,12 +118,6 @@ class _Adapter(BaseEstimator):
 
     @available_if(lambda self: _transforms(self.model))
     def transform(self, X: Any) -> NDArray[np.float64]:
-        """A row of numbers for each row. Only a streamlearn model keeps to the same columns."""
-        if not is_learner(_last_step(self.model)):
-            raise TypeError(
-                f"the columns that a {type(_last_step(self.model)).__name__} gives depend on the "
-                "rows: put it in a river pipeline that ends in a streamlearn model"
-            )
         answers = self._answers("transform", X)
         if isinstance(answers, list):
             answers = [list(answer.values()) for answer in answers]
@@ -166,7 +163,8 @@ class StreamClassifier(ClassifierMixin, _Adapter):
 
     def _known_labels(self) -> list[Hashable]:
         """Those of the streamlearn model that predicts, in the order of its columns."""
-        return list(_last_step(self.model_).predict_proba_one({}))
+        ask = _last_step(self.model_).predict_proba_one
+        return list(ask({}, record=False) if "record" in signature(ask).parameters else ask({}))
 
     def _start(self, model: Any) -> None:
         super()._start(model)

@@ -4,13 +4,6 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
-@final
-class Graph: ...
-
-@final
-class Search:
-    def __init__(self, graph: Graph) -> None: ...
-
 STATUSES: dict[int, str]
 
 def are_scores(values: NDArray[np.float64]) -> bool: ...

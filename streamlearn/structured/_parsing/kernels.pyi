@@ -4,24 +4,7 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn._core.part import Part
 from streamlearn._core.state import State
-from streamlearn.inference._tree import SpanningTree
-
-@final
-class Parts: ...
-
-@final
-class HashedWeights(Part):
-    def __init__(self, n_models: int, rate: float, max_features: int) -> None: ...
-
-@final
-class Labeller:
-    def __init__(self, parts: Parts, weights: HashedWeights) -> None: ...
-
-@final
-class SecondOrder:
-    def __init__(self, parts: Parts, weights: HashedWeights, tree: SpanningTree) -> None: ...
 
 _Pairs = tuple[tuple[str, str], ...]
 _Labels = tuple[str | int | None, ...]

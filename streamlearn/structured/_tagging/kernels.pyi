@@ -5,23 +5,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn._core.index import NameIndex
-from streamlearn._core.part import Part
 from streamlearn._core.state import State
-from streamlearn.inference._chain import Chain
-from streamlearn.optim._ftrl import FTRL
 from streamlearn.penalties import Penalty
 from streamlearn.penalties._term import Term
 from streamlearn.structured._schemes import Scheme
 
 @final
-class Eviction: ...
-
-@final
 class Vocabulary(NameIndex): ...
-
-@final
-class Tokens:
-    def __init__(self, vocabulary: Vocabulary) -> None: ...
 
 def flatten(x: Any, row: int) -> tuple[list[int], list[Hashable], list[float]]: ...
 def summed_log_loss(
@@ -36,31 +26,6 @@ def summed_log_loss(
 @final
 class LaplaceTerm(Term):
     def __init__(self, lam: float) -> None: ...
-
-@final
-class Budget(Part):
-    def __init__(self, ftrl: FTRL, size: int, counts_groups: bool) -> None: ...
-    def recount(self) -> int: ...
-
-@final
-class Normalizer(Part):
-    def __init__(self, emissions: FTRL, links: FTRL, base: float) -> None: ...
-    def set_rate(self) -> None: ...
-
-@final
-class ChainWeights(Part):
-    def __init__(
-        self,
-        tokens: Tokens,
-        labels: NameIndex,
-        chain: Chain,
-        clamped: Chain,
-        by_margin: bool,
-        rate: float,
-        normalizes: bool,
-        penalty: Penalty | None,
-        budget: int | None,
-    ) -> None: ...
 
 _Names = list[Hashable]
 _Array = NDArray[np.float64]
