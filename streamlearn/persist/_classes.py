@@ -7,7 +7,7 @@ from streamlearn._core.learner import Learner
 from streamlearn.penalties import Penalty
 
 FAMILIES = ("linear_model", "metric_learning", "structured", "topics")
-FUNCTIONS = ("structured.template",)
+FUNCTIONS = ("structured.template", "structured.token_features")
 
 
 class Unstorable(TypeError, ValueError):
@@ -17,8 +17,9 @@ class Unstorable(TypeError, ValueError):
 def unstorable(value: Any, place: str) -> Unstorable:
     return Unstorable(
         f"{place} is or holds a {type(value).__name__}, which a model file cannot store: it takes "
-        "streamlearn's own learners and penalties, pipelines of them, and plain values. For other "
-        "steps, functions and classes, give save and load allow_pickle=True"
+        "streamlearn's own learners and penalties, river's steps for text and columns, pipelines "
+        "of them, and plain values. For other steps, functions and classes, give save and load "
+        "allow_pickle=True"
     )
 
 

@@ -30,13 +30,22 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     try:
         with open(draft, "x+b") as file:
             with contextlib.suppress(FileNotFoundError):
-                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+                _inherit(draft, target.stat())
             yield file
             file.flush()
             _flush(file.fileno())
         _rename(draft, target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _inherit(draft: Path, old: os.stat_result) -> None:
+    """Keep the old file's group, owner and permissions, as far as this user may give them."""
+    if sys.platform != "win32":
+        for owner, group in (-1, old.st_gid), (old.st_uid, -1):
+            with contextlib.suppress(PermissionError), _if_supported():
+                os.chown(draft, owner, group, follow_symlinks=False)
+    draft.chmod(stat.S_IMODE(old.st_mode))
 
 
 @contextlib.contextmanager

@@ -19,11 +19,12 @@ def save(model: Any, path: str | os.PathLike[str], allow_pickle: bool = False) -
     Parameters
     ----------
     model
-        One of streamlearn's learners, or a river pipeline of them.
+        One of streamlearn's learners, or a river pipeline of them and of river's steps for text
+        and columns, such as `TFIDF` and `Discard`.
     path
         The file to write or replace.
     allow_pickle
-        Whether to take any other model too, such as a pipeline with river's own steps. Such a
+        Whether to take any other model too, such as a pipeline with a scaler. Such a
         file holds a pickle, and `load` opens it only with the same flag.
 
     Raises

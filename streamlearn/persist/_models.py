@@ -9,12 +9,13 @@ from river import compose
 
 from streamlearn._core.fields import Fields
 from streamlearn._core.learner import Learner
-from streamlearn.persist import _archive, _classes
+from streamlearn.persist import _archive, _classes, _river_steps
 from streamlearn.persist._values import Decoder, Encoder
 
 # River's ways of joining steps, and the attribute in which each keeps them by name.
 _JOINS = {compose.Pipeline: "steps", compose.TransformerUnion: "transformers"}
 _JOINS_BY_NAME = {f"compose.{join.__name__}": join for join in _JOINS}
+_PARTS = ("parameters", "state")
 _PICKLE_PROTOCOL = 5
 
 
@@ -56,11 +57,13 @@ def _describe(model: Any, place: str, encoder: Encoder, seen: set[int]) -> dict[
             for name, step in _steps(model).items()
         ]
         return {"class": f"compose.{type(model).__name__}", "steps": steps}
-    if not _is_learner(model):
+    if _is_learner(model):
+        name, stored = _classes.name_of(model, place), model.__getstate__()
+    elif type(model) in _river_steps.NAMES and _river_steps.is_as_built(model):
+        name, stored = _river_steps.NAMES[type(model)], _river_steps.export(model)
+    else:
         raise _classes.unstorable(model, place)
-    name, stored = _classes.name_of(model, place), model.__getstate__()
-    parts = {part: encoder.encode_whole(stored[part], part) for part in ("parameters", "state")}
-    return {"class": name} | parts
+    return {"class": name} | {part: encoder.encode_whole(stored[part], part) for part in _PARTS}
 
 
 def put_together(archive: _archive.Archive, allow_pickle: bool) -> Any:
@@ -84,8 +87,10 @@ def _build(described: Fields, version: int, decoder: Decoder) -> Any:
             step = Fields(entry, "step")
             _steps(model)[decoder.decode(step.raw("name"))] = _build(step, version, decoder)
         return model
+    stored = {part: decoder.decode(described.raw(part)) for part in _PARTS}
+    if name in _river_steps.STEPS:
+        return _river_steps.restored(name, stored["parameters"], Fields(stored["state"]))
     learner = _classes.learner_named(name)
-    stored = {part: decoder.decode(described.raw(part)) for part in ("parameters", "state")}
     model = learner.__new__(learner)
     model.__setstate__(stored | {"format": version})
     return model

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from streamlearn._core.learner import Learner
 from streamlearn.penalties import Penalty
-from streamlearn.persist import _classes
+from streamlearn.persist import _classes, _pandas_values
 from streamlearn.persist._archive import DTYPES
 
 _CLOCK = ("hour", "minute", "second", "microsecond", "tzinfo", "fold")
@@ -81,6 +81,7 @@ _TYPES: dict[type, tuple[Callable[[Any], list[Any]], Callable[..., Any]]] = {
 }
 _MAKERS: dict[str, Callable[..., Any]] = {
     **{f"${cls.__name__}": make for cls, (_, make) in _TYPES.items()},
+    **{f"${name}": make for name, (_, make) in _pandas_values.TYPES.items()},
     "$numpy": _numpy_scalar,
     "$function": _classes.function_named,
     "$learner": lambda name, parameters: _classes.learner_named(name)(**parameters),
@@ -132,6 +133,8 @@ class Encoder:
 def _take_apart(value: Any, kind: type, place: str) -> tuple[str, list[Any]]:
     if kind in _TYPES:
         return f"${kind.__name__}", _TYPES[kind][0](value)
+    if kind.__module__.partition(".")[0] == "pandas" and kind.__name__ in _pandas_values.TYPES:
+        return f"${kind.__name__}", _pandas_values.TYPES[kind.__name__][0](value)
     if isinstance(value, np.generic) and value.dtype.kind in _NUMPY_KINDS:
         if not isinstance(value, np.longdouble):
             return "$numpy", _numpy_parts(value)

@@ -172,3 +172,16 @@ def test_bad_places_are_named(tmp_path):
     for place, fault in (("", "is a folder"), ("no/model", "no folder"), ("pipe", "not a regular")):
         with pytest.raises(OSError, match=fault):
             streamlearn.save(CASES["MDML"].make(), tmp_path / place)
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid(), reason="only root gives files away")
+def test_the_owner_stays_when_root_saves(tmp_path):
+    streamlearn.save(model := CASES["MDML"].make(), path := tmp_path / "model")
+    os.chown(path, 1234, 5678)
+    path.chmod(0o640)
+    streamlearn.save(model, path)
+    assert (path.stat().st_uid, path.stat().st_gid, path.stat().st_mode & 0o777) == (
+        1234,
+        5678,
+        0o640,
+    )

@@ -3,11 +3,12 @@
 import enum
 
 import pytest
-from river import compose, preprocessing
+from river import compose, feature_extraction, preprocessing
 
 import streamlearn
 from streamlearn.linear_model import SparseClassifier
 from streamlearn.metric_learning import MDML, KNNClassifier
+from streamlearn.structured import CRF, token_features
 from streamlearn.topics import LDA, STC
 from tests.persist.surgery import opened, sealed
 from tests.support.learners import CASES, answer, learn
@@ -54,9 +55,45 @@ def test_a_pipeline_of_our_learners_needs_no_pickle(make, tmp_path):
     assert str(streamlearn.load(tmp_path / "allowed")) == str(model)
 
 
+TEXTS = [
+    ({"id": i, "text": f"Café no {i % 7} is {'good' if i % 3 else 'bad'}"}, i % 3)
+    for i in range(40)
+]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        lambda: feature_extraction.BagOfWords(on="text", ngram_range=(1, 2), stop_words={"is"}),
+        lambda: feature_extraction.TFIDF(on="text") | compose.Prefixer("a") | compose.Suffixer("z"),
+        lambda: feature_extraction.BagOfWords(on="text") | preprocessing.FeatureHasher(50),
+        lambda: compose.Discard("id") + (compose.Select("id") | compose.Renamer({"id": "n"})),
+    ],
+)
+def test_rivers_steps_for_text_and_columns_need_no_pickle(steps, tmp_path):
+    streamlearn.save(model := learn(steps() | KNNClassifier(), TEXTS[:20]), tmp_path / "model")
+    twin = learn(streamlearn.load(tmp_path / "model"), TEXTS[20:])
+    learn(model, TEXTS[20:])
+    for x, _ in TEXTS:
+        assert twin.predict_proba_one(x) == model.predict_proba_one(x)
+
+
+def test_token_features_need_no_pickle(tmp_path):
+    model = compose.FuncTransformer(token_features) | CRF()
+    streamlearn.save(learn(model, [(["Ada", "runs"], ["PER", "O"])] * 3), tmp_path / "model")
+    assert streamlearn.load(tmp_path / "model").predict_one(["Ada", "sings"]) == ["PER", "O"]
+
+
+def test_a_text_step_that_the_user_has_extended_is_not_saved_without_its_stage(tmp_path):
+    words = feature_extraction.BagOfWords()
+    words.processing_steps.append(sorted)
+    with pytest.raises(TypeError, match=r"BagOfWords.*allow_pickle=True"):
+        streamlearn.save(words | KNNClassifier(), tmp_path / "model")
+
+
 def test_the_flag_takes_any_steps(tmp_path):
     model = compose.Discard("w0") | doubled | preprocessing.MaxAbsScaler() | KNNClassifier()
-    with pytest.raises(TypeError, match=r"step 'Discard'.*allow_pickle=True"):
+    with pytest.raises(TypeError, match=r"function.*allow_pickle=True"):
         streamlearn.save(model, tmp_path / "model")
     assert_resumes(model, tmp_path / "model", allow_pickle=True)
 

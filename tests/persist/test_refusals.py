@@ -92,7 +92,7 @@ def test_only_registered_classes_are_made(name, good, load):
         ([{"$array": [99, "<f8", [2]]}] * 2, "used twice"),
         ({"$numpy": ["V1000000000", 0]}, "not a type of number"),
         ({"$numpy": ["S", 10**12]}, "damaged"),
-        ({"$function": ["structured.token_features"]}, "unknown class"),
+        ({"$function": ["structured.CRF"]}, "unknown class"),
         ({"$module": ["this"]}, "known kind"),
     ],
 )

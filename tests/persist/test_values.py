@@ -10,6 +10,7 @@ import pickle
 import uuid
 
 import numpy as np
+import pandas as pd
 import pytest
 from river import preprocessing
 
@@ -20,13 +21,16 @@ from streamlearn.persist._values import Decoder, Encoder
 
 ZONE = datetime.timezone(datetime.timedelta(hours=-3))
 NAMES = [
-    *("1", 1, True, 1.0, -0.0, 0.1, math.inf, -(10**5000), 2**64, 1 + 2j, b"\xff\0", "", "$tuple"),
+    *("1", 1, True, 1.0, -0.0, 0.1, math.inf, -(10**5000), 2**64, 1 + 2j, b"\xff\0", "$tuple"),
     *("é\0😀", "\ud83d\ude00", (), ("a", (1, None), 2.5), frozenset({"a", 1, (2,)})),
     *(np.int64(3), np.uint8(3), np.float32(0.1), np.float64(0.1), np.str_("a"), np.bytes_(b"a")),
     *(np.True_, np.datetime64("2020-01-02T03", "ns"), np.timedelta64(3, "D")),
     *(decimal.Decimal("1.50"), fractions.Fraction(1, 3), uuid.UUID(int=7)),
     *(datetime.date(2020, 1, 2), datetime.time(1, 2, fold=1), datetime.timedelta(1, 2, 3)),
     datetime.datetime(2020, 1, 2, 3, tzinfo=ZONE),
+    *(pd.Timestamp("2020-01-02 03:04:05.000000006"), pd.Timestamp("2020-07-01", tz=ZONE)),
+    *(pd.Timedelta(5, "ns"), pd.Period("2020-03", "M"), *pd.cut([0.5, 30], [0, 18.5, np.inf])),
+    pd.Interval(pd.Timestamp("2020"), pd.Timestamp("2021"), "left"),
 ]
 
 
