@@ -1,47 +1,37 @@
-"""A program written against a release keeps working."""
+"""A program that follows a release's manual still runs. Its figures may have changed."""
 
-import functools
+import contextlib
+import doctest
+from pathlib import Path
 
 import pytest
 
-import streamlearn
-from tests.support.release import RELEASES, arguments, released_names
+PAGES = sorted(Path(__file__).with_name("releases").glob("*/*.txt"))
 
 
-def broken_calls(then, now):
-    """The ways in which a call that fitted the arguments `then` may not fit those of `now`."""
-    then, now = ([argument.split() for argument in taken] for taken in (then, now))
-    current = {name: (at, kind, default) for at, (name, kind, *default) in enumerate(now)}
-    for at, (name, kind, *default) in enumerate(then):
-        if name not in current:
-            yield f"{name} is gone"
-        elif kind.startswith("positional") and current[name][:2] != (at, kind):
-            yield f"{name} has moved"
-        elif default and not current[name][2]:
-            yield f"{name} has lost its default"
-    for name, kind, *default in now:
-        if not (default or kind.startswith("var") or name in [old for old, *_ in then]):
-            yield f"{name} is new and has no default"
+def run(text):
+    """An example that showed an error may still raise that one, or have come to work."""
+    names = {"__name__": "example"}
+    for example in doctest.DocTestParser().get_examples(text):
+        try:
+            exec(example.source, names)
+        except Exception as error:
+            if type(error).__name__ != (example.exc_msg or "").strip():
+                error.add_note(f"in the example:\n{example.source}")
+                raise
 
 
-@pytest.mark.parametrize("version", sorted(path.stem for path in RELEASES.glob("*.json")))
-def test_released_names_and_arguments_remain(version):
-    faults = []
-    for name, then in released_names(version).items():
-        now = arguments(functools.reduce(getattr, name.split("."), streamlearn))
-        faults += [f"{name}: {fault}" for fault in broken_calls(then or [], now or []) if then]
-    assert not faults
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: f"{page.parent.name}/{page.stem}")
+def test_a_released_page_still_runs(page, tmp_path):
+    with contextlib.chdir(tmp_path):
+        run(page.read_text("utf-8"))
 
 
-def test_each_kind_of_break_is_found():
-    def released(a, b=1, *, c=2): ...
-    def longer(a, b=1, d=3, *, e=4, c=2): ...
-    def broken(b, a, d, *, c): ...
-
-    assert not list(broken_calls(arguments(released), arguments(longer)))
-    assert list(broken_calls(arguments(released), arguments(broken))) == [
-        "a has moved",
-        "b has moved",
-        "c has lost its default",
-        "d is new and has no default",
-    ]
+def test_only_the_documented_error_is_let_through():
+    assert PAGES
+    shown = "\nTraceback (most recent call last):\nValueError\n"
+    run(">>> int('one')" + shown)
+    for broken in ">>> int(None)" + shown, ">>> None.gone\n":
+        with pytest.raises((TypeError, AttributeError)):
+            run(broken)

@@ -5,12 +5,19 @@ import pickle
 import pytest
 
 import streamlearn
-from streamlearn._core.learner import Learner
+from streamlearn._core.fields import FORMAT_VERSION
 from tests.persist.make_fixtures import FIXTURES, STORED, stored_answers
 from tests.support.learners import answer, learn
-from tests.support.release import released_names
 
 PATHS = sorted([*FIXTURES.glob("*/*.model"), *FIXTURES.glob("*/*.pickle")])
+# The learners that were new in the release of each format.
+FIRST_STORED = {
+    1: """AdditiveRegressor CRF DependencyParser ITML KernelMDML KNNClassifier KNNRegressor LDA LMNN
+        M3N MaxEnDNet MDML MedLDAClassifier MedLDARegressor MedSTCClassifier MedSTCRegressor
+        MultiLabelM3N OutputCodeClassifier POLA SAGE SAGEClassifier SparseClassifier
+        SparseMultiLabelClassifier SparseMultiTargetRegressor SparseRegressor STC""",
+    2: "AdaptiveKNNClassifier AdaptiveKNNRegressor KNNAnomalyDetector SimilarityIndex",
+}
 
 
 def opened(path):
@@ -31,11 +38,11 @@ def leaves(value, place=()):
 
 
 @pytest.mark.parametrize("suffix", ["model", "pickle"])
-def test_every_released_learner_is_stored(suffix):
-    stored = {type(opened(path)).__name__ for path in FIXTURES.glob(f"format1/*.{suffix}")}
-    learners = [name for name in Learner._registry if name in released_names()]
-    assert len(learners) == 26
-    assert stored >= {name.partition(".")[2] for name in learners}
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
+def test_every_released_learner_is_stored(version, suffix):
+    paths = FIXTURES.glob(f"format{version}/*.{suffix}")
+    released = {name for older in range(1, version + 1) for name in FIRST_STORED[older].split()}
+    assert {type(opened(path)).__name__ for path in paths} >= released
 
 
 @pytest.mark.parametrize("path", PATHS, ids=short)
