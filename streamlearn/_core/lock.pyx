@@ -5,9 +5,12 @@ compiled, so no signal handler runs between taking a lock and entering its block
 
 A fork copies memory but only one thread. So every call passes through one `gate` as a reader, and
 a fork takes the gate as its writer: the child then finds every model between two steps.
+
+A thread that gets a signal while it waits leaves the queue, runs the handler, and queues again.
 """
 
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.pythread cimport (
     WAIT_LOCK,
     PyThread_acquire_lock,
@@ -20,6 +23,20 @@ from cpython.pythread cimport (
 from libc.stdlib cimport free, realloc
 
 import os
+
+
+cdef extern from "pythread.h" nogil:
+    int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, int hears)
+
+
+cdef enum:
+    FOREVER = -1
+    FORK_PATIENCE = 10_000  # microseconds, at first: about one run of a batch
+
+
+cdef struct Holder:
+    long thread
+    long long ticket  # how many had entered before it
 
 
 cdef struct Waiter:
@@ -37,7 +54,8 @@ cdef long forker = 0  # the one thread that came through the last of them
 cdef class Queue:
     """Who holds the lock, and who waits for it. A thread is listed once each time it enters."""
 
-    cdef long* holders
+    cdef Holder* holders
+    cdef long long n_entered
     cdef Py_ssize_t n_holders, n_waiters, room, n_forks
     cdef bint writing, torn
     cdef Waiter* first
@@ -46,7 +64,10 @@ cdef class Queue:
     def __dealloc__(self):
         free(self.holders)
 
-    cdef int enter(self, long thread, bint writes, bint reenters) except -1:
+    cdef bint enter(
+        self, long thread, bint writes, bint reenters, long long patience=FOREVER
+    ) except -1:
+        """Says whether it is in. If not, a signal has come or the patience has run out."""
         cdef Waiter waiter = Waiter(thread, writes, NULL, NULL)
         self._drop_lost_threads()
         if self.torn:
@@ -63,17 +84,20 @@ cdef class Queue:
                 )
             waiter.writes = self.writing
         elif self.first != NULL or not self._admits(&waiter):
-            return self._wait(&waiter)
+            return self._wait(&waiter, patience)
         self._let_in(&waiter)
-        return 0
+        return True
 
     cdef void leave(self, long thread) noexcept:
-        cdef Waiter* waiter
         self._drop_lost_threads()
         cdef Py_ssize_t place = self._place_of(thread)
         if place >= 0:
             self.n_holders -= 1
             self.holders[place] = self.holders[self.n_holders]
+        self._serve()
+
+    cdef void _serve(self) noexcept:
+        cdef Waiter* waiter
         while self.first != NULL and self._admits(self.first):
             waiter, self.first = self.first, self.first.next
             self.n_waiters -= 1
@@ -83,7 +107,7 @@ cdef class Queue:
     cdef Py_ssize_t _place_of(self, long thread) noexcept:
         cdef Py_ssize_t i
         for i in range(self.n_holders):
-            if self.holders[i] == thread:
+            if self.holders[i].thread == thread:
                 return i
         return -1
 
@@ -91,7 +115,7 @@ cdef class Queue:
         """For one more, ahead of time: `leave` lets waiters in, and must not fail."""
         if self.n_holders + self.n_waiters < self.room:
             return 0
-        cdef long* holders = <long*>realloc(self.holders, (2 * self.room + 2) * sizeof(long))
+        cdef Holder* holders = <Holder*>realloc(self.holders, (2 * self.room + 2) * sizeof(Holder))
         if holders == NULL:
             raise MemoryError
         self.holders, self.room = holders, 2 * self.room + 2
@@ -101,11 +125,12 @@ cdef class Queue:
         return self.n_holders == 0 or not (self.writing or waiter.writes)
 
     cdef void _let_in(self, const Waiter* waiter) noexcept:
-        self.holders[self.n_holders] = waiter.thread
+        self.holders[self.n_holders] = Holder(waiter.thread, self.n_entered)
+        self.n_entered += 1
         self.n_holders += 1
         self.writing = waiter.writes
 
-    cdef int _wait(self, Waiter* waiter) except -1:
+    cdef bint _wait(self, Waiter* waiter, long long patience) except -1:
         waiter.turn = PyThread_allocate_lock()
         if waiter.turn == NULL:
             raise MemoryError
@@ -117,9 +142,32 @@ cdef class Queue:
         self.last = waiter
         self.n_waiters += 1
         with nogil:
-            PyThread_acquire_lock(waiter.turn, WAIT_LOCK)
+            PyThread_acquire_lock_timed(waiter.turn, patience, True)
+        cdef bint is_in = not self._withdraw(waiter)
         PyThread_free_lock(waiter.turn)
-        return 0
+        return is_in
+
+    cdef bint _withdraw(self, Waiter* waiter) noexcept:
+        """Take a waiter out of the queue, and say whether it was still there."""
+        cdef Waiter* before = NULL
+        cdef Waiter** link = &self.first
+        while link[0] != NULL and link[0] != waiter:
+            before, link = link[0], &link[0].next
+        if link[0] == NULL:
+            return False
+        link[0] = waiter.next
+        if self.last == waiter:
+            self.last = before
+        self.n_waiters -= 1
+        self._serve()
+        return True
+
+    cdef bint is_held_since(self, long long ticket) noexcept:
+        cdef Py_ssize_t i
+        for i in range(self.n_holders):
+            if self.holders[i].ticket < ticket:
+                return True
+        return False
 
     cdef inline void _drop_lost_threads(self) noexcept:
         """On first use after a fork, forget the threads that stayed in the parent."""
@@ -127,14 +175,16 @@ cdef class Queue:
             return
         cdef Py_ssize_t i, n_kept = 0
         for i in range(self.n_holders):
-            if self.holders[i] == forker:
-                self.holders[n_kept] = forker
+            if self.holders[i].thread == forker:
+                self.holders[n_kept] = self.holders[i]
                 n_kept += 1
         self.torn |= self.writing and n_kept < self.n_holders
         self.n_holders, self.n_waiters, self.first, self.n_forks = n_kept, 0, NULL, n_forks
 
 
 cdef Queue gate = Queue()
+cdef PyThread_type_lock never_free = PyThread_allocate_lock()
+PyThread_acquire_lock(never_free, WAIT_LOCK)
 
 
 @cython.final
@@ -166,12 +216,17 @@ cdef class Door:
     @cython.binding(False)  # a plain C method, which is called faster
     def enter(self):
         cdef long thread = PyThread_get_thread_ident()
-        gate.enter(thread, writes=False, reenters=True)
-        try:
-            self.queue.enter(thread, self.writes, self.reenters)
-        except BaseException:
-            gate.leave(thread)
-            raise
+        cdef bint is_in = False
+        while True:
+            if gate.enter(thread, writes=False, reenters=True):
+                try:
+                    is_in = self.queue.enter(thread, self.writes, self.reenters)
+                finally:
+                    if not is_in:
+                        gate.leave(thread)
+            if is_in:
+                return
+            PyErr_CheckSignals()
 
     @cython.binding(False)
     def leave(self, kind, error, traceback, /):
@@ -188,8 +243,14 @@ cdef Lock _attach(Lock lock, Queue queue, bint writes, bint reenters):
 
 
 def _before_fork():
+    """While it waits at the gate, no call can begin. So it waits out a long call away from it."""
+    cdef long long ticket = gate.n_entered, patience = FORK_PATIENCE
     # A fork from inside a call cannot wait for the others, which may be waiting for that call.
-    gate.enter(PyThread_get_thread_ident(), writes=True, reenters=True)
+    while not gate.enter(PyThread_get_thread_ident(), True, True, patience):
+        while gate.is_held_since(ticket):
+            with nogil:  # no signal's handler may run here, as what it raised would be lost
+                PyThread_acquire_lock_timed(never_free, 1000, False)
+        ticket, patience = gate.n_entered, min(2 * patience, 2**40)
 
 
 def _after_fork_in_parent():
