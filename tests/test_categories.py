@@ -42,7 +42,7 @@ def with_ids(X, start=0):
 
 
 @every_learner
-@pytest.mark.parametrize("nominal", ["auto", ["plan", "coin"]], ids=str)
+@pytest.mark.parametrize("nominal", [None, ["plan", "coin"]], ids=str)
 def test_frames_equal_dicts(name, nominal):
     X, signal = mixed(60)
     rows = X.to_dict("records")
@@ -83,13 +83,12 @@ def test_merged_models_know_their_columns(name):
 @every_learner
 def test_ambiguous_cells_are_refused_and_change_nothing(name):
     X, signal = mixed(30)
-    model = taught(make(name, "auto"), X.assign(zero=0), signal)
+    model = taught(make(name), X, signal)
     before = copy.deepcopy(model)
     for column, cell, message in [
         ("new", "1,5", "number or a date"),
-        ("plan", "2024-03-01", "number or a date"),
+        ("new", "2024-03-01", "number or a date"),
         ("size", "n/a", "has held numbers"),
-        ("zero", "n/a", "has held numbers"),
         ("plan", 3, "has held categories"),
     ]:
         row = {"other": "fine", column: cell}
@@ -103,9 +102,7 @@ def test_ambiguous_cells_are_refused_and_change_nothing(name):
 
 
 @every_learner
-def test_text_is_refused_by_default_with_the_cure_first(name):
-    with pytest.raises(TypeError, match="'red': name a column of categories in nominal_attributes"):
-        taught_by_row(make(name), [{"colour": "red"}], [1.0])
+def test_one_name_is_not_a_list_of_names(name):
     with pytest.raises(ValueError, match="nominal_attributes must be"):
         make(name, "colour")
 

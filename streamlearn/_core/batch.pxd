@@ -7,6 +7,8 @@ cdef class Batch:
     cdef readonly Py_ssize_t group
     cdef readonly bint is_dense
     cdef public Py_ssize_t array_width  # if it came as a dense array; otherwise 0
+    cdef public list frame_columns  # if it came as a frame, whose columns are all there is
+    cdef public bint is_of_dicts  # so that a row may leave a key out
     cdef const double[::1] values
     cdef const int64_t[::1] starts
     cdef const int[::1] columns

@@ -10,6 +10,8 @@ current_bars = progress.current
 @disjoint_base
 class Batch:
     array_width: int
+    frame_columns: list[Hashable] | None
+    is_of_dicts: bool
     def __init__(self, names: Sequence[Hashable], matrix: Any, group: int = 1) -> None: ...
     @property
     def names(self) -> Sequence[Hashable]: ...

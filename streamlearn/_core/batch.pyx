@@ -78,7 +78,7 @@ cdef class Batch:
         if self.stop:
             PyErr_CheckSignals()
             if now - self._run_began < RUN_SECONDS:
-                self._run_length = min(2 * self._run_length, RUN_ROWS)
+                self._run_length = min(2 * (self.stop - self.start) // self.group, RUN_ROWS)
             else:
                 self._run_length = max(self._run_length // 4, 1)
         self._run_began = now

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamlearn._core import values
+from streamlearn._core.spelling import tidy
+from streamlearn._core.values import is_empty
 
 _SIGN = r"[-+\u2212]?"
 _CURRENCY = r"[$€£¥₹]?"
@@ -21,6 +23,8 @@ _DAY = (
 _TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[ap]m)?\s*(?:z|utc|gmt|[-+]\d\d:?(?:\d\d)?)?"
 _NUMBER_OR_DATE = re.compile(rf"{_NUMBER}|(?:{_DAY})(?:[t\s,]+{_TIME})?|{_TIME}", re.IGNORECASE)
 _LONGEST_NUMBER_OR_DATE = 64  # characters
+# What stands for a missing number in spreadsheets and exports, such as "#DIV/0!" or "n/a".
+_GAP = re.compile(r"#.*|\W*|n[./]?a\.?|null|none|nil|missing|unknown|err(?:or)?", re.IGNORECASE)
 
 
 class Category(NamedTuple):
@@ -66,12 +70,8 @@ def new_category(column: Hashable, value: Any, row: int | None = None) -> Catego
             "must be hashable"
         ) from None
     is_numpy = isinstance(value, np.generic) and value.dtype.kind in "biufU"
-    return Category(column, value.item() if is_numpy else value)
-
-
-def is_empty(value: Any) -> bool:
-    """Whether a cell that may hold a category is missing."""
-    return not value.strip() if isinstance(value, str) else values.is_null(value)
+    value = value.item() if is_numpy else value
+    return Category(column, tidy(value) if type(value) is str else value)
 
 
 def is_number_or_date(text: str) -> bool:
@@ -86,6 +86,17 @@ def is_code(value: Any) -> bool:
     if isinstance(value, enum.Enum):
         return False
     return not isinstance(value, str) or is_number_or_date(value)
+
+
+def surplus_of_words(distinct: Iterable[Any]) -> int:
+    """By how many a column's values that are plainly categories outnumber its codes.
+
+    While they do, text such as "36000" is one more category, and not a number left unparsed.
+    """
+    return sum(
+        -1 if is_code(value) else not (isinstance(value, str) and _GAP.fullmatch(value.strip()))
+        for value in distinct
+    )
 
 
 def _subject(column: Hashable, value: Any, row: int | None) -> str:
@@ -108,13 +119,34 @@ def among_numbers(column: Hashable, value: Any, row: int | None) -> TypeError:
     )
 
 
-def among_categories(column: Hashable, value: Any, row: int | None) -> TypeError:
+def among_categories(column: Hashable, value: Any, row: int | None, other: Any) -> TypeError:
     return TypeError(
-        f"{_subject(column, value, row)}, but the feature has held categories: list it in "
-        "nominal_attributes if all its values are such, or else turn its text into numbers or "
-        "None with converters="
+        f"{_subject(column, value, row)}, but the feature has held categories, such as "
+        f"{other!r:.60}: list it in nominal_attributes if all its values are such, or else turn "
+        "its text into numbers or None with converters="
     )
 
 
 def named_twice(name: Hashable) -> ValueError:
     return ValueError(f"{name!r} names both a feature and a category: rename the feature")
+
+
+def lacking(columns: list[Hashable], unknown: list[Hashable]) -> ValueError:
+    """The error for a frame without these columns. `unknown` are those new to the model."""
+
+    def listed(names: list[Hashable]) -> str:
+        return ", ".join(map(repr, names[:5])) + ", ..." * (len(names) > 5)
+
+    return ValueError(
+        f"X lacks the column{'s' * (len(columns) > 1)} {listed(columns)}, which nearly every "
+        "learned row had"
+        + (f", and has the new {listed(unknown)}" if unknown else "")
+        + ": restore the name, or give a column of None if the values are missing"
+    )
+
+
+def other_width(width: int, columns: list[Hashable]) -> ValueError:
+    return ValueError(
+        f"this array has {width} columns, but the model has learned from {len(columns)} named ones "
+        f"({columns[0]!r}, ...): pass those in their order, or a frame or dicts"
+    )

@@ -3,19 +3,22 @@
 cimport cython
 
 from streamlearn._core.index cimport NameIndex
+from streamlearn._core.presence cimport Presence
 
 import enum
 import warnings
 
 import numpy as np
 
-from streamlearn._core import categories
+from streamlearn._core import categories, values
 from streamlearn._core.arrays import capacity_for, grown
 from streamlearn._core.categories import Category
 from streamlearn._core.numerals import Numeral
+from streamlearn._core.spelling import Spellings
 
 # What `name_of` gives for a cell that holds no category.
 NUMBER, MISSING = object(), object()
+cdef object ENUM = enum.EnumType
 
 # For each column of categories: the cells counted, those whose value was new, and whether it has
 # held a code. Counting stops, with CELLS at SETTLED, once its values are seen to repeat.
@@ -26,65 +29,101 @@ cdef enum:
     FREE_VALUES = 32  # get a slot at first sight in any column
     MOST_WAITING = 4096
     ID_AFTER = 200  # cells
+    SHOWN_VALUES = 200  # of a column, by which its kind is judged
 
 
 @cython.final
 cdef class FeatureIndex(NameIndex):
     """A category is a feature of its own, named `Category(column, value)`, whose value is 1.
 
-    `nominal` is the learner's `nominal_attributes`. A missing category is a missing value of the
-    plain feature `column`, which never holds a number.
+    Text is a category, and so is any value of the columns that `nominal` lists. With False there
+    are none. A missing category is a missing value of the plain feature `column`.
 
     An id would add a feature with every row. So while a column's values hardly repeat, a new one
     waits for its second appearance before it gets a slot.
     """
 
     def __init__(self, nominal=None):
-        self.infers = isinstance(nominal, str)
-        self.nominal = nominal if self.infers else frozenset(nominal) if nominal else None
+        if nominal is not False:
+            self.declare(nominal)
+        self.spellings, self.presence, self.first_columns = Spellings(), Presence(), []
         self.columns = NameIndex()
         self.column_ids = np.full(1, -1, np.int32)
         self.held_number = np.zeros(1, np.uint8)
         self._tallies = np.zeros((1, N_TALLIES), np.int64)
         self._waiting = {}
 
+    def declare(self, nominal):
+        self.nominal = frozenset(() if nominal is None or isinstance(nominal, str) else nominal)
+
     # Reading, which changes nothing
 
-    cpdef object name_of(self, column, value, row=None):
-        """The category that a cell holds, or else NUMBER or MISSING."""
+    cpdef object name_of(self, column, value, row=None, bint takes_codes=False):
+        """The category that a cell holds, or else NUMBER or MISSING.
+
+        With `takes_codes`, the caller knows that text which reads as a number is a category here.
+        """
         cdef Py_ssize_t slot
-        cdef bint is_text = isinstance(value, str)
-        cdef bint declared = self.takes_any_value(column)
-        if not declared and not self.infers:
+        cdef bint is_text = isinstance(value, str), declared
+        if self.nominal is None:
             return NUMBER
+        declared = not is_text and self.takes_any_value(column)
         if is_text or (declared and type(value) is int):
             slot = self.find((column, value))
             if slot >= 0 and self.column_ids[slot] >= 0:
                 return self._names[slot]
-        inferred = is_text or isinstance(type(value), enum.EnumType)
+            declared = self.takes_any_value(column)
+        cdef bint inferred = is_text or isinstance(type(value), ENUM)
         if not declared and not inferred and self.columns.find(column) < 0:
             return NUMBER
-        if categories.is_empty(value):
+        if values.is_empty(value):
             return MISSING
-        if not declared:
+        name = categories.new_category(column, value, row)
+        if not declared and not (inferred and self.find(name) >= 0):
             if not inferred:
-                raise categories.among_categories(column, value, row)
-            if categories.is_code(value):
+                raise categories.among_categories(column, value, row, self.values_of(column)[0])
+            if not takes_codes and categories.is_code(value) and not _has_room_for_code(self, name):
                 raise categories.unparsed(column, value, row)
             if self.has_held_numbers(column):
                 raise categories.among_numbers(column, value, row)
-        return categories.new_category(column, value, row)
+        self.spellings.check(values.describe("feature", column), name[1])
+        return name
+
+    def values_of(self, column):
+        """Some of a column's categories: all, unless they are very many."""
+        cdef Py_ssize_t slot, at = self.columns.find(column)
+        slots = np.flatnonzero(np.asarray(self.column_ids) == at) if at >= 0 else ()
+        return [self._names[slot][1] for slot in slots[:SHOWN_VALUES]]
 
     cpdef bint takes_any_value(self, column) except -1:
         """Whether a column is listed, or has held categories that only a frame could declare."""
-        if not self.infers:
-            return self.nominal is not None and column in <frozenset>self.nominal
+        if self.nominal and column in self.nominal:
+            return True
         cdef Py_ssize_t at = self.columns.find(column) if self.columns.count else -1
         return at >= 0 and self._tallies[at, CODED] != 0
 
     cpdef bint has_held_numbers(self, column) except -1:
         cdef Py_ssize_t slot = self.find(column)
         return slot >= 0 and self.held_number[slot]
+
+    cpdef list names_by_position(self, Py_ssize_t width):
+        """The names of an array's columns, if the model has learned named ones; or else None."""
+        if not self.first_columns or not self.count:
+            return None
+        if width != len(self.first_columns):
+            raise categories.other_width(width, self.first_columns)
+        return self.first_columns
+
+    def check_frame(self, list names):
+        """Refuse a frame that lacks a column which nearly every row has had."""
+        cdef set given = set(names)
+        required = self.presence.required(self.count - self.n_categories)
+        needed = [self._names[slot] for slot in required]
+        needed += [name for name in self.first_columns if self.columns.find(name) >= 0]
+        lacked = [name for name in dict.fromkeys(needed) if name not in given]
+        if lacked:
+            new = [name for name in names if self.find(name) < 0 and self.columns.find(name) < 0]
+            raise categories.lacking(lacked, new)
 
     cdef int check_array_width(self, Py_ssize_t width, bint exact) except -1:
         """Warn of an array that is not as wide as those learned.
@@ -156,6 +195,14 @@ cdef class FeatureIndex(NameIndex):
 
     # Changing
 
+    cdef int note_first_columns(self, names) except -1:
+        """Call it before a sample's features are added."""
+        if not self.count and self.nominal is not None:
+            columns = list(dict.fromkeys(map(categories.column_of, names)))
+            is_named = not any([isinstance(name, (int, np.integer)) for name in columns])
+            self.first_columns = [_plain(name) for name in columns] if is_named else []
+        return 0
+
     cpdef Py_ssize_t add(self, name) except -1:
         if self.nominal is None:
             _make_room(self, self.count + 1, 0)
@@ -170,13 +217,13 @@ cdef class FeatureIndex(NameIndex):
 
     def plan(self, list names):
         cdef dict new_columns = {}
-        cdef list members = []  # (position, column's slot or ~position among the new, is a code)
+        cdef list members = []  # (position, column's slot or ~position among the new, CODED)
         for i, name in enumerate(names if self.nominal is not None else ()):
             if type(name) is Category:
                 at = self.columns.find(name[0])
                 if at < 0:
                     at = ~new_columns.setdefault(name[0], len(new_columns))
-                members.append((i, at, self.infers and categories.is_code(name[1])))
+                members.append((i, at, _shows_declared(self, name)))
         _make_room(self, self.count + len(names), self.columns.count + len(new_columns))
         columns = self.columns.plan(list(new_columns)) if new_columns else None
         return NameIndex.plan(self, names), columns, members
@@ -191,24 +238,34 @@ cdef class FeatureIndex(NameIndex):
         for i, at, is_code in <list>members:
             at = at if at >= 0 else self.columns.order[first_column + ~at]
             self.column_ids[self.order[first + i]] = <int>at
+            if self.keeps_ids:
+                self._tallies[at, CELLS] = SETTLED
             self._tallies[at, NOVEL] += self._tallies[at, CELLS] != SETTLED
             self._tallies[at, CODED] |= is_code
+            self.n_categories += 1
 
     def plan_eviction(self, slots):
         leaving, emptied = np.ascontiguousarray(slots, np.intp), self.columns.slots()
         if self.columns.count:
             emptied = np.setdiff1d(emptied, np.delete(self.column_ids, leaving))
         columns = self.columns.plan_eviction(emptied) if len(emptied) else None
-        return NameIndex.plan_eviction(self, leaving), columns, leaving, emptied
+        plain = [self.find(name) for name in self.first_columns if self.columns.find(name) < 0]
+        is_whole = not np.isin(plain, leaving).any()  # or else no trace of a name may stay
+        first_columns = self.first_columns if is_whole else []
+        return NameIndex.plan_eviction(self, leaving), columns, leaving, emptied, first_columns
 
     def expel(self, tuple plan not None):
         cdef Py_ssize_t i
         cdef const Py_ssize_t[::1] leaving
         cdef const int[::1] emptied
-        names, columns, leaving, emptied = plan
+        names, columns, leaving, emptied, self.first_columns = plan
         NameIndex.expel(self, names)
         for i in range(leaving.shape[0]):
+            self.n_categories -= self.column_ids[leaving[i]] >= 0
+            self.n_numbers -= self.held_number[leaving[i]]
             self.column_ids[leaving[i]], self.held_number[leaving[i]] = -1, False
+            self.presence.kinds[leaving[i]] = self.presence.gaps[leaving[i]] = 0
+        self.presence.after_clear()
         if columns is not None:
             self.columns.expel(columns)
         for i in range(emptied.shape[0]):
@@ -222,6 +279,10 @@ cdef class FeatureIndex(NameIndex):
             slots = other.slots_in(self)
             held = np.asarray(other.held_number)[:other.width].astype(bool)
             np.asarray(self.held_number)[slots[held & (slots >= 0)]] = True
+            self.n_numbers = np.count_nonzero(self.held_number)
+            self.first_columns = self.first_columns or other.first_columns
+            if other.presence.n_rows > self.presence.n_rows:
+                self.presence.adopt(other.presence, slots)
             for theirs, at in enumerate(other.columns.slots_in(self.columns)):
                 if at >= 0 and self._tallies[at, CELLS] != SETTLED and not (
                     0 <= other._tallies[theirs, CELLS] < self._tallies[at, CELLS]
@@ -246,6 +307,8 @@ cdef class FeatureIndex(NameIndex):
                 "held_number": np.asarray(self.held_number)[exported["slots"]].astype(np.int32),
                 "tallies": np.array(self._tallies[:self.columns.width]),
                 "waiting": [tuple(name) for name in self._waiting],
+                "first_columns": list(self.first_columns),
+                "presence": self.presence.dump(),
             }
         return exported
 
@@ -269,10 +332,26 @@ cdef class FeatureIndex(NameIndex):
         return names
 
 
+cdef bint _has_room_for_code(FeatureIndex index, name) except -1:
+    return name in index._waiting or categories.surplus_of_words(index.values_of(name[0])) > 0
+
+
+cdef bint _shows_declared(FeatureIndex index, name) except -1:
+    """Whether a new category can only have come from a frame that declared its column."""
+    if index.takes_any_value(name[0]) or not categories.is_code(name[1]):
+        return False
+    return not isinstance(name[1], str) or not _has_room_for_code(index, name)
+
+
+cdef object _plain(name):
+    return str(name) if type(name) is Numeral else name
+
+
 cdef int _make_room(FeatureIndex index, Py_ssize_t n_slots, Py_ssize_t n_columns) except -1:
     cdef int[::1] column_ids
     cdef unsigned char[::1] held_number
     if n_slots > index.column_ids.shape[0]:
+        index.presence.grow("slots", capacity_for(n_slots), capacity_for(n_slots))
         column_ids = grown(index.column_ids, capacity_for(n_slots), fill=-1)
         held_number = grown(index.held_number, capacity_for(n_slots))
         index.column_ids, index.held_number = column_ids, held_number
@@ -295,6 +374,14 @@ cdef int _restore_categories(FeatureIndex index, fields) except -1:
     np.asarray(index.held_number)[index.slots()] = held
     np.asarray(index._tallies)[:n_columns] = tallies
     index._waiting = dict.fromkeys(waiting)
+    index.n_categories, index.n_numbers = np.count_nonzero(ids >= 0), np.count_nonzero(held)
+    index.first_columns = fields.names("first_columns")
+    index.presence.load(fields.section("presence"))
+    followed = np.flatnonzero(index.presence.kinds)
+    fields.require(np.isin(followed, index.slots()).all(), "presence", "is of unknown features")
+    for name in index.names() if index.n_categories else ():
+        if type(name) is Category:
+            index.spellings.remember(values.describe("feature", name[0]), name[1])
     return 0
 
 

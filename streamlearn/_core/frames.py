@@ -1,5 +1,6 @@
 """Mini-batches in and out: frames, arrays, sparse matrices and lists of dicts."""
 
+import enum
 import numbers
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
@@ -10,17 +11,33 @@ from numpy.typing import NDArray
 from river.utils import dataframe
 from scipy import sparse
 
-from streamlearn._core import numerals, tables, values
+from streamlearn._core import enums, numerals, tables, values
 from streamlearn._core.batch import Batch
+from streamlearn._core.features import FeatureIndex
 from streamlearn._core.tables import Table as Table
 from streamlearn._core.tables import to_table as to_table
 
 
 def to_batch(X: Any, features: Any = None) -> Batch:
     """`features` is the index of the model that will read it, which knows its categories."""
-    batch = Batch(*to_rows(X, features))
-    if isinstance(X, np.ndarray):
+    names, matrix = to_rows(X, features)
+    batch = _described(Batch(names, matrix), [X], features)
+    if isinstance(X, np.ndarray) and not (
+        isinstance(features, FeatureIndex) and features.names_by_position(X.shape[1])
+    ):
         batch.array_width = X.shape[1]
+    return batch
+
+
+def _described(batch: Batch, sources: list[Any], features: Any) -> Batch:
+    """The batch, knowing what a feature's absence from it can mean."""
+    batch.is_of_dicts = all(
+        isinstance(X, list | tuple) and len(X) and isinstance(X[0], Mapping) for X in sources
+    )
+    frames = [tables.native_frame(X) for X in sources if hasattr(X, "columns")]
+    if features is not None and frames and not any(map(tables.is_sparse, frames)):
+        first, *others = (_as_known(_wrapped(X).columns, X, features) for X in frames)
+        batch.frame_columns = [name for name in first if all(name in other for other in others)]
     return batch
 
 
@@ -32,11 +49,17 @@ def to_rows(X: Any, features: Any = None) -> Table:
             "X has rows but no columns. If it comes from a file, look at how its header was "
             "split: a file with semicolons or tabs, read with commas, has only one column"
         )
-    if features is None:
-        return names, matrix
-    if hasattr(X, "columns") and not dataframe.into_frame(X).implementation.is_pandas_like():
-        return numerals.from_text(names, features), matrix
-    return numerals.from_integers(names, features), matrix
+    return names if features is None else _as_known(names, X, features), matrix
+
+
+def _as_known(names: Sequence[Hashable], X: Any, features: Any) -> Sequence[Hashable]:
+    if hasattr(X, "columns") and not _wrapped(X).implementation.is_pandas_like():
+        return numerals.from_text(names, features)
+    return numerals.from_integers(names, features)
+
+
+def _wrapped(X: Any) -> Any:
+    return dataframe.into_frame(tables.native_frame(X))
 
 
 def to_paired_batch(X: Any, Z: Any, features: Any = None) -> Batch:
@@ -52,7 +75,7 @@ def to_paired_batch(X: Any, Z: Any, features: Any = None) -> Batch:
         both = sparse.vstack([left, right], format="csr")[np.arange(2 * n).reshape(2, n).T.ravel()]
     else:
         both = np.stack([left, right], axis=1).reshape(2 * n, len(names))
-    return Batch(names, both, group=2)
+    return _described(Batch(names, both, group=2), [X, Z], features)
 
 
 def _widened(matrix: Any, names: Sequence[Hashable], position: dict[Hashable, int]) -> Any:
@@ -134,7 +157,7 @@ def frame_like(X: Any, result: NDArray[Any], columns: Sequence[Hashable]) -> Any
     """A result with one row a sample: a frame of X's library and index, or else the array."""
     if not hasattr(X, "columns"):
         return result
-    like = dataframe.into_frame(X)
+    like = _wrapped(X)
     if not len(columns) and not like.implementation.is_pandas_like():
         return like.select().to_native()
     return dataframe.to_native_frame(result, like=like, columns=columns)
@@ -143,8 +166,10 @@ def frame_like(X: Any, result: NDArray[Any], columns: Sequence[Hashable]) -> Any
 def series_like(X: Any, result: NDArray[Any] | list[Any]) -> Any:
     """A result with one value a sample: a series of X's library and index, or else an array."""
     if hasattr(X, "columns"):
-        like = dataframe.into_frame(X)
+        like = _wrapped(X)
         if isinstance(result, list) and not like.implementation.is_pandas_like():
+            if any(isinstance(label, enum.Enum) for label in result):
+                return enums.column_of_members(result, like)
             result = _of_one_type(result, like.implementation.name.lower())
         return dataframe.to_native_series(result, name=None, like=like)
     if isinstance(result, np.ndarray):

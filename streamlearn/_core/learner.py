@@ -1,5 +1,6 @@
 """The base of every learner: parameters in Python, and all that is learned in one state."""
 
+import contextlib
 import copy
 import functools
 import html
@@ -13,6 +14,7 @@ import numpy as np
 from river import base
 
 from streamlearn._core.fields import FORMAT_VERSION, Fields
+from streamlearn._core.labels import LabelReader
 
 
 class Learner(base.Estimator):
@@ -54,6 +56,15 @@ class Learner(base.Estimator):
         """How many samples, features and classes it has met, under the words that suit it."""
         return {}
 
+    @functools.cached_property
+    def _label_reader(self) -> LabelReader:
+        """It is no part of the state, so a copy starts from the classes that it can predict."""
+        classes: Any = ()
+        if isinstance(self, base.Classifier) and any(self._learned().values()):
+            with contextlib.suppress(NotImplementedError):
+                classes = self.predict_proba_one({})
+        return LabelReader(classes)
+
     @classmethod
     def _migrated_parameters(cls, parameters: dict[str, Any], version: int) -> dict[str, Any]:
         """The arguments that build, today, the learner that an older format stored.
@@ -68,7 +79,7 @@ class Learner(base.Estimator):
     def _users_attributes(self) -> dict[str, Any]:
         if not self._built:  # not one of ours, so there is no telling what its constructor sets
             return {}
-        ours = self._built | {"_built", *_parameter_names(_builder(type(self)))}
+        ours = self._built | {"_built", "_label_reader", *_parameter_names(_builder(type(self)))}
         return {name: value for name, value in vars(self).copy().items() if name not in ours}
 
     def __setattr__(self, name: str, value: Any) -> None:

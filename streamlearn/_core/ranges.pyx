@@ -262,15 +262,20 @@ cdef bint _take_in(FeatureRanges self, Py_ssize_t slot, double value) noexcept n
     cdef Record* record = _record(self, slot)
     cdef double now = self.n_rows
     if cuts.due < now:  # it was zero in that row
+        _extend(record, cuts, 0)
         _offer(self, slot, 0, cuts.due)
     if cuts.due <= now and not _offer(self, slot, value, now):
         cuts.due = now + 1
     if value != value:
         return False
-    record.extent = max(record.extent, fabs(cut_value(cuts, value) - cuts.median))
+    _extend(record, cuts, value)
     if is_far(cuts, value):
         _count(self, slot, value)
     return is_far(cuts, value)
+
+
+cdef inline void _extend(Record* record, const Cuts* cuts, double value) noexcept nogil:
+    record.extent = max(record.extent, fabs(cut_value(cuts, value) - cuts.median))
 
 
 cdef bint _offer(FeatureRanges self, Py_ssize_t slot, double value, double row) noexcept nogil:

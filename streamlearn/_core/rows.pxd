@@ -26,7 +26,7 @@ cdef class RowBlock:
     cdef list first_numbers  # the slots that these rows give their first number
     cdef double[::1] unseen  # for each row, the sum of squares of its features without a slot
     cdef Py_ssize_t array_width  # of the last row, if it was an array; otherwise 0
-    cdef list _unknown_ends
+    cdef int64_t[::1] _unknown_ends
     cdef int64_t[::1] starts
     cdef int64_t[:, ::1] sizes
     cdef int[::1] slots
@@ -54,6 +54,7 @@ cdef class RowBlock:
     cdef int append(self, x) except -1
     cdef int begin_run(self, Batch batch) except -1
     cdef list resolve(self, Batch batch, Py_ssize_t start, Py_ssize_t stop)
+    cdef bint may_omit(self, Batch batch, Py_ssize_t start, Py_ssize_t stop) noexcept
     cdef int append_run(self, Batch batch) except -1
     cdef int reserve(self, Py_ssize_t n_rows, Py_ssize_t n_entries, Py_ssize_t longest) except -1
     cdef int note_size(self, Py_ssize_t row) except -1

@@ -1,5 +1,6 @@
 """Turns dicts, vectors and runs of a batch into rows in C memory, checking every value."""
 
+from cpython.bool cimport PyBool_Check
 from cpython.dict cimport PyDict_Next
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
 from cpython.list cimport PyList_GET_ITEM
@@ -7,11 +8,12 @@ from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_Check
 from cpython.object cimport PyObject, PyTypeObject
 from libc.math cimport NAN, fabs
 from libc.stdint cimport int64_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.features cimport FeatureIndex
 from streamlearn._core.index cimport prefetch_name
+from streamlearn._core.presence cimport omitted
 
 import numpy as np
 
@@ -23,7 +25,7 @@ from streamlearn._core.values import LARGEST, describe, out_of_range, to_number
 
 cdef object NO_KEY = object()
 cdef uint64_t INFINITY_BITS = 0x7FF0000000000000
-cdef tuple NUMPY_NUMBERS = (np.float32, np.int64, np.int32, np.bool_, np.uint8)
+cdef tuple NUMPY_NUMBERS = (np.float64, np.float32, np.int64, np.int32, np.bool_, np.uint8)
 
 
 cdef Py_ssize_t _order_by_slot(
@@ -81,7 +83,8 @@ cdef class RowBlock:
 
     Values beyond `largest` are refused, and with `counts` negative ones too. A missing value is
     a NaN entry with `keeps_missing`, and otherwise absent. With `names_zeros`, a name is worth a
-    slot even while its value is zero.
+    slot even while its value is zero. A key that a dict leaves out is zero, unless the index's
+    `presence` expects it: then it is missing.
     """
 
     def __init__(
@@ -92,9 +95,9 @@ cdef class RowBlock:
         self.largest = largest
         self.counts = counts
         self.keeps_missing = keeps_missing
-        self.names_zeros = names_zeros or index.infers  # a zero shows that a column is numeric
-        self.unknown, self.first_numbers, self._unknown_ends = [], [], []
-        self.unseen = np.zeros(1)
+        self.names_zeros = names_zeros
+        self.unknown, self.first_numbers = [], []
+        self.unseen, self._unknown_ends = np.zeros(1), np.zeros(1, np.int64)
         self.starts = np.zeros(2, np.int64)
         self.sizes = np.zeros((1, 2), np.int64)
         self.slots = np.zeros(1, np.int32)
@@ -178,6 +181,7 @@ cdef class RowBlock:
         if n_rows > self.sizes.shape[0]:
             n_rows = capacity_for(n_rows)
             self.starts, self.unseen = grown(self.starts, n_rows + 1), grown(self.unseen, n_rows)
+            self._unknown_ends = grown(self._unknown_ends, n_rows)
             self.sizes = grown(self.sizes, n_rows, 2)
         if n_entries >= self.slots.shape[0]:
             n_entries = capacity_for(n_entries)
@@ -213,31 +217,34 @@ cdef class RowBlock:
                 &self._key_slots[0], NULL, n, &self._key_order[0], &self._spare[0]
             )
             self._n_ordered = n
-        if self.index.nominal is not None:
-            self._unknown_ends[self.n_rows:] = [len(self.unknown)]
+        self._unknown_ends[self.n_rows] = len(self.unknown)
         self.note_size(self.n_rows)
         self.unseen[self.n_rows] = (
             _unseen(&self._key_slots[0], NULL, n, &self._given[0]) if self._n_known < n else 0
         )
         _emit(self, &self._key_order[0], self._n_known, &self._given[0])
+        if self._n_known < self.index.count and not self.array_width:
+            _add_omitted(self, self._n_known)
         return 0
 
     cdef int begin_run(self, Batch batch) except -1:
         """Make room for the batch's current run. The first run has the whole batch checked."""
-        cdef Py_ssize_t row, longest = 0
+        cdef Py_ssize_t row, longest = 0, n_rows = batch.stop - batch.start
+        cdef Py_ssize_t n_entries = batch.starts[batch.stop] - batch.starts[batch.start]
         if batch.evictions < 0:
             batch.check(self.largest, self.counts)
             if batch.array_width:
                 self.index.check_array_width(batch.array_width, self.names_zeros)
+            if batch.frame_columns is not None and batch.n_rows:
+                self.index.check_frame(batch.frame_columns)
         if batch.evictions != self.index.evictions:
             batch.slots = np.full(len(batch.names), -1, np.int32)
             batch.evictions, batch.unresolved = self.index.evictions, len(batch.names)
         for row in range(batch.start, batch.stop):
             longest = max(longest, batch.starts[row + 1] - batch.starts[row])
         self.clear()
-        self.reserve(
-            batch.stop - batch.start, batch.starts[batch.stop] - batch.starts[batch.start], longest
-        )
+        n_entries += batch.is_of_dicts * n_rows * self.index.presence.n_followed
+        self.reserve(n_rows, n_entries, longest)
         return 0
 
     cdef list resolve(self, Batch batch, Py_ssize_t start, Py_ssize_t stop):
@@ -245,6 +252,7 @@ cdef class RowBlock:
         cdef Py_ssize_t row
         cdef int64_t entry
         cdef int column
+        cdef bint is_wanted
         cdef dict new = {}
         for row in range(start, stop):
             if not batch.unresolved:
@@ -253,14 +261,30 @@ cdef class RowBlock:
                 column = batch.column(row, entry)
                 if batch.slots[column] >= 0:
                     continue
-                if self.names_zeros or self.is_entry(batch.values[entry]):
+                is_wanted = self.names_zeros or self.is_entry(batch.values[entry])
+                if is_wanted or batch.is_of_dicts:
                     name = batch.names[column]
                     batch.slots[column] = self.index.find(name)
-                    if batch.slots[column] < 0:
-                        new[name] = None
-                    else:
+                    if batch.slots[column] >= 0:
                         batch.unresolved -= 1
+                    elif is_wanted:
+                        new[name] = None
         return list(new)
+
+    cdef bint may_omit(self, Batch batch, Py_ssize_t start, Py_ssize_t stop) noexcept:
+        """Whether what these resolved rows mean may depend on the rows just before them."""
+        cdef Py_ssize_t row, n_given = 0
+        cdef int64_t entry
+        cdef int slot
+        if not batch.is_of_dicts or not self.keeps_missing:
+            return False
+        for row in range(start, stop if self.index.presence.n_followed else 0):
+            for entry in range(batch.starts[row], batch.starts[row + 1]):
+                slot = batch.slots[batch.column(row, entry)]
+                n_given += slot >= 0 and self.index.presence.kinds[slot] != 0
+        return self.index.presence.is_opening() or (
+            n_given < (stop - start) * self.index.presence.n_followed
+        )
 
     cdef int append_run(self, Batch batch) except -1:
         """Add the batch's current run, whose room is reserved and whose sizes are noted."""
@@ -275,6 +299,8 @@ cdef class RowBlock:
                 self.unseen[self.n_rows] = 0
                 if n == 0:
                     _emit(self, NULL, 0, NULL)
+                    if batch.is_of_dicts:
+                        _add_omitted(self, 0)
                     continue
                 if not batch.is_dense:
                     columns = &batch.columns[first]
@@ -287,6 +313,8 @@ cdef class RowBlock:
                         &batch.slots[0], columns, n, &batch.values[first]
                     )
                 _emit(self, &self._key_order[0], known, &batch.values[first])
+                if batch.is_of_dicts:
+                    _add_omitted(self, known)
         return 0
 
 
@@ -300,7 +328,7 @@ cdef Py_ssize_t _take_dict(RowBlock self, dict x) except -1:
     cdef PyObject* key
     cdef PyObject* value
     cdef double number, highest = self.largest, lowest = 0 if self.counts else -highest
-    cdef bint known, mixed = self.index.nominal is not None
+    cdef bint known, only_numbers = self.index.has_only_numbers()
     _begin_row(self, n)
     self._n_positions = 0
     cdef list keys = self._keys
@@ -316,11 +344,14 @@ cdef Py_ssize_t _take_dict(RowBlock self, dict x) except -1:
         known = PyList_GET_ITEM(keys, i) == key and key_slots[i] >= 0
         if known and value.ob_type == <PyTypeObject*>float:
             number = PyFloat_AS_DOUBLE(<object>value)
-        elif known and (not mixed or value.ob_type == <PyTypeObject*>int):
+        elif known and _is_plain_number(value):
             number = _number(<object>key, <object>value)
         else:
             name, cell = <object>key, <object>value  # a conversion may run the user's code
-            found = self.index.name_of(name, cell) if mixed else NUMBER
+            if only_numbers and _is_plain_number(value):
+                found = NUMBER
+            else:
+                found = self.index.name_of(name, cell)
             if found is NUMBER:
                 number = _number(name, cell)
             elif found is MISSING:
@@ -351,12 +382,15 @@ cdef Py_ssize_t _take_vector(RowBlock self, x) except -1:
             "that ends in _many"
         )
     n = len(x)
-    self.index.check_array_width(n, self.names_zeros)
-    self.array_width = n
-    if type(x) is not np.ndarray or x.dtype.kind not in "biuf" or (
-        self.index.columns.count if self.index.infers else self.index.nominal is not None
+    cdef list names = self.index.names_by_position(n)
+    if names is None:
+        self.index.check_array_width(n, self.names_zeros)
+        self.array_width = n
+    if names or type(x) is not np.ndarray or x.dtype.kind not in "biuf" or (
+        not self.index.has_only_numbers()
     ):
-        return _take_dict(self, dict(enumerate(x if x.dtype.kind in "mM" else x.tolist())))
+        cells = x if x.dtype.kind in "mM" else x.tolist()
+        return _take_dict(self, dict(zip(names or range(n), cells)))
     numbers = x.astype(np.float64, copy=not x.flags.aligned)
     _begin_row(self, n)
     for i in range(self._n_positions, n):
@@ -374,7 +408,7 @@ cdef Py_ssize_t _take_vector(RowBlock self, x) except -1:
 
 
 cdef inline int _begin_row(RowBlock self, Py_ssize_t n) except -1:
-    self.reserve(1, n, n)
+    self.reserve(1, n + self.index.presence.n_followed, n)
     if self._evictions != self.index.evictions:
         self._key_slots[:] = -1
         self._n_ordered = -1
@@ -387,6 +421,7 @@ cdef int _look_up(RowBlock self, Py_ssize_t n, x) except -1:
     cdef Py_ssize_t i, at
     cdef int slot
     cdef FeatureIndex index = self.index
+    cdef bint knows_kinds = index.knows_every_kind()
     index.find_all(self._keys, &self._sought[0], n, &self._found[0])
     for i in range(n):
         at = self._sought[i]
@@ -403,7 +438,7 @@ cdef int _look_up(RowBlock self, Py_ssize_t n, x) except -1:
         if slot < 0:
             if self.names_zeros or self.is_entry(self._given[at]):
                 self.unknown.append(self._keys[at])
-        elif index.nominal is not None and not index.held_number[slot]:
+        elif not knows_kinds and not index.held_number[slot]:
             if self._given[at] == self._given[at] and index.column_ids[slot] < 0:
                 self.first_numbers.append(slot)
             self._keys[at], self._n_positions = NO_KEY, 0  # its next value may be a category
@@ -454,6 +489,36 @@ cdef void _emit(
         slots[places[i]], entries[places[i]] = slots[i], entries[i]
     self.n_rows += 1
     self.starts[self.n_rows] = start + kept
+
+
+cdef void _add_omitted(RowBlock self, Py_ssize_t n) noexcept nogil:
+    """Give the last row, whose `n` known keys are in `_key_order`, the keys that it leaves out."""
+    cdef Py_ssize_t j, i = 0, n_plain = self.index.count - self.index.n_categories
+    cdef int64_t at = self.starts[self.n_rows - 1], end = self.starts[self.n_rows]
+    cdef int slot
+    for j in range(self.index.presence.n_followed * self.keeps_missing):
+        slot = self.index.presence.followed[j]
+        while i < n and <int>(self._key_order[i] >> 32) < slot:
+            i += 1
+        if i < n and <int>(self._key_order[i] >> 32) == slot:
+            continue
+        if not self.index.presence.expects(slot, n_plain):
+            continue
+        while at < end and self.slots[at] < slot:
+            at += 1
+        memmove(&self.slots[at + 1], &self.slots[at], (end - at) * sizeof(int))
+        memmove(&self.values[at + 1], &self.values[at], (end - at) * sizeof(double))
+        self.slots[at], self.values[at] = slot, omitted()
+        end += 1
+    self.starts[self.n_rows] = end
+
+
+cdef inline bint _is_plain_number(PyObject* value) noexcept:
+    return (
+        value.ob_type == <PyTypeObject*>float or value.ob_type == <PyTypeObject*>int
+        or PyBool_Check(<object>value) or <object>value is None
+        or type(<object>value) in NUMPY_NUMBERS
+    )
 
 
 cdef double _number(key, value) except? -1:

@@ -30,6 +30,7 @@ cdef class RowState(State):
     cdef int admit_all(self, tuple samples) except -1
     cdef Py_ssize_t read_run(self, Batch batch) except -1
     cdef Py_ssize_t admit_run(self, Batch batch) except -1
+    cdef void count_row(self, Row row) noexcept nogil
     cdef RowBlock borrow_reader(self)
     cdef void return_reader(self, RowBlock rows) noexcept
     cdef int announce(self) except -1
@@ -45,6 +46,7 @@ cdef class RowState(State):
     cdef int reserve(self, Py_ssize_t width) except -1
     cdef object usefulness(self)
     cdef int forget(self, slots) except -1
+    cdef int evict(self, slots) except -1
 
     cdef int _check_room(self, Py_ssize_t n_new) except -1
     cdef int _enrol(self, list names, in_use) except -1

@@ -18,7 +18,7 @@ class RowState(State):
         self,
         max_features: int,
         refusal: str | None = None,
-        nominal: Any = None,
+        nominal: Any = False,
         tames: bool = False,
         **reading: Any,
     ) -> None: ...

@@ -13,6 +13,8 @@ import warnings
 import numpy as np
 
 from streamlearn._core import notices
+from streamlearn._core.categories import Category
+from streamlearn._core.eviction import least_useful
 from streamlearn._core.fields import FORMAT_VERSION, Fields
 from streamlearn._core.layout import Axis
 from streamlearn._core.lock import Lock
@@ -64,7 +66,7 @@ cdef class RowState(State):
     FIELDS = (Axis("slots", "features.width"),)
 
     def __init__(
-        self, Py_ssize_t max_features, str refusal=None, nominal=None, bint tames=False, **reading
+        self, Py_ssize_t max_features, str refusal=None, nominal=False, bint tames=False, **reading
     ):
         self.features = FeatureIndex(nominal)
         self.rows = RowBlock(self.features, **reading)
@@ -87,6 +89,15 @@ cdef class RowState(State):
         It resets all of them, or raises and resets none.
         """
         return self.clear("slots", slots)
+
+    cdef int evict(self, slots) except -1:
+        """Drop these features, ascending: all or none. `forget` is the last that may raise."""
+        plan, wide_slots = self.features.plan_eviction(slots), slots.astype(np.intp)
+        self.forget(slots)
+        if self.wild is not None:
+            self.wild.forget(wide_slots)
+        self.features.expel(plan)
+        return 0
 
     cpdef dict dump(self):
         wild = {} if self.wild is None else {"wild": self.wild.export(self.features.width)}
@@ -152,6 +163,10 @@ cdef class RowState(State):
             warnings.warn(message, stacklevel=2)
         return 0
 
+    cdef void count_row(self, Row row) noexcept nogil:
+        """A step calls this for each row that it learns. See `Presence`."""
+        self.rows.index.presence.observe(row.nnz, row.slots, row.values)
+
     cdef RowBlock borrow_reader(self):
         """A reader of this thread's own, for a query under `lock.shared`."""
         return self._idle_readers.pop() if self._idle_readers else self.rows.twin()
@@ -164,7 +179,10 @@ cdef class RowState(State):
 
     cdef Row admit(self, x) except *:
         self.rows.read(x)
-        if self.rows.unknown or self.rows.array_width or self.rows.index.nominal is not None:
+        if (
+            self.rows.unknown or self.rows.first_numbers or self.rows.index.watches()
+            or self.rows.array_width and self.rows.array_width != self.rows.index.array_width
+        ):
             _admit_read(self, (x,))
         return self.rows.row(0)
 
@@ -236,9 +254,10 @@ cdef class RowState(State):
         cdef Py_ssize_t excess = len(self.features) + len(names) - self.max_features
         if excess > 0:
             # A tenth at a time, so that the ranking costs little a sample.
-            evicted = _least_useful(self, max(excess, self.max_features // 10), in_use)
+            n = max(excess, self.max_features // 10)
+            evicted = least_useful(n, self.usefulness(), self.features.slots(), in_use)
             if len(evicted):
-                _evict(self, evicted)
+                self.evict(evicted)
             if len(evicted) < excess:
                 names = self.features.fitting(names, self.max_features - len(self.features))
         if self.wild is not None:
@@ -264,9 +283,11 @@ cdef int _admit_read(RowState state, tuple samples) except -1:
     cdef Py_ssize_t slot, entry
     if new and len(samples) > 1:
         new = list(dict.fromkeys(new))
-    if new and index.nominal is not None:
+    if new and index.columns.count:
         new, left_out = index.without_ids(new)
     state._check_room(len(new))
+    if new and not index.count:
+        index.note_first_columns(() if isinstance(samples[0], np.ndarray) else samples[0].keys())
     if new:
         state._enrol(new, _slots_read(state, len(new)))
     if rows.array_width:
@@ -274,7 +295,7 @@ cdef int _admit_read(RowState state, tuple samples) except -1:
     if new:
         state.read_all(samples)
     for slot in rows.first_numbers:
-        index.held_number[slot] = True
+        index.note_number(slot)
     if index.watches():
         slots = [rows.slots[entry] for entry in range(rows.starts[rows.n_rows])]
         state._untallied = slots, left_out
@@ -286,30 +307,47 @@ cdef int _admit_samples(RowState state, Batch batch) except -1:
     cdef RowBlock rows = state.rows
     cdef FeatureIndex index = rows.index
     cdef Py_ssize_t row, first = batch.start, last
-    cdef list new, left_out = None
-    cdef bint crowded, any_left_out = False
+    cdef list new, left_out
+    cdef bint crowded, stands_alone, any_left_out = False
     while first < batch.stop:
         last = first + batch.group
         new = rows.resolve(batch, first, last)
-        if index.nominal is not None:
-            new, left_out = index.without_ids(new) if new else (new, new)
+        stands_alone = rows.may_omit(batch, first, last)
+        if stands_alone and first > batch.start:
+            batch.stop = first
+            break
+        new, left_out = index.without_ids(new) if new and index.columns.count else (new, [])
         if new:
             crowded = len(index) + len(new) > state.max_features
             if (crowded or state.grows_in_step or any_left_out) and first > batch.start:
                 batch.stop = first  # the earlier rows must be learned first
                 break
             state._check_room(len(new))
+            if not index.count:
+                index.note_first_columns(_columns_of(batch, first))
             state._enrol(new, _slots_in_use(batch, first, last, rows) if crowded else ())
             if crowded:
                 rows.begin_run(batch)
             rows.resolve(batch, first, last)
-        if index.nominal is not None:
+        if not index.knows_every_kind() or index.watches():
             any_left_out |= len(left_out) > 0
             _note_columns(state, batch, first, last, left_out)
         for row in range(first, last):
             rows.note_size(row - batch.start)
         first = last
+        if stands_alone:
+            batch.stop = last
     return 0
+
+
+cdef object _columns_of(Batch batch, Py_ssize_t row):
+    cdef int64_t entry
+    if batch.frame_columns is not None:
+        return batch.frame_columns
+    return [
+        batch.names[batch.column(row, entry)]
+        for entry in range(batch.starts[row], batch.starts[row + 1])
+    ]
 
 
 cdef int _note_columns(
@@ -325,7 +363,8 @@ cdef int _note_columns(
         for entry in range(batch.starts[row], batch.starts[row + 1]):
             slot = batch.slots[batch.column(row, entry)]
             if slot >= 0 and index.column_ids[slot] < 0:
-                index.held_number[slot] |= batch.values[entry] == batch.values[entry]
+                if batch.values[entry] == batch.values[entry]:
+                    index.note_number(slot)
             elif slot >= 0 and slots is not None:
                 slots.append(slot)
     if slots is not None:
@@ -335,7 +374,9 @@ cdef int _note_columns(
 
 cdef int _check_room_for_batch(RowState state, Batch batch) except -1:
     cdef Py_ssize_t n_new = len(state.rows.resolve(batch, 0, batch.n_rows)), stop = batch.stop
-    if state.rows.index.nominal is None or len(state.features) + n_new <= state.max_features:
+    if len(state.features) + n_new <= state.max_features or not any(
+        [type(name) is Category for name in batch.names]
+    ):
         return state._check_room(n_new)
     cdef RowState copy = _Rehearsal(  # the values of an id need no room
         state.max_features, state.refusal, state.rows.index.nominal,
@@ -351,32 +392,6 @@ cdef int _check_room_for_batch(RowState state, Batch batch) except -1:
     finally:
         batch.start, batch.stop, batch.evictions = 0, stop, STALE
     return state.rows.begin_run(batch)
-
-
-cdef int _evict(RowState state, slots) except -1:
-    """The subclass's `forget` is the last thing that may raise."""
-    plan, wide_slots = state.features.plan_eviction(slots), slots.astype(np.intp)
-    state.forget(slots)
-    if state.wild is not None:
-        state.wild.forget(wide_slots)
-    state.features.expel(plan)
-    return 0
-
-
-cdef object _least_useful(RowState state, Py_ssize_t n, in_use):
-    """The slots, ascending, of the n idle features with the lowest scores. Low slots lose ties."""
-    is_idle = np.zeros(state.features.width, bool)
-    is_idle[state.features.slots()] = True
-    in_use = np.asarray(in_use, np.intp)
-    is_idle[in_use[in_use >= 0]] = False
-    idle = np.flatnonzero(is_idle)
-    if len(idle) <= n:
-        return idle.astype(np.int32)
-    scores = np.nan_to_num(np.asarray(state.usefulness())[idle], nan=np.inf)
-    last = np.partition(scores, n - 1)[n - 1]
-    leaving = scores < last
-    leaving[np.flatnonzero(scores == last)[:n - np.count_nonzero(leaving)]] = True
-    return idle[leaving].astype(np.int32)
 
 
 cdef object _slots_read(RowState state, Py_ssize_t n_new):

@@ -1,6 +1,7 @@
 """Frames, arrays, sparse matrices and lists of dicts as one kind of table of floats."""
 
 import collections
+import sys
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -61,8 +62,11 @@ def _nominal(names: Sequence[Hashable], features: FeatureIndex | None) -> list[H
 
 
 def _nominal_columns(features: FeatureIndex) -> frozenset[Hashable]:
-    nominal = features.nominal
-    return nominal if isinstance(nominal, frozenset) else frozenset(features.columns.names())
+    return frozenset(features.columns.names()).union(features.nominal or ())
+
+
+def _names_by_position(width: int, features: FeatureIndex | None) -> Sequence[Hashable]:
+    return (features is not None and features.names_by_position(width)) or range(width)
 
 
 def _from_sparse(X: Any, features: FeatureIndex | None) -> Table:
@@ -73,13 +77,14 @@ def _from_sparse(X: Any, features: FeatureIndex | None) -> Table:
     rows = sparse.csr_array(X, dtype=np.float64, copy=True)
     rows.check_format()
     rows.sum_duplicates()
-    if nominal := _nominal(range(X.shape[1]), features):  # there, zero is a category too
-        zeros, columns, entries = dict.fromkeys(nominal, 0.0), rows.indices, rows.data
+    names = _names_by_position(X.shape[1], features)
+    if nominal := _nominal(names, features):  # there, zero is a category too
+        zeros, keys = dict.fromkeys(nominal, 0.0), [names[j] for j in rows.indices.tolist()]
         spans = map(slice, rows.indptr[:-1], rows.indptr[1:])
-        given = [zip(columns[at].tolist(), entries[at].tolist(), strict=True) for at in spans]
+        given = [zip(keys[at], rows.data[at].tolist(), strict=True) for at in spans]
         return to_table([zeros | dict(x) for x in given], features=features)
-    if X.shape[1] <= max(rows.nnz, _FEW_COLUMNS):
-        return range(X.shape[1]), rows
+    if isinstance(names, list) or X.shape[1] <= max(rows.nnz, _FEW_COLUMNS):
+        return names, rows
     used, columns = np.unique(rows.indices, return_inverse=True)
     parts = rows.data, columns, rows.indptr
     return used.tolist(), sparse.csr_array(parts, (X.shape[0], len(used)))
@@ -90,15 +95,23 @@ def _from_array(X: NDArray[Any], kind: str, features: FeatureIndex | None) -> Ta
         raise ValueError(
             f"a mini-batch needs rows of equal length, in two dimensions, not shape {X.shape}"
         )
-    names, is_numeric = range(X.shape[1]), X.dtype.kind in "biuf"
+    names, is_numeric = _names_by_position(X.shape[1], features), X.dtype.kind in "biuf"
     if is_numeric and not _nominal(names, features):
         return names, np.asarray(np.ma.filled(X.astype(np.float64, copy=False), np.nan))
     X = X if np.ma.isMaskedArray(X) else np.asarray(X)
-    columns = [_Column(list(X[:, j]) if X.dtype.kind in "mM" else X[:, j].tolist()) for j in names]
+    columns = [_Column(list(cells) if X.dtype.kind in "mM" else cells.tolist()) for cells in X.T]
     return _from_columns(names, columns, len(X), kind, features)
 
 
+def native_frame(X: Any) -> Any:
+    """A frame that narwhals can wrap: not one of its own, nor an Arrow record batch."""
+    if type(X).__name__ == "RecordBatch":
+        return sys.modules["pyarrow"].Table.from_batches([X])
+    return nw.to_native(X, pass_through=True)
+
+
 def _from_frame(X: Any, kind: str, features: FeatureIndex | None) -> Table:
+    X = native_frame(X)
     if isinstance(X.columns, Sequence) or hasattr(X.columns, "has_duplicates"):
         counts = collections.Counter(name for name in X.columns if isinstance(name, Hashable))
         if repeated := [name for name, count in counts.items() if count > 1]:
@@ -110,7 +123,7 @@ def _from_frame(X: Any, kind: str, features: FeatureIndex | None) -> Table:
     nominal = set(_nominal(names, features))
     if frame.implementation.is_pandas():
         dtypes = set(X.dtypes)
-        if not nominal and all(map(_is_mostly_zero, dtypes)):
+        if not nominal and len(dtypes) == 1 and is_sparse(X):  # pandas cannot join several
             return names, _in_full_width(X.sparse.to_coo())
         if not nominal and all(map(_is_plainly_numeric, dtypes)):
             return names, dataframe.to_numpy(frame)
@@ -124,6 +137,11 @@ def _in_full_width(matrix: Any) -> Any:
     rows = sparse.csr_array(matrix, dtype=np.float64)
     rows.sum_duplicates()
     return rows
+
+
+def is_sparse(X: Any) -> bool:
+    """Whether a frame is a sparse matrix with names, as from river's `BagOfWords`."""
+    return hasattr(X, "sparse") and all(map(_is_mostly_zero, set(X.dtypes)))
 
 
 def _is_mostly_zero(dtype: Any) -> bool:
@@ -154,11 +172,16 @@ def sparse_cells(series: Any) -> list[Any]:
 
 
 def _column(series: Any, is_nominal: bool) -> _Column:
-    if not is_nominal and series.dtype.is_integer() and not series.null_count():
-        return _Column(series.to_numpy())
-    if not is_nominal and series.dtype.is_float():
-        return _Column(series.cast(nw.Float64).to_numpy())
+    if not is_nominal and (series.dtype.is_integer() or series.dtype.is_float()):
+        return _Column(_as_floats(series))
     return _Column(series.to_list(), series.dtype in (nw.Categorical, nw.Enum))
+
+
+def _as_floats(series: Any) -> NDArray[Any]:
+    """Arrow refuses to cast an integer that a float would round, and NumPy lacks 128 bits."""
+    if series.dtype.is_float() or series.implementation.is_polars():
+        series = series.cast(nw.Float64)
+    return np.asarray(series.to_numpy(), np.float64)
 
 
 def _from_columns(
@@ -170,7 +193,7 @@ def _from_columns(
 ) -> Table:
     """A cell is one entry, so that categories cost no more than numbers."""
     cells = Cells(features, kind)
-    parts = [_entries(cells, *named, kind, features) for named in zip(names, columns, strict=True)]
+    parts = [_entries(cells, *named, features) for named in zip(names, columns, strict=True)]
     found = cells.names()
     plain = [name for name in found if type(name) is not categories.Category]
     if len(plain) == len(found) and all(column.rows is None for column in columns):
@@ -190,17 +213,17 @@ def _from_columns(
 
 
 def _entries(
-    cells: Cells, name: Hashable, column: _Column, kind: str, features: FeatureIndex | None
+    cells: Cells, name: Hashable, column: _Column, features: FeatureIndex | None
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     if isinstance(column.cells, np.ndarray):
         return column.cells.astype(np.float64), np.full(len(column.cells), cells.position(name))
     declared = features is not None and (
-        features.takes_any_value(name) or (features.infers and column.is_categorical)
+        features.takes_any_value(name)
+        or (column.is_categorical and not features.has_held_numbers(name))
     )
     try:
         return cells.from_column(name, column.cells, declared)
     except TypeError as refusal:
         if declared:
             raise
-        infers = features is not None and features.infers
-        raise values.bad_cell(column.cells, kind, name, infers) or refusal from None
+        raise cells.blamed(name, column.cells) or refusal from None

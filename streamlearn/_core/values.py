@@ -2,11 +2,14 @@
 
 import datetime
 import math
+import numbers
 import re
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
+
+from streamlearn._core.spelling import tidy
 
 # Squares of values up to this size can be summed over any stream without overflow.
 LARGEST = 1e100
@@ -24,6 +27,11 @@ def is_null(value: Any) -> bool:
         return True
     except ValueError:  # an array
         return False
+
+
+def is_empty(value: Any) -> bool:
+    """Whether a category or a label is missing."""
+    return not value.strip() if isinstance(value, str) else is_null(value)
 
 
 def describe(kind: str, name: Any, row: int | None = None) -> str:
@@ -75,9 +83,9 @@ def cure_for_text(text: str | bytes | bytearray, is_feature: bool = True) -> str
         )
     elif is_feature:
         return (
-            "name a column of categories in nominal_attributes (or encode it with "
-            "river.preprocessing.OneHotEncoder), drop an id or a date with river.compose.Discard, "
-            "or turn a bad cell into a number or None with converters="
+            "turn a bad cell into a number or None with converters=, drop an id or a date with "
+            "river.compose.Discard, or name a column of categories in nominal_attributes (or "
+            "encode it with river.preprocessing.OneHotEncoder)"
         )
     else:
         return "it must be a number, so mend this bad cell or leave its row out"
@@ -92,7 +100,9 @@ def cure_for_text(text: str | bytes | bytearray, is_feature: bool = True) -> str
 def bad_cell(cells: list[Any], kind: str, name: Any, empty_is_missing: bool = False) -> Any:
     """One bad cell makes a reader leave a whole column as text: the error that blames it, if so."""
     texts = [(row, cell) for row, cell in enumerate(cells) if isinstance(cell, str)]
-    if any(is_plain_number(text) for _, text in texts):
+    n_numbers = sum(is_plain_number(text) for _, text in texts)
+    n_numbers += sum(isinstance(cell, numbers.Real) and not is_null(cell) for cell in cells)
+    if n_numbers:
         for row, text in texts:
             if not is_plain_number(text) and (text.strip() or not empty_is_missing):
                 return _text_refused(text, describe(kind, name, row))
@@ -148,12 +158,14 @@ def _required_number(value: Any, subject: str) -> float:
 
 def to_label(y: Any, row: int | None = None) -> Hashable:
     """A class label. It must be present and hashable."""
-    if type(y) in (str, int, bool):
+    if type(y) in (int, bool):
         return y
     if hasattr(y, "as_py"):  # an Arrow scalar
         y = y.as_py()
+    if type(y) in (str, np.str_) and (text := tidy(y)):
+        return y if text == y else text
     subject = describe("the target", None, row)
-    if is_null(y):
+    if is_empty(y):
         raise ValueError(f"{subject} is missing: skip this sample, or only predict on it")
     try:
         hash(y)

@@ -147,7 +147,6 @@ def _check_bad_values_are_refused(model: Any) -> None:
     learn(model, _stream(model))
     for value, error, cure in (
         ("1.5", TypeError, "converters="),
-        ("red", TypeError, "OneHotEncoder"),
         (datetime.date(2020, 1, 2), TypeError, "date"),
         ([1.0], TypeError, "list"),
         (math.inf, ValueError, "finite"),
@@ -158,6 +157,8 @@ def _check_bad_values_are_refused(model: Any) -> None:
         label = "unseen" if isinstance(y, str) else y
         require_refusal(model, error, words, lambda x=bad, y=label: learn(model, [(x, y)]))
         require_refusal(model, error, words, lambda x=bad: _answers(model, x))
+    text = x | {"unseen": 1.0, "a": "red"}  # in a feature that has held numbers
+    require_refusal(model, TypeError, ["'a'", "converters="], lambda: learn(model, [(text, y)]))
     if base.tags.POSITIVE_INPUT in model._tags:
         bad = x | {"culprit": -1}
         require_refusal(model, ValueError, ["culprit"], lambda: learn(model, [(bad, y)]))

@@ -9,7 +9,7 @@ import numpy as np
 from river import base
 from scipy import special
 
-from streamlearn._core import frames, params, values
+from streamlearn._core import frames, params
 from streamlearn.linear_model._base import Sample, Weights, _SparseLinear, to_weight
 from streamlearn.linear_model._sparse import explanation, targets
 from streamlearn.linear_model._sparse.form import Form, positive_class
@@ -98,10 +98,10 @@ class SparseClassifier(_Classification, base.MiniBatchClassifier):
 
     def learn_one(self, x: Sample, y: Hashable, w: float = 1.0) -> None:
         """Learn a row and its class, with sample weight `w`."""
-        self._state.learn_one(x, values.to_label(y), 1.0, to_weight(w))
+        self._state.learn_one(x, self._label_reader.one(y), 1.0, to_weight(w))
 
     def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], Array]:
-        return targets.to_class_column(y, n_rows)
+        return targets.to_class_column(self._label_reader.many(y, n_rows), n_rows)
 
     def predict_one(self, x: Sample, **kwargs: Any) -> Any:
         """The most probable class."""

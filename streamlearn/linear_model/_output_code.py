@@ -7,7 +7,7 @@ import numpy as np
 from river import base
 from scipy import special
 
-from streamlearn._core import frames, params, values
+from streamlearn._core import frames, params
 from streamlearn._core.learner import Learner
 from streamlearn.linear_model._base import Sample, to_weight
 from streamlearn.linear_model._codes.codebook import checked_taxonomy
@@ -81,13 +81,13 @@ class OutputCodeClassifier(Learner, base.MiniBatchClassifier):
 
     def learn_one(self, x: Sample, y: Hashable, w: float = 1.0) -> None:
         """Learn a row and its class, with sample weight `w`."""
-        self._state.learn_one(x, values.to_label(y), to_weight(w))
+        self._state.learn_one(x, self._label_reader.one(y), to_weight(w))
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """`learn_one` for each row. `w` is one sample weight a row, or one for all."""
         batch = frames.to_batch(X, self._state.features)
         n = len(batch)
-        self._state.learn_many(batch, frames.to_labels(y, n), frames.to_weights(w, n))
+        self._state.learn_many(batch, self._label_reader.many(y, n), frames.to_weights(w, n))
 
     def predict_one(self, x: Sample, **kwargs: Any) -> Any:
         """The most probable of the classes seen."""

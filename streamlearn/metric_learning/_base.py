@@ -46,12 +46,12 @@ class _MetricLearner(
 
     def learn_one(self, x: Sample, y: Hashable, w: float = 1.0) -> None:  # type: ignore[override]
         """Learn from a row of weight `w` and its class, paired with its nearest in the window."""
-        self._state.learn_one(x, values.to_label(y), values.to_weight(w))
+        self._state.learn_one(x, self._label_reader.one(y), values.to_weight(w))
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:  # type: ignore[override]
         """`learn_one` for each row."""
         batch = frames.to_batch(X, self._state.features)
-        labels = frames.to_labels(y, len(batch))
+        labels = self._label_reader.many(y, len(batch))
         self._state.learn_many(batch, labels, frames.to_weights(w, len(batch)))
 
     def distance(self, x: Sample, z: Sample) -> float:

@@ -179,7 +179,7 @@ class MDML(_MirrorDescent):
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:  # type: ignore[override]
         """`learn_one` for each row."""
         batch = frames.to_batch(X, self._state.features)
-        read = frames.to_targets if self.task == "regression" else frames.to_labels
+        read = frames.to_targets if self.task == "regression" else self._label_reader.many
         targets: Any = read(y, len(batch))
         self._state.learn_many(batch, targets, frames.to_weights(w, len(batch)))
         if self.task == "classification":

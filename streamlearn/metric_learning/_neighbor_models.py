@@ -167,11 +167,11 @@ class _Classifier(_NeighborModel, base.MiniBatchClassifier):
 
         `w` is the row's weight. A `key` names the row, which replaces any stored under that key.
         """
-        self._learn_one(x, values.to_label(y), w, key)
+        self._learn_one(x, self._label_reader.one(y), w, key)
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0, keys: Any = None) -> None:
         """`learn_one` for each row."""
-        self._learn_many(X, lambda n: frames.to_labels(y, n), w, keys)
+        self._learn_many(X, lambda n: self._label_reader.many(y, n), w, keys)
 
     def predict_one(self, x: Sample, **kwargs: Any) -> Any:
         """The class that wins the vote."""

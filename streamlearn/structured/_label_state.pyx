@@ -180,6 +180,7 @@ cdef class LabelState(RowState):
             self.truth[self.labels.find(label)] = is_on
         with nogil:
             weight = relative_weight(&self.weight_seen, self.n_rows, weight)
+            self.count_row(row)
             self.n_rows += 1
             has_far = self.ranges.observe(row)
             for i in range(self.ranges.n_narrowed):

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn._core import frames, params, values
+from streamlearn._core import params, values
 from streamlearn.topics import _merging
 from streamlearn.topics._base import SATURATION, Counts
 from streamlearn.topics._describe import ranking
@@ -67,11 +67,11 @@ class SAGEClassifier(_DocumentClassifier):
     def learn_one(self, x: Counts, y: Hashable, w: float = 1.0) -> None:
         """Count a document `w` times towards its class."""
         self._check_weight(w := values.to_weight(w))
-        self._state.learn_one(x, values.to_label(y), w)
+        self._state.learn_one(x, self._label_reader.one(y), w)
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """`learn_one` for each row. `w` is one weight, or one a row."""
-        self._learn_weighted(X, lambda n_rows: frames.to_labels(y, n_rows), w)
+        self._learn_weighted(X, lambda n_rows: self._label_reader.many(y, n_rows), w)
 
     def _check_weight(self, w: float) -> None:
         if w > _LARGEST_WEIGHT:

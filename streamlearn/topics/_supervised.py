@@ -75,11 +75,13 @@ class _TopicClassifier(_DocumentClassifier, _Supervised):
 
         The weight `w` counts as a multiple of the mean weight so far.
         """
-        self._state.learn_one(x, None if y is None else values.to_label(y), values.to_weight(w))
+        self._state.learn_one(
+            x, None if y is None else self._label_reader.one(y), values.to_weight(w)
+        )
 
     def learn_many(self, X: Any, y: Any = None, w: Any = 1.0) -> None:
         """`learn_one` for each row. `w` is one weight, or one a row."""
-        self._learn_weighted(X, lambda n_rows: _optional(y, n_rows, values.to_label), w)
+        self._learn_weighted(X, lambda n_rows: _optional(y, n_rows, self._label_reader.one), w)
 
     @property
     def weights(self) -> dict[Hashable, NDArray[np.float64]]:

@@ -141,6 +141,11 @@ def test_false_values_do_a_line_no_harm(fault):
     np.testing.assert_allclose(Followed(column).line(targets, asked), asked, atol=0.1)
 
 
+@pytest.mark.parametrize("row", [0, 1, 5])
+def test_an_early_zero_is_found_out_like_any_value(row):
+    assert len(Followed(np.where(row == STEP, 0, 1000 + 5 * normal())).narrowings) >= 1
+
+
 @pytest.mark.parametrize("model", [Followed.line, Followed.nearest])
 def test_true_far_values_are_learned(model):
     marked = rare(0.01)

@@ -137,7 +137,7 @@ def test_a_column_that_is_not_numbers_is_named(library, column, message):
 def test_text_that_is_a_number_or_a_date_is_no_category(text):
     with pytest.raises(TypeError, match=r"'c' .*reads as a number or a date"):
         FeatureIndex("auto").name_of("c", text)
-    assert FeatureIndex(["c"]).name_of("c", text) == ("c", text)
+    assert FeatureIndex(["c"]).name_of("c", text) == ("c", text.strip())
 
 
 @pytest.mark.parametrize("text", ["5more", "10-19", "<=50K", "65+", "SW1A 1AA", "May", "?", "3rd"])

@@ -130,6 +130,7 @@ cdef class CodeState(RowState):
         if self.warm_up is not None:
             self.warm_up.make_room(row.nnz + self.wild.n_never_zero)
         with nogil:
+            self.count_row(row)
             row = self.wild.observe(row)
             for i in range(self.wild.n_restarted):
                 self.models.form.restart(self.wild.restarted[i])

@@ -86,6 +86,7 @@ cdef class GradientForm(Form):
             return self
         heir = GradientForm(self.settings, self.features, self.outputs)
         heir.set_correlations(self.correlations)
+        self.standardizer.grow("slots", self.features.width)
         heir.load(Fields(self.dump()), self.width, self.n_outputs)
         heir.binary, heir.positive = binary, positive
         heir.loss = self.settings.new_loss(not binary)

@@ -156,6 +156,7 @@ cdef class LinearState(RowState):
         if watched:
             self.wild_targets.observe(Row(n, &self.positions[0], &self.given[0], n, n))
             self.starts_again = self.wild_targets.n_restarted > 0
+        self.count_row(row)
         if tames:
             given, row = row, self.wild.observe(row)
             usable &= row.values == given.values or _has_numbers(row)

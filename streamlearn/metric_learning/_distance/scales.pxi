@@ -78,6 +78,7 @@ cdef class FeatureScales:
 
     cdef void observe(self, Row row) noexcept nogil:
         cdef Py_ssize_t i
+        self.index.presence.observe(row.nnz, row.slots, row.values)
         row = self.wild.observe(row)
         for i in range(self.wild.n_restarted):
             self.moments.restart(self.wild.restarted[i])
@@ -197,7 +198,7 @@ cdef int _average_moments(Standardizer target, list parts, list places) except -
     """Pool the parts' moments, at their mean weight."""
     totals, sums = zip(*[part.sums() for part in parts])
     theirs = [(each[:len(slots)], slots) for each, slots in zip(sums, places)]
-    pooled = pooled_sums(np.zeros((target.width, 4)), theirs)
+    pooled = pooled_sums(np.zeros((target.features.width, 4)), theirs)
     pooled[:, [0, 2, 3]] /= len(parts)  # all but the means
     target.assign(np.mean(totals), pooled)
     return 0

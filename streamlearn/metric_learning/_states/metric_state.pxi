@@ -101,9 +101,8 @@ cdef class MetricState(RowState):
         return store
 
     def set_nominal(self, nominal):
-        cdef FeatureIndex index = self.rows.index, model = FeatureIndex(nominal)
         with self.lock:
-            index.nominal, index.infers = model.nominal, model.infers
+            self.features.declare(nominal)
             self.rows, self._idle_readers = self.rows.twin(), []
 
     def store(self):

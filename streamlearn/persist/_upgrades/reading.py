@@ -10,6 +10,7 @@ from streamlearn.persist._upgrades.stored import Stored
 # Format 2 kept a "hull" of each feature, and a "sketch" of each that had varied. Their columns:
 _LEAST, _MOST, _AGE, _SKIPPED, _N_HULL = 0, 1, 2, 4, 5
 _BULK, _N_SAMPLED, _MEAN, _N_WILD, _BLOCK, _N_SKETCH = slice(0, 2), 5, 7, 9, slice(15, 31), 31
+_TAKE_CATEGORIES = ("linear_model", "metric_learning")
 
 
 def from_format_1(stored: Stored) -> None:
@@ -17,7 +18,35 @@ def from_format_1(stored: Stored) -> None:
 
 
 def from_format_2(stored: Stored) -> None:
-    pass
+    """Every learner that can take categories now does, and knows its first row's columns."""
+    if stored.family in _TAKE_CATEGORIES or stored.name == "MultiLabelM3N":
+        _add_columns(stored.state, stored.family == "metric_learning")
+
+
+def _add_columns(state: dict[str, Any], names_zeros: bool) -> None:
+    for key, value in state.items():
+        if key == "features" and isinstance(value, dict) and "free" in value:
+            _describe_columns(value, names_zeros)
+        elif isinstance(value, dict):
+            _add_columns(value, names_zeros)
+
+
+def _describe_columns(features: dict[str, Any], names_zeros: bool) -> None:
+    """Only a learner that gave a zero its slot has its features in the first row's order."""
+    names, none = features["names"], np.zeros(0, np.int32)
+    of_numbers = {
+        "columns": {"names": [], "slots": none, "free": none},
+        "column_ids": np.full(len(names), -1, np.int32),
+        "held_number": np.ones(len(names), np.int32),
+        "tallies": np.zeros((0, 3), np.int64),
+        "waiting": [],
+    }
+    found = features.setdefault("categories", of_numbers)
+    pairs = zip(names, found["column_ids"], strict=False)
+    columns = list(dict.fromkeys(name[0] if column >= 0 else name for name, column in pairs))
+    is_known = names_zeros and not any(isinstance(name, int) for name in columns)
+    found["first_columns"] = columns if is_known else []
+    found["presence"] = {"n_rows": 0, "table": np.zeros((0, 3), np.int64)}
 
 
 def width_of(state: dict[str, Any]) -> int:
