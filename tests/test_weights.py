@@ -2,12 +2,16 @@
 
 import inspect
 import random
+from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 import pytest
 from river import base, compose, ensemble, evaluate, metrics, utils
 
 from streamlearn import parallel
+from streamlearn.linear_model import SparseClassifier, SparseRegressor
+from streamlearn.metric_learning import MDML
 from tests.parallel.shards import split
 from tests.support.contract import assert_same_state
 from tests.support.learners import CASES
@@ -83,3 +87,44 @@ def test_through_rivers_ensembles(name):
             learn(member, [sample] * utils.random.poisson(1, rng))
     for member, expected in zip(bag, members, strict=True):
         assert_same_state(member, expected)
+
+
+def received(learner):
+    """A subclass that lists the weights which reach it."""
+
+    class Listing(learner):
+        weights_seen: ClassVar[list] = []
+
+        def learn_one(self, x, y, w=None):
+            self.weights_seen.append(w)
+            super().learn_one(x, y)
+
+        def learn_many(self, X, y, w=None):
+            self.weights_seen.append(w)
+            super().learn_many(X, y)
+
+    return Listing
+
+
+@pytest.mark.filterwarnings("ignore:this .* has learned nothing")
+def test_a_weight_goes_as_far_into_river_as_the_manual_says():
+    first, last, x = received(MDML), received(SparseClassifier), {"a": 1.0}
+    pipeline = first() | last()
+    pipeline.learn_one(x, 0, w=0.5)
+    pipeline.learn_many(pd.DataFrame([x]), pd.Series([0]), w=0.25)
+    assert (first.weights_seen, last.weights_seen) == ([0.5, None], [0.5, 0.25])
+    for kind, learner, passes in [
+        (ensemble.AdaBoostClassifier, SparseClassifier, True),
+        (ensemble.SRPClassifier, SparseClassifier, False),
+        (ensemble.SRPRegressor, SparseRegressor, False),
+    ]:
+        member = received(learner)
+        kind(member(), seed=0).learn_one(x, 1, w=0.5)
+        assert member.weights_seen and (0.5 in member.weights_seen) == passes
+    for model in (
+        ensemble.VotingClassifier([last(), last()]),
+        ensemble.StackingClassifier([last(), last()], last()),
+        ensemble.EWARegressor([SparseRegressor(), SparseRegressor()]),
+    ):
+        with pytest.raises(TypeError, match="'w'"):
+            model.learn_one(x, 1, w=0.5)

@@ -166,7 +166,7 @@ PARTS = {
 
 
 def main(parts: Any = PARTS) -> None:
-    warnings.filterwarnings("ignore", "feature .* (wild|changed)")
+    warnings.filterwarnings("ignore", "feature .* again and again")
     for title, header, rows in map(PARTS.get, parts):
         show(title, header, rows())
 
