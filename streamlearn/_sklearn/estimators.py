@@ -89,9 +89,9 @@ class _Adapter(BaseEstimator):
         fresh = type(self)(self.model)
         fresh._start(model)
         fresh._learn(validate_data(fresh, X, skip_check_array=True), y, **columns)
-        vars(self).pop("feature_names_in_", None)
-        vars(self).pop("n_features_in_", None)
-        vars(self).update(vars(fresh))
+        for name in {"feature_names_in_", "n_features_in_"} & vars(self).keys():
+            delattr(self, name)
+        self.__dict__.update(vars(fresh))
         return self
 
     def _start(self, model: Any) -> None:
@@ -140,7 +140,7 @@ class StreamClassifier(ClassifierMixin, _Adapter):
 
     _labels: dict[Hashable, Hashable]  # what the model calls each of `classes_`
 
-    def partial_fit(
+    def partial_fit(  # type: ignore[override]
         self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None, **columns: Any
     ) -> Self:
         """Go on learning. A new class may come at any time, so `classes` is optional."""
@@ -190,5 +190,5 @@ class StreamClassifier(ClassifierMixin, _Adapter):
         are_flags = set(every) <= {0, 1}
         return {name: bool(name if are_flags else at) for at, name in enumerate(every)}
 
-    def _set_labels(self, labels: dict[Hashable, Hashable]) -> None:
+    def _set_labels(self, labels: dict[Any, Hashable]) -> None:
         self.classes_, self._labels = np.array(sorted(labels)), labels

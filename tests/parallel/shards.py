@@ -49,3 +49,11 @@ def read_part(number, log):
 
 def with_random_key(frame):
     return frame.assign(key=np.random.default_rng().random(len(frame)))
+
+
+def dying_once_on(frame, marker, number, partition_info):
+    """Kills the worker process that first computes this partition."""
+    if partition_info["number"] == number and not Path(marker).exists():
+        Path(marker).touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    return frame

@@ -11,7 +11,7 @@ import pytest
 from streamlearn import parallel
 from streamlearn.linear_model import SparseRegressor
 from streamlearn.metric_learning import KNNClassifier
-from tests.parallel.shards import dying_once, read_part, split, with_random_key
+from tests.parallel.shards import dying_once, dying_once_on, read_part, split, with_random_key
 from tests.support import loopback
 from tests.support.contract import assert_same_state
 from tests.support.learners import CASES
@@ -98,6 +98,15 @@ def test_a_shuffled_frame_without_a_cluster(shuffle, processes, tmp_path):
 @pytest.mark.parametrize("shuffle", ["tasks", "p2p"])
 def test_a_shuffled_frame_on_a_cluster(shuffle, client, tmp_path):
     assert_learns_each_row_once(files(tmp_path / "log", shuffle), client, tmp_path / "log")
+
+
+def test_a_worker_that_dies_after_a_shuffle_loses_no_row(client, tmp_path):
+    shuffled = files(tmp_path / "log").shuffle("y", shuffle_method="p2p")
+    frame = shuffled.map_partitions(dying_once_on, str(tmp_path / "died"), 1, meta=shuffled._meta)
+    model = KNNClassifier(n_neighbors=100, metric="euclidean")
+    model = parallel.learn(model, frame, client, target="y", shards_per_round=1)
+    assert sorted(neighbor.y for neighbor in model.neighbors({"a": 1.0})) == list(range(40))
+    assert (tmp_path / "died").exists()
 
 
 def test_partitions_that_share_nothing_are_read_by_the_workers(processes, tmp_path):
