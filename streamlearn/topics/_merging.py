@@ -218,6 +218,8 @@ def _merge_classes(
     sharpness = [export["head"]["sharpness"] for export in exports]
     head: Export = {
         "n_outputs": len(names.labels),
+        "label": 0,
+        "run": 0,
         "n_labelled": n_labelled,
         "sharpness": float(
             np.clip(shares.mean(axis=1) @ sharpness, min(sharpness), max(sharpness))

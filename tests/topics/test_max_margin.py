@@ -173,3 +173,16 @@ def test_the_regression_step_is_the_proximal_step_of_its_loss(form):
 
         size = minimize_scalar(cost, bounds=(-5, 5), options={"xatol": 1e-9}).x
         np.testing.assert_allclose(head["weights"][0], before + size * z, atol=2e-3)
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_a_table_sorted_by_class_is_learned_nearly_as_well(kind):
+    """Neighbouring classes share most of their words, so the later could take the earlier's."""
+    rng, y = np.random.default_rng(0), np.repeat(np.arange(6), 500)
+    words = 0.8 * rng.dirichlet(np.ones(300), 2)[y // 3] + 0.2 * rng.dirichlet([0.2] * 300, 6)[y]
+    X, unseen = rng.multinomial(40, words), rng.multinomial(40, words)
+    scores = []
+    for order in slice(None), rng.permutation(len(y)):
+        (model := build(kind, 12)).learn_many(X[order], y[order])
+        scores.append((model.predict_many(unseen) == y).mean())
+    assert scores[0] > scores[1] - 0.06

@@ -74,7 +74,7 @@ def from_format_2(stored: Stored) -> None:
     if (head := state.setdefault("head", None)) is not None:
         head["n_outputs"] = len(head["weights"])
     if stored.name.endswith("Classifier"):
-        head["recent"] = head.pop("lately")
+        head |= {"recent": head.pop("lately"), "label": 0, "run": 0}
     state["guard"] = None
     if stored.name.endswith("Regressor"):
         head["moments"] = np.array([head["total_weight"], head["mean"], head["variance"]])

@@ -1,14 +1,15 @@
 """The predictor of a class, and the share of the topics that is due to each class."""
 
 cimport cython
-from libc.math cimport exp
+from libc.math cimport exp, pow
+from libc.string cimport memcpy
 
 from streamlearn._core.simd cimport axpy, dot, matvec
 from streamlearn._core.softmax cimport softmax
 
 import numpy as np
 
-from streamlearn._core.layout import Array, Real
+from streamlearn._core.layout import Array, Integer, Real
 
 cdef double LARGEST_SHARPNESS = 50
 # What a document that is already on the right side of the margin counts for.
@@ -17,6 +18,8 @@ cdef double LEAST_EMPHASIS = 0.3
 cdef double RECENT = 5
 # One class may be this much commoner than usual, beside another, by chance alone.
 cdef double CHANCE = 1.5
+# A run of one class is no chance if it is less likely than this.
+cdef double UNLIKELY_RUN = 1e-4
 # A topic changes class only for a claim this many times as strong, or a weight this much higher.
 cdef double STRONGER = 2
 cdef double HIGHER = 0.5
@@ -29,7 +32,8 @@ cdef class ClassHead(Head):
     Each topic belongs to the class whose document started it, until the weights say otherwise.
     """
 
-    cdef Py_ssize_t label
+    # The class met, and how many times it has repeated.
+    cdef public Py_ssize_t label, run
     cdef public double sharpness
     cdef public double[::1] scores
     cdef public double[::1] chances
@@ -42,6 +46,8 @@ cdef class ClassHead(Head):
 
     FIELDS = (
         *Head.FIELDS,
+        Integer("label"),
+        Integer("run"),
         Real("sharpness", 0, 1e30),
         Array("seen", ("n_outputs",), low=0, high=1e30),
         Array("recent", ("n_outputs",), low=0, high=1e30),
@@ -63,6 +69,7 @@ cdef class ClassHead(Head):
 
     cdef void meet(self, double y, double w) noexcept nogil:
         cdef double rate
+        self.run = self.run + 1 if self.label == <Py_ssize_t>y else 0
         self.label = <Py_ssize_t>y
         self.n_outputs = max(self.n_outputs, self.label + 1)
         rate = 1 / (RECENT * self.n_outputs)
@@ -91,9 +98,22 @@ cdef class ClassHead(Head):
             self.tilt[k] = self.supervision * (
                 self.weights[right, k] - self.weights[rival, k] + (self.owners[k] == right)
             )
+        if n >= self.n_outputs and pow(self.usual_share(), self.run) < UNLIKELY_RUN:
+            # As in a table sorted by class, no rival comes to push back. So the class's own
+            # topics learn, and the run's first steps, which the averages hardly felt, are undone.
+            memcpy(&self.weights[0, 0], &self.averages[0, 0], self.n_outputs * n * sizeof(double))
+            return
         size = min(w * self.aggressiveness, loss / (2 * norm)) * self.fairness(rival)
         axpy(n, size, shares, &self.weights[right, 0])
         axpy(n, -size, shares, &self.weights[rival, 0])
+
+    cdef double usual_share(self) noexcept nogil:
+        """Of the class met, among all documents; or an even share, if that is more."""
+        cdef Py_ssize_t c
+        cdef double total = 0
+        for c in range(self.n_outputs):
+            total += self.seen[c]
+        return max(self.seen[self.label] / total, 1.0 / self.n_outputs)
 
     cdef double fairness(self, Py_ssize_t rival) noexcept nogil:
         """How much of a step to take, so that a burst of one class cannot push all others down.
@@ -101,13 +121,10 @@ cdef class ClassHead(Head):
         It falls below 1 when the class met has lately come more often than usual, and further if
         the rival has not been there to push back.
         """
-        cdef Py_ssize_t c
-        cdef double total = 0, ours = self.seen[self.label], theirs = self.seen[rival]
+        cdef double ours = self.seen[self.label], theirs = self.seen[rival]
         cdef double calm = CHANCE / self.recent[self.label], present
-        for c in range(self.n_outputs):
-            total += self.seen[c]
         present = min(calm * self.recent[rival] * max(ours, theirs) / max(theirs, 1e-100), 1)
-        return min(calm * max(ours / total, 1.0 / self.n_outputs), 1) ** 2 * present
+        return min(calm * self.usual_share(), 1) ** 2 * present
 
     cdef void claim(self) noexcept nogil:
         """Give the class met the topics that have come to speak for it."""
