@@ -35,7 +35,6 @@ def table(n=300):
 
 X, AMOUNT = table()
 LABEL = pd.Series(np.where(AMOUNT > 4, "stays", "leaves"))
-AUTO = {"nominal_attributes": "auto"}
 
 
 def river_pipeline():
@@ -45,9 +44,9 @@ def river_pipeline():
 
 MODELS = {
     "adaptive": (AdaptiveKNNClassifier(seed=0), LABEL),
-    "sparse": (SparseClassifier(**AUTO), LABEL),
-    "regressor": (SparseRegressor(**AUTO), AMOUNT),
-    "ours in a pipeline": (MDML(task="regression", seed=0, **AUTO) | KNNRegressor(seed=0), AMOUNT),
+    "sparse": (SparseClassifier(), LABEL),
+    "regressor": (SparseRegressor(), AMOUNT),
+    "ours in a pipeline": (MDML(task="regression", seed=0) | KNNRegressor(seed=0), AMOUNT),
 }
 
 
@@ -70,9 +69,9 @@ def test_a_binary_river_pipeline_takes_any_two_labels():
 @pytest.mark.parametrize(
     ("model", "name"),
     [
-        (SparseRegressor(L1(1.0), **AUTO), "model__penalty__alpha"),
+        (SparseRegressor(L1(1.0)), "model__penalty__alpha"),
         (
-            (lambda x: x) | SparseRegressor(L1(1.0), **AUTO),
+            (lambda x: x) | SparseRegressor(L1(1.0)),
             "model__SparseRegressor__penalty__alpha",
         ),
     ],
@@ -93,7 +92,7 @@ def test_a_wrong_parameter_is_named():
 
 
 def test_fit_starts_afresh_and_partial_fit_goes_on():
-    expected, w = SparseRegressor(**AUTO), 1 + np.arange(len(X)) % 3
+    expected, w = SparseRegressor(), 1 + np.arange(len(X)) % 3
     estimator = as_sklearn(expected).fit(X[::-1], -AMOUNT)
     estimator.fit(X[:100], AMOUNT[:100], w[:100]).partial_fit(X[100:], AMOUNT[100:], w[100:])
     assert not any(expected._learned().values())
@@ -109,7 +108,7 @@ def test_fit_starts_afresh_and_partial_fit_goes_on():
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, lambda X: X.to_dict("records")])
 def test_probabilities_follow_the_sorted_classes(convert):
     y = X["plan"].fillna("basic").map({"basic": "z", "plus": "m", "gold": "a"}).to_numpy()
-    estimator = as_sklearn(SparseClassifier(**AUTO)).partial_fit(convert(X), y, classes=["b"])
+    estimator = as_sklearn(SparseClassifier()).partial_fit(convert(X), y, classes=["b"])
     expected = estimator.model_.predict_proba_many(X).assign(b=0.0)[["a", "b", "m", "z"]]
     assert estimator.classes_.tolist() == ["a", "b", "m", "z"]
     np.testing.assert_allclose(estimator.predict_proba(convert(X)), expected)
@@ -142,3 +141,10 @@ def test_other_kinds_of_model_are_refused():
 def test_scikit_learn_is_imported_only_on_use():
     code = "import sys; from streamlearn import *; assert 'sklearn' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_labels_come_back_as_they_were_typed():
+    typed = " " + LABEL
+    estimator = as_sklearn(SparseClassifier()).fit(X, typed)
+    assert estimator.score(X, typed) > 0.9
+    np.testing.assert_allclose(estimator.predict_proba(X).sum(axis=1), 1)

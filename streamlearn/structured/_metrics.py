@@ -7,7 +7,7 @@ from river import base, metrics
 
 from streamlearn._core import values
 from streamlearn.structured._schemes import split_tag
-from streamlearn.structured._sequences import to_sequence, to_targets
+from streamlearn.structured._sequences import to_sequence, to_tag, to_targets
 
 
 class _SequenceMetric(metrics.base.Metric):
@@ -23,9 +23,9 @@ class _SequenceMetric(metrics.base.Metric):
 
     def update(self, y_true: Sequence[Any], y_pred: Sequence[Any] | None, w: float = 1.0) -> None:
         """Count a sentence. A prediction of None gets every token wrong."""
-        truth = [None if _is_gap(label) else label for label in to_sequence(y_true, "y_true")]
+        truth = list(map(_spelled, to_sequence(y_true, "y_true")))
         predicted = [None] * len(truth) if y_pred is None else to_targets(y_pred, len(truth))
-        hits, total = self._count(truth, predicted)
+        hits, total = self._count(truth, list(map(_spelled, predicted)))
         self._hits += w * hits
         self._total += w * total
 
@@ -107,8 +107,11 @@ class ChunkF1(_SequenceMetric):
         return 2 * len(wanted & found), len(wanted) + len(found)
 
 
-def _is_gap(label: Any) -> bool:
-    return type(label) is not str and values.is_null(label)
+def _spelled(label: Any) -> Any:
+    """Text as the models spell it, and None for a missing label."""
+    if isinstance(label, str):
+        return to_tag(label)
+    return None if values.is_null(label) else label
 
 
 def _hashable(label: Any) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 from river import base
 
 from streamlearn._core import frames, params, values
+from streamlearn._core.labels import LabelReader
 from streamlearn._core.learner import Learner
 from streamlearn.penalties import Penalty
 from streamlearn.structured._label_state import LabelState
@@ -36,7 +37,7 @@ class MultiLabelM3N(Learner, base.MultiLabelClassifier):
     max_features
         The most features to keep track of. Beyond it the least useful are forgotten.
     nominal_attributes
-        The names of the features that are categories, or "auto" for those that hold text.
+        The names of features whose numbers are categories. Text is a category anyway.
 
     References
     ----------
@@ -79,7 +80,7 @@ class MultiLabelM3N(Learner, base.MultiLabelClassifier):
 
     def learn_one(self, x: Any, y: Mapping[Any, bool], w: float = 1.0) -> None:
         """Learn from a row and its `{label: bool}`. `w` is its weight against the other rows'."""
-        self._state.learn(x, _to_flags(y), values.to_weight(w))
+        self._state.learn(x, _to_flags(y, self._label_reader), values.to_weight(w))
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """Learn from each row in turn. `y` has a column for each label, or is a list of dicts.
@@ -94,7 +95,7 @@ class MultiLabelM3N(Learner, base.MultiLabelClassifier):
             rows = table if isinstance(table, np.ndarray) else table.toarray()
             y = [dict(zip(labels, row, strict=True)) for row in rows.tolist()]
         frames.check_length(len(y), batch.n_rows)
-        targets = [_to_flags(flags, row) for row, flags in enumerate(y)]
+        targets = [_to_flags(flags, self._label_reader, row) for row, flags in enumerate(y)]
         self._state.learn_batch(batch.labelled(targets, frames.to_weights(w, batch.n_rows)))
 
     def predict_one(self, x: Any, **kwargs: Any) -> dict[Any, bool]:
@@ -124,17 +125,19 @@ class MultiLabelM3N(Learner, base.MultiLabelClassifier):
         self._state.merge([copy.deepcopy(model)._state for model in models])
 
 
-def _to_flags(y: Any, row: int | None = None) -> dict[Hashable, bool]:
+def _to_flags(y: Any, reader: LabelReader, row: int | None = None) -> dict[Hashable, bool]:
     if not hasattr(y, "items"):
         subject = values.describe("the target", None, row)
         if values.is_null(y):
             raise ValueError(f"{subject} is missing: skip this sample, or only predict on it")
         raise TypeError(f"{subject} must be {{label: bool}}, not a {type(y).__name__}")
-    flags = dict(y.items())
-    for label, flag in flags.items():
+    flags: dict[Hashable, bool] = {}
+    for label, flag in y.items():
         if type(flag) is not bool:
             if (number := values.to_target(flag, label, row)) not in (0, 1):
                 subject = values.describe("the target", label, row)
                 raise ValueError(f"{subject} is {flag}, but a label is true or false")
-            flags[label] = number == 1
+            flag = number == 1
+        name = reader.one(label, row) if isinstance(label, str) else label
+        flags[name] = flag or flags.get(name, False)
     return flags

@@ -9,7 +9,7 @@ from streamlearn._core.learner import Learner
 from streamlearn._core.progress import tracked
 from streamlearn.structured._parsing.kernels import ParserState
 from streamlearn.structured._parsing.trees import Pairs, to_pairs, to_tree
-from streamlearn.structured._sequences import numbered, to_samples
+from streamlearn.structured._sequences import numbered, tell_of_spellings, to_samples
 
 Sentence = Sequence[tuple[str, str]]
 Arcs = Sequence[int] | Sequence[tuple[int, Any]]
@@ -85,6 +85,7 @@ class DependencyParser(Learner):
         tree, w = to_tree(x, y, self.labelled), values.to_weight(w)
         if tree.pairs and w:
             self._state.learn(*tree, w)
+        tell_of_spellings(self._label_reader, self.labels)
 
     def learn_many(self, X: Sequence[Sentence], y: Sequence[Arcs], w: Any = 1.0) -> None:
         """Check all the sentences, then learn from each. `w` is one weight each, or one for all."""
@@ -97,6 +98,7 @@ class DependencyParser(Learner):
         for tree, weight in tracked(samples, "row"):
             if tree.pairs and weight:
                 self._state.learn(*tree, weight)
+        tell_of_spellings(self._label_reader, self.labels)
 
     def predict_one(self, x: Sentence) -> list[Any] | None:
         """The head of each word, or with `labelled` its (head, label). None before learning."""

@@ -1,11 +1,13 @@
 """Checks on sentences, their labels, and batches of them."""
 
-from collections.abc import Hashable, Iterator, Mapping, Set
+import functools
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Set
 from typing import Any
 
 import narwhals.stable.v2 as nw
 
 from streamlearn._core import frames, values
+from streamlearn._core.labels import LabelReader
 from streamlearn._core.progress import tracked
 
 
@@ -43,14 +45,31 @@ def to_tags(y: Any, n_tokens: int, row: int | None = None) -> tuple[Hashable, ..
     """One hashable label a token, or None where it is unknown."""
     tags = to_targets(y, n_tokens, row)
     for tag in tags:
-        if type(tag) is not str and tag is not None:
-            return tuple(_to_tag(tag, position, row) for position, tag in enumerate(tags))
+        if tag is not None and not (type(tag) is str and _is_tidy(tag)):
+            return tuple(_to_tag_at(tag, position, row) for position, tag in enumerate(tags))
     return tags
 
 
-def _to_tag(tag: Any, position: int, row: int | None) -> Hashable:
+@functools.lru_cache(maxsize=2**12)
+def _is_tidy(tag: str) -> bool:
+    return tag == to_tag(tag)
+
+
+def to_tag(tag: Any) -> Hashable:
+    """A label as the models spell it, or None if it is missing or blank."""
+    return None if values.is_empty(tag) else values.to_label(tag)
+
+
+def tell_of_spellings(reader: LabelReader, labels: Iterable[Hashable]) -> None:
+    """Warn, once, if two of a model's labels differ only in case or in being text."""
+    for label in labels:
+        if type(label) is not str or _is_tidy(label):  # an older model may hold others
+            reader.one(label)
+
+
+def _to_tag_at(tag: Any, position: int, row: int | None) -> Hashable:
     try:
-        return None if values.is_null(tag) else values.to_label(tag)
+        return to_tag(tag)
     except (TypeError, ValueError) as error:
         raise type(error)(f"at {values.describe('token', position, row)}, {error}") from None
 

@@ -16,7 +16,7 @@ from streamlearn.penalties import _protocol as protocol
 from streamlearn.penalties._base import Layout, Sum
 from streamlearn.structured._penalty import resolved
 from streamlearn.structured._schemes import Rule, Scheme
-from streamlearn.structured._sequences import numbered, to_samples
+from streamlearn.structured._sequences import numbered, tell_of_spellings, to_samples
 from streamlearn.structured._tagging.kernels import ChainState, LaplaceTerm
 from streamlearn.structured._tagging.optimum import minimize_chain
 
@@ -73,13 +73,14 @@ class _Tagger(Learner):
         )
 
     def learn_one(self, x: Sentence, y: Sequence[Hashable], w: float = 1.0) -> None:
-        """Learn from a sentence and its labels, among which None is one that is not known.
+        """Learn from a sentence and its labels, among which None or a blank is unknown.
 
         `x` has one item a token, in any of python-crfsuite's formats: a list of feature names, or
         a dict whose values are numbers, booleans, text, or more such lists and dicts. A list or
         array of numbers there is a vector. `w` is the sentence's weight against the others'.
         """
         self._state.learn([(x, y, values.to_weight(w))], 0)
+        tell_of_spellings(self._label_reader, self.labels)
 
     def learn_many(
         self, X: Sequence[Sentence], y: Sequence[Sequence[Hashable]], w: Any = 1.0
@@ -92,8 +93,9 @@ class _Tagger(Learner):
             if bars is not None:
                 bars.show(done, len(samples), "row")
             if done == len(samples):
-                return
+                break
             done = self._state.learn(samples, done)
+        tell_of_spellings(self._label_reader, self.labels)
 
     def predict_one(self, x: Sentence, known: Known = None) -> list[Any] | None:
         """The best labels, or None before learning.

@@ -152,14 +152,14 @@ class SAGE(_DirichletTopics, _Unsupervised):
 
 
 def _checked(facet: Any) -> Hashable:
-    """A facet is optional, so any null stands for none."""
-    if values.is_null(facet):
+    """A facet is optional, so a null or a blank stands for none."""
+    if values.is_empty(facet):
         return None
     try:
         hash(facet)
     except TypeError:
         raise TypeError(f"a facet must be hashable, not a {type(facet).__name__}") from None
-    return facet
+    return values.to_label(facet)
 
 
 def _checked_all(facets: Any, n_rows: int) -> list[Hashable] | None:

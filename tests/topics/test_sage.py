@@ -120,3 +120,9 @@ def test_a_bad_facet_changes_nothing():
         model.learn_many([{"a": 1}, {"b": 1}], ["north"])
     assert model.vocabulary == []
     assert model.facet_words() == model.background == {}
+
+
+def test_spaces_around_a_facet_do_not_matter_and_a_blank_is_none():
+    model = topics.SAGE(2, seed=0)
+    model.learn_many([{"aye": 1}] * 3, ["north", "north ", " "])
+    assert list(model.facet_deviations) == ["north"]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn._core import values
+from streamlearn._core.spelling import tidy
 from streamlearn.structured._sequences import to_sequence, to_targets
 
 MAX_WORDS = 500
@@ -38,7 +39,7 @@ def _to_arc(target: Any, position: int, row: int | None) -> tuple[Any, Label]:
     if isinstance(cells, tuple | list) and len(cells) == 2:
         head, label = cells
         if isinstance(label, str):
-            return head, "".join(label)  # a plain str, whatever its subclass
+            return head, tidy("".join(label)) or None  # a plain str, whatever its subclass
         if isinstance(label, numbers.Integral):
             return head, int(label)
         if values.is_null(label):

@@ -19,6 +19,7 @@ from streamlearn.structured._tables cimport relative_weight
 
 import numpy as np
 
+from streamlearn._core.eviction import least_useful
 from streamlearn._core.layout import Array, Child, Integer, Real
 from streamlearn.optim._coupled import make_ftrl
 from streamlearn.optim._merging import merged
@@ -209,8 +210,8 @@ cdef class HashedWeights(Part):
         """Forget the tenth of the features that have the least evidence."""
         cdef Py_ssize_t i
         used, memory = np.flatnonzero(self.keys), _memory_for(self.n_rows)
-        evidence = sum([np.maximum(table.usefulness()[used], 0) for table in self._tables()])
-        rows = used[np.argsort(evidence, kind="stable")[:self.max_features // 10 + 1]]
+        evidence = sum([np.maximum(table.usefulness(), 0) for table in self._tables()])
+        rows = least_useful(self.max_features // 10 + 1, evidence, used, ()).astype(np.intp)
         cdef const Py_ssize_t[::1] leaving = rows
         try:  # if this is cut short, the same rows have the least evidence next time
             for table in self._tables():

@@ -19,7 +19,7 @@ def to_choices(known: Any, length: int, labels: list[Hashable]) -> list[tuple[in
         is_label = not isinstance(given, Set | list) or (
             isinstance(given, frozenset) and given in learned
         )
-        if is_label and values.is_null(given):
+        if is_label and values.is_empty(given):
             continue
         options = {values.to_label(label) for label in ([given] if is_label else given)}
         if not options:

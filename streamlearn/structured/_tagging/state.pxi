@@ -12,6 +12,7 @@ from streamlearn.structured._tables cimport refresh_if_due, relative_weight
 import numpy as np
 
 from streamlearn._core.arrays import capacity_for, grown
+from streamlearn._core.eviction import least_useful
 from streamlearn._core.gil import take_turns
 from streamlearn._core.layout import Child, Names, Real
 from streamlearn.penalties import _protocol as protocol
@@ -221,11 +222,10 @@ cdef class ChainState(State):
         if excess <= 0:
             return new
         in_use = [self.tokens.entries[i].slot for i in range(self.tokens.n_entries)]
-        idle = np.setdiff1d(self.features.slots(), in_use).astype(np.intp)
         scores = (self.selector or self.weights).emissions.usefulness()
-        ranking = np.argsort(scores[idle], stable=True)
         # A tenth at a time, so that the ranking costs little a sentence.
-        evicted = np.sort(idle[ranking[:max(excess, self.max_features // 10)]])
+        n = max(excess, self.max_features // 10)
+        evicted = least_useful(n, scores, self.features.slots(), in_use).astype(np.intp)
         if len(evicted):
             eviction = self.features.plan_eviction(evicted)
             self.weights.forget(evicted)
