@@ -2,7 +2,7 @@
 
 import enum
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,6 +97,11 @@ def surplus_of_words(distinct: Iterable[Any]) -> int:
         -1 if is_code(value) else not (isinstance(value, str) and _GAP.fullmatch(value.strip()))
         for value in distinct
     )
+
+
+def are_words_and_codes(distinct: Collection[Any]) -> bool:
+    """Whether some of a column's values are codes, but no more than are plainly categories."""
+    return any(map(is_code, distinct)) and surplus_of_words(distinct) >= 0
 
 
 def _subject(column: Hashable, value: Any, row: int | None) -> str:

@@ -89,6 +89,14 @@ cdef class FeatureIndex(NameIndex):
         self.spellings.check(values.describe("feature", column), name[1])
         return name
 
+    def category_of(self, column, value, row):
+        """As `name_of`, for a value that a frame has declared to be a category."""
+        if type(value) is str and self.find((column, value)) >= 0:  # perhaps from before tidying
+            return Category(column, value)
+        name = categories.new_category(column, value, row)
+        self.spellings.check(values.describe("feature", column), name[1])
+        return name
+
     def values_of(self, column):
         """Some of a column's categories: all, unless they are very many."""
         cdef Py_ssize_t slot, at = self.columns.find(column)
@@ -175,7 +183,7 @@ cdef class FeatureIndex(NameIndex):
     cdef list tally(self, list slots, list left_out):
         """Count a sample's categories, and return the columns that now turn out to be ids."""
         cdef list ids = []
-        cdef Py_ssize_t i, at, repeats
+        cdef Py_ssize_t i, at, slot, repeats
         cdef list columns = [self.columns.find(name[0]) for name in left_out]
         if len(self._waiting) >= MOST_WAITING:
             self._waiting = dict.fromkeys(list(self._waiting)[MOST_WAITING // 2:])

@@ -35,7 +35,11 @@ def _described(batch: Batch, sources: list[Any], features: Any) -> Batch:
         isinstance(X, list | tuple) and len(X) and isinstance(X[0], Mapping) for X in sources
     )
     frames = [tables.native_frame(X) for X in sources if hasattr(X, "columns")]
-    if features is not None and frames and not any(map(tables.is_sparse, frames)):
+    if features is None or not frames:
+        return batch
+    if batch.is_dense:  # its names are the columns, which saves asking the frame again
+        batch.frame_columns = list(batch.names)
+    elif not any(map(tables.is_sparse, frames)):
         first, *others = (_as_known(_wrapped(X).columns, X, features) for X in frames)
         batch.frame_columns = [name for name in first if all(name in other for other in others)]
     return batch

@@ -110,7 +110,8 @@ cdef class Presence(Part):
     @table.setter
     def table(self, fields):
         slots, kinds, gaps = fields.array("table", (None, 3), np.int64, low=0, high=2**62).T
-        fits = (slots < self.kinds.shape[0]) & (kinds <= REAL)
+        fields.require((np.diff(slots) > 0).all(), "table", "is not in order")
+        fits = (slots < self.kinds.shape[0]) & (kinds > DROPPED) & (kinds <= REAL)
         fields.require(fits.all(), "table", "is out of range")
         np.asarray(self.kinds)[slots], np.asarray(self.gaps)[slots] = kinds, gaps
         self.after_clear()

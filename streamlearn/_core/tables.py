@@ -123,8 +123,8 @@ def _from_frame(X: Any, kind: str, features: FeatureIndex | None) -> Table:
     nominal = set(_nominal(names, features))
     if frame.implementation.is_pandas():
         dtypes = set(X.dtypes)
-        if not nominal and len(dtypes) == 1 and is_sparse(X):  # pandas cannot join several
-            return names, _in_full_width(X.sparse.to_coo())
+        if not nominal and len(dtypes) == 1 and all(map(_is_mostly_zero, dtypes)):
+            return names, _in_full_width(X.sparse.to_coo())  # which fails on several dtypes
         if not nominal and all(map(_is_plainly_numeric, dtypes)):
             return names, dataframe.to_numpy(frame)
         columns = [_pandas_column(series, name in nominal) for name, series in X.items()]
@@ -141,7 +141,7 @@ def _in_full_width(matrix: Any) -> Any:
 
 def is_sparse(X: Any) -> bool:
     """Whether a frame is a sparse matrix with names, as from river's `BagOfWords`."""
-    return hasattr(X, "sparse") and all(map(_is_mostly_zero, set(X.dtypes)))
+    return hasattr(type(X), "sparse") and all(map(_is_mostly_zero, set(X.dtypes)))
 
 
 def _is_mostly_zero(dtype: Any) -> bool:
@@ -221,9 +221,4 @@ def _entries(
         features.takes_any_value(name)
         or (column.is_categorical and not features.has_held_numbers(name))
     )
-    try:
-        return cells.from_column(name, column.cells, declared)
-    except TypeError as refusal:
-        if declared:
-            raise
-        raise cells.blamed(name, column.cells) or refusal from None
+    return cells.from_column(name, column.cells, declared)
