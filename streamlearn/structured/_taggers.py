@@ -79,8 +79,10 @@ class _Tagger(Learner):
         a dict whose values are numbers, booleans, text, or more such lists and dicts. A list or
         array of numbers there is a vector. `w` is the sentence's weight against the others'.
         """
+        known = self.labels
         self._state.learn([(x, y, values.to_weight(w))], 0)
-        tell_of_spellings(self._label_reader, self.labels)
+        if len(labels := self.labels) > len(known):
+            tell_of_spellings(self._label_reader, labels)
 
     def learn_many(
         self, X: Sequence[Sentence], y: Sequence[Sequence[Hashable]], w: Any = 1.0
