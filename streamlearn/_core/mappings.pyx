@@ -6,11 +6,12 @@ from streamlearn._core.features cimport FeatureIndex
 
 import numpy as np
 
-from streamlearn._core import categories, features, values
+from streamlearn._core import categories, values
+from streamlearn._core import features as cell_kinds
 from streamlearn._core.categories import Category
 from streamlearn._core.gil import take_turns
 
-cdef object NUMBER = features.NUMBER, MISSING = features.MISSING  # as C globals, for speed
+cdef object NUMBER = cell_kinds.NUMBER, MISSING = cell_kinds.MISSING  # C globals are quicker
 cdef Py_ssize_t TURN = 64  # rows that are read before other threads may run
 
 

@@ -29,7 +29,7 @@ cdef enum:
 cdef struct Record:
     double n_sampled
     double stride
-    double n_doublings  # of the longest stride
+    double lengthening  # of the longest stride, beyond STRIDE
     double extent  # how far from the median the cut values have lain
     double n_far
     double commonest  # far number, by Boyer and Moore's majority vote
@@ -153,18 +153,17 @@ cdef class FeatureRanges(Part):
 
         A feature takes its range from the copy that has sampled it most.
         """
-        cuts, records, samples = map(np.asarray, (self.cuts, self.records, self.samples))
+        cuts, records = np.asarray(self.cuts), np.asarray(self.records)
         shared, counts = self.counts(), self.counts()
         for other, slots in others:
             theirs = np.flatnonzero(slots >= 0)
             ours = slots[theirs]
             counts[ours] += np.maximum(other.counts()[theirs] - shared[ours], 0)
             better = np.asarray(other.records)[theirs, N_SAMPLED] > records[ours, N_SAMPLED]
-            for table, source in (cuts, other.cuts), (records, other.records), (
-                samples, other.samples
-            ):
-                table[ours[better]] = np.asarray(source)[theirs[better]]
-            cuts[ours[better], DUE] = records[ours[better], FIRST_DUE] = self.n_rows
+            ours, theirs = ours[better], theirs[better]
+            for name in "cuts", "records", "samples":
+                np.asarray(getattr(self, name))[ours] = np.asarray(getattr(other, name))[theirs]
+            cuts[ours, DUE] = records[ours, FIRST_DUE] = self.n_rows
             self.has_warned |= other.has_warned
         records[:, N_FAR] = counts
         _list_far_at_zero(self)
@@ -291,9 +290,8 @@ cdef bint _offer(FeatureRanges self, Py_ssize_t slot, double value, double row) 
     n += 1
     record.n_sampled = n
     if n > SAMPLE:  # the sample then spans the last two thirds of the rows, up to a limit
-        record.stride = min(
-            record.stride + (record.stride + 1) / SAMPLE, STRIDE * pow(2, record.n_doublings)
-        )
+        record.stride += (record.stride + 1) / SAMPLE
+        record.stride = min(record.stride, STRIDE + record.lengthening)
     # The gaps vary, to keep out of step with hours and weeks, and are longer for a rare feature.
     cdef double gap = record.stride * (0.5 + (mix(n) & 255) / 256.0)
     gap *= min(1 + row - record.first_due, STRIDE)
@@ -311,16 +309,16 @@ cdef void _review(
     cdef Record* record = _record(self, slot)
     cdef Cuts found = _cuts_of_sample(sample, n, cuts)
     cdef bint was_listed = is_far(cuts, 0)
-    if 2 * fabs(found.median - cuts.median) + fabs(found.reach - cuts.reach) >= 0.99 * min(
-        found.reach, cuts.reach
-    ) and (found.reach or n == 1):
+    cdef double change = 2 * fabs(found.median - cuts.median) + fabs(found.reach - cuts.reach)
+    # Whole numbers often double the reach exactly, and then rounding must not decide.
+    if n == 1 or found.reach and change >= 0.99 * min(found.reach, cuts.reach):
         cuts.median, cuts.reach, self.has_moved = found.median, found.reach, True
         if is_far(cuts, 0) != was_listed:
             _relist(self, <int>slot, was_listed)
     # One value at a distance d adds d² / rows to a variance, so an old feature can bear more.
     if record.extent > 2 * cuts.reach * sqrt(1 + record.stride) > 0:
         record.extent = 0
-        record.n_doublings += record.stride >= STRIDE * pow(2, record.n_doublings)
+        record.lengthening = max(record.lengthening, 2 * record.stride - STRIDE)
         if not self.n_narrowed or self.narrowed[self.n_narrowed - 1] != slot:
             self.narrowed[self.n_narrowed] = <int>slot
             self.n_narrowed += 1
@@ -341,7 +339,7 @@ cdef Cuts _cuts_of_sample(const double* sample, Py_ssize_t n, const Cuts* old) n
             j -= 1
         values[j] = sample[i]
     cdef double median = (values[(n - 1) // 2] + values[n // 2]) / 2
-    cdef double doubt = pow(max(<double>SETTLED / n, 1), 3)
+    cdef double doubt = max(<double>(SETTLED * SETTLED * SETTLED) / (n * n * n), 1)
     # Two thirds of normal values lie within a deviation, and their range is 3.3 deviations wide.
     cdef double reach = REACH * 3.3 * doubt * _distance_holding(values, n, median, n - n // 3)
     while values[first] < median - reach:
