@@ -10,11 +10,11 @@ from river import base
 from streamlearn._core import params
 from streamlearn._core.categories import Category, column_of
 from streamlearn.linear_model._base import Sample
-from streamlearn.linear_model._curves.form import CurveForm
-from streamlearn.linear_model._curves.migration import AdditiveState
+from streamlearn.linear_model._curves.solver import CurveSolver
+from streamlearn.linear_model._model import explanation
+from streamlearn.linear_model._model.state import LinearState
 from streamlearn.linear_model._regressors import _OneTarget
-from streamlearn.linear_model._sparse import explanation
-from streamlearn.linear_model._sparse.settings import Settings, checked_forgetting
+from streamlearn.linear_model._solvers.settings import Settings, checked_forgetting
 from streamlearn.optim import Report
 from streamlearn.optim._problem import MOST_ITERATIONS, TOLERANCE, Effort
 from streamlearn.penalties import GroupLasso
@@ -28,8 +28,8 @@ class AdditiveRegressor(_OneTarget, base.MiniBatchRegressor):
 
         mean(loss(y, b + Σ f_j(x_j))) + alpha Σ_g sqrt(|g| Σ_{j in g} mean(f_j²)).
 
-    Each curve is a cubic spline whose knots follow the feature's quantiles, and is flat beyond
-    them. A roughness penalty that fades as 1 / rows steadies it where data is thin. A missing
+    Each curve is a cubic spline whose knots follow the feature's quantiles. Beyond them it goes
+    on along the line through its two ends. A roughness penalty that fades as 1 / rows steadies it where data is thin. A missing
     value contributes nothing. A column of categories has a height for each of its values.
 
     Parameters
@@ -41,12 +41,10 @@ class AdditiveRegressor(_OneTarget, base.MiniBatchRegressor):
         group by itself, so None gives SpAM (Ravikumar, Lafferty, Liu and Wasserman, 2009).
     n_splines
         How many B-splines make a curve.
-    forgetting
-        What each row multiplies the weight of the earlier ones by, or "auto" for the best of four.
     max_features
         More features are refused: memory and time grow as `(n_splines * features)²`. So are
         more than 10,000 splines in all. Each value of a column of categories counts as a feature.
-    loss, quantile, nominal_attributes, confidence_level
+    forgetting, loss, quantile, nominal_attributes, confidence_level
         As for `SparseRegressor`.
 
     Examples
@@ -68,7 +66,7 @@ class AdditiveRegressor(_OneTarget, base.MiniBatchRegressor):
         alpha: float | None = None,
         groups: Grouping | None = None,
         n_splines: int = 8,
-        forgetting: float | str = 1.0,
+        forgetting: float | str | None = None,
         max_features: int = 500,
         loss: str = "squared",
         quantile: float = 0.5,
@@ -79,7 +77,7 @@ class AdditiveRegressor(_OneTarget, base.MiniBatchRegressor):
         self.alpha = grouping.alpha
         self.groups = None if groups is None else grouping.groups
         self.n_splines = params.integer("n_splines", n_splines, 4, 32)
-        self.forgetting, memories = checked_forgetting(forgetting)
+        self.forgetting = checked_forgetting(forgetting)
         self.max_features = params.integer("max_features", max_features)
         self.nominal_attributes = params.nominal(nominal_attributes)
         self._set_loss(loss, quantile, confidence_level)
@@ -90,60 +88,65 @@ class AdditiveRegressor(_OneTarget, base.MiniBatchRegressor):
             joint=True,
             max_features=self.max_features,
             quantile=self.quantile,
-            memories=memories,
             nominal=self.nominal_attributes,
             n_splines=self.n_splines,
         )
         advice = (
             "raise max_features or lower n_splines, or choose among them first with SparseRegressor"
         )
-        self._state = AdditiveState(settings, CurveForm, advice)
+        self._state = LinearState(settings.with_forgetting(self.forgetting), CurveSolver, advice)
 
     def solve(self, tol: float = TOLERANCE, max_iter: int = MOST_ITERATIONS) -> Report:
         """Move the curves to the optimum for all the rows seen, and report how close they came."""
         effort = Effort("auto", params.real("tol", tol), params.integer("max_iter", max_iter))
-        return self._state.visit_rivals(lambda rivals: rivals.form.solve(effort))
+        return self._state.visit(lambda solver: solver.solve(effort))
 
     @property
     def selected_features(self) -> list[Hashable]:
         """The columns whose curves are not zero, in order of arrival."""
-        return list(dict.fromkeys(map(column_of, self._state.visit(CurveForm.ends))))
+        return list(dict.fromkeys(map(column_of, self._state.visit(CurveSolver.ends))))
 
     @property
     def intercept(self) -> float:
         """What the curves are added to: with the squared loss, the mean target."""
-        return self._state.visit(lambda form: form.curves.intercept)
+        return self._state.visit(_intercept)
 
     def component(self, feature: Hashable, values: ArrayLike) -> NDArray[np.float64]:
         """A column's curve at these numbers or categories. Its mean over the stream is zero."""
-        return self._state.visit(lambda form: _heights(form, feature, values))
+        return self._state.visit(lambda solver: _heights(solver, feature, values))
 
     def debug_one(self, x: Sample, decimals: int = 5) -> str:
         """A table of the terms that add up to the prediction, or with "poisson" to its log."""
         decimals = params.integer("decimals", decimals, 0, 100)
 
-        def explain(form: CurveForm, row: dict[int, float]) -> str:
-            terms = dict.fromkeys(map(column_of, form.features.names()), 0.0)
-            for name, slot in zip(form.features.names(), form.features.slots(), strict=True):
-                terms[column_of(name)] += form.component(slot, np.array([row.get(slot, 0.0)]))[0]
-            cells = explanation.cells(form.features, x, row)
+        def explain(solver: CurveSolver, row: dict[int, float], special: explanation.Terms) -> str:
+            terms = dict.fromkeys(map(column_of, solver.features.names()), 0.0)
+            for name, slot in zip(solver.features.names(), solver.features.slots(), strict=True):
+                terms[column_of(name)] += solver.component(slot, np.array([row.get(slot, 0.0)]))[0]
+            for column, term in special.items():
+                terms[column] += term[0]
+            cells = explanation.cells(solver.features, x, row, special)
             given = {cell.column for cell in cells}
             absent = [name for name, term in terms.items() if term and name not in given]
             cells += [explanation.Cell(name, "absent", -1, 0.0, False) for name in absent]
             heights = [terms.get(cell.column, 0.0) for cell in cells]
-            return explanation.of_curves(cells, heights, form.curves.intercept, decimals)
+            return explanation.of_curves(cells, heights, _intercept(solver), decimals)
 
         return self._state.visit_row(x, explain)
 
 
-def _heights(form: CurveForm, feature: Hashable, values: ArrayLike) -> NDArray[np.float64]:
-    names = form.features.names()
+def _intercept(solver: CurveSolver) -> float:
+    return float(solver.line()[1].sum())
+
+
+def _heights(solver: CurveSolver, feature: Hashable, values: ArrayLike) -> NDArray[np.float64]:
+    names = solver.features.names()
     if levels := [name for name in names if type(name) is Category and name.column == feature]:
         given = np.asarray(values, object)
         marks = [np.array([value == name.value for value in given.flat], float) for name in levels]
-        heights = map(form.component, map(form.features.find, levels), marks)
+        heights = map(solver.component, map(solver.features.find, levels), marks)
         return np.sum(list(heights), axis=0).reshape(given.shape)
-    if (slot := form.features.find(feature)) < 0:
+    if (slot := solver.features.find(feature)) < 0:
         raise ValueError(f"the model has not seen a feature called {feature!r}")
     points = np.asarray(values, np.float64)
-    return form.component(slot, points.ravel()).reshape(points.shape)
+    return solver.component(slot, points.ravel()).reshape(points.shape)

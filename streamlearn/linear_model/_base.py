@@ -12,13 +12,13 @@ from streamlearn._core import frames, params, values
 from streamlearn._core.batch import Batch
 from streamlearn._core.learner import Learner
 from streamlearn._core.workers import Workers
-from streamlearn.linear_model._sparse import explanation, sharded
-from streamlearn.linear_model._sparse.exact_form import ExactForm
-from streamlearn.linear_model._sparse.form import Form
-from streamlearn.linear_model._sparse.newton_form import NewtonForm
-from streamlearn.linear_model._sparse.rivals import Rivals
-from streamlearn.linear_model._sparse.settings import SOLVERS, Settings, checked_forgetting
-from streamlearn.linear_model._sparse.state import LinearState
+from streamlearn.linear_model._model import explanation, sharded
+from streamlearn.linear_model._model.explanation import Terms
+from streamlearn.linear_model._model.state import LinearState
+from streamlearn.linear_model._solvers.gradient import GradientSolver
+from streamlearn.linear_model._solvers.interface import BaseSolver
+from streamlearn.linear_model._solvers.quadratic import QuadraticSolver
+from streamlearn.linear_model._solvers.settings import SOLVERS, Settings, checked_forgetting
 from streamlearn.optim import Report
 from streamlearn.optim._batch import Array
 from streamlearn.optim._problem import METHODS, MOST_ITERATIONS, TOLERANCE, Effort
@@ -53,23 +53,8 @@ class _Penalised(Learner):
         self._state.learn_many(batch, *self._target_table(y, n), frames.to_weights(w, n))
 
     @property
-    def chosen_alpha(self) -> float:
-        """The strength in force: the one given, or the model's choice. In a sum, the first's."""
-
-        def read(form: Form) -> float:
-            penalty = form.fixed_penalty() if form.n_rows() else form.settings.penalty
-            return next((part.alpha or 0.0 for part in protocol.with_strengths(penalty)), 0.0)
-
-        return self._state.visit(read)
-
-    @property
-    def chosen_forgetting(self) -> float:
-        """The `forgetting` in force: the one given, or the model's choice."""
-        return self._state.visit(lambda form: form.settings.forgetting)
-
-    @property
     def wild_counts(self) -> dict[Hashable, int]:
-        """How many of each feature's values were wild, and so counted as missing."""
+        """How many values of each feature, and of the target, lay far outside its usual range."""
         return self._state.wild_counts()
 
     def _learned(self) -> dict[str, int]:
@@ -80,7 +65,26 @@ class _Penalised(Learner):
             self._state.merge([model.clone(include_attributes=True)._state for model in models])
 
 
-class _SparseLinear(_Penalised):
+class _Tuned(_Penalised):
+    """One that may choose its own strength and memory."""
+
+    @property
+    def chosen_alpha(self) -> float:
+        """The strength in force: the one given, or the model's choice. In a sum, the first's."""
+
+        def read(solver: BaseSolver) -> float:
+            penalty = solver.fixed_penalty() if solver.n_rows else solver.settings.penalty
+            return next((part.alpha or 0.0 for part in protocol.with_strengths(penalty)), 0.0)
+
+        return self._state.visit(read)
+
+    @property
+    def chosen_forgetting(self) -> float:
+        """The `forgetting` in force: the one given, or the model's choice."""
+        return self._state.visit(lambda solver: solver.memory)
+
+
+class _SparseLinear(_Tuned):
     loss: str
 
     def _settings(
@@ -88,7 +92,7 @@ class _SparseLinear(_Penalised):
         penalty: Penalty | None,
         solver: str,
         standardize: bool,
-        forgetting: float | str,
+        forgetting: float | str | None,
         max_features: int,
         learning_rate: float | None,
         nominal_attributes: Any,
@@ -97,7 +101,7 @@ class _SparseLinear(_Penalised):
         self.penalty = checked(penalty)
         self.solver = params.choice("solver", solver, SOLVERS)
         self.standardize = params.flag("standardize", standardize)
-        self.forgetting, memories = checked_forgetting(forgetting)
+        self.forgetting = checked_forgetting(forgetting)
         self.max_features = params.integer("max_features", max_features)
         self.learning_rate = learning_rate
         if learning_rate is not None:
@@ -110,42 +114,40 @@ class _SparseLinear(_Penalised):
             self.loss,
             "ftrl" if self.loss == "hinge" else self.solver,
             standardize=self.standardize,
-            memories=memories,
             rate=self.learning_rate,
             max_features=self.max_features,
             nominal=self.nominal_attributes,
         )
 
     def _open(self, settings: Settings) -> None:
-        kind = ExactForm if settings.loss == "squared" else NewtonForm
         advice = 'use solver="ftrl" or "auto", whose memory follows the number of features'
         self._state = LinearState(
-            settings,
-            None if settings.solver == "ftrl" else kind,
+            settings.with_forgetting(self.forgetting),
+            GradientSolver if settings.solver == "ftrl" else QuadraticSolver,
             advice if settings.solver == "covariance" else None,
         )
 
-    def _shown(self, form: Form, columns: Array) -> Array:
+    def _shown(self, solver: BaseSolver, columns: Array) -> Array:
         """Weights or intercepts, whose last axis is the outputs, as the user sees them."""
         return columns
 
-    def _named(self, form: Form, weights: Array) -> dict[Any, Weights]:
+    def _named(self, solver: BaseSolver, weights: Array) -> dict[Any, Weights]:
         """`{output: {feature: weight}}`, without the zeros."""
-        names, slots, result = form.features.names(), form.features.slots(), {}
-        weights = self._shown(form, weights)
-        for output, k in _outputs(form):
+        names, slots, result = solver.features.names(), solver.features.slots(), {}
+        weights = self._shown(solver, weights)
+        for output, k in _outputs(solver):
             column = weights[slots, k]
             kept = np.flatnonzero(column)
             result[output] = dict(zip([names[j] for j in kept], column[kept].tolist(), strict=True))
         return result
 
     def _weights(self) -> dict[Any, Weights]:
-        return self._state.visit(lambda form: self._named(form, form.coefficients()[0]))
+        return self._state.visit(lambda solver: self._named(solver, solver.coefficients()[0]))
 
     def _intercepts(self) -> dict[Any, float]:
-        def read(form: Form) -> dict[Any, float]:
-            intercepts = self._shown(form, form.coefficients()[1]).tolist()
-            return {name: intercepts[k] for name, k in _outputs(form)}
+        def read(solver: BaseSolver) -> dict[Any, float]:
+            intercepts = self._shown(solver, solver.coefficients()[1]).tolist()
+            return {name: intercepts[k] for name, k in _outputs(solver)}
 
         return self._state.visit(read)
 
@@ -153,27 +155,30 @@ class _SparseLinear(_Penalised):
         """Each output's score for a row, and the table of its terms."""
         decimals = params.integer("decimals", decimals, 0, 100)
 
-        def explain(form: Form, row: dict[int, float]) -> dict[Any, tuple[float, str]]:
-            weights, intercepts = (self._shown(form, part) for part in form.coefficients())
-            cells = explanation.cells(form.features, x, row)
+        def explain(solver: BaseSolver, row: dict[int, float], terms: Terms) -> Any:
+            weights, intercepts = (self._shown(solver, part) for part in solver.coefficients())
+            terms = {
+                name: self._shown(solver, solver.by_output(own)) for name, own in terms.items()
+            }
+            cells, fills = explanation.cells(solver.features, x, row, terms), solver.fills()
             return {
                 name: explanation.of_line(
-                    cells, weights[:, k], float(intercepts[k]), form.fills(k), decimals
+                    cells, k, weights[:, k], float(intercepts[k]), fills, decimals
                 )
-                for name, k in _outputs(form)
+                for name, k in _outputs(solver)
             }
 
         return self._state.visit_row(x, explain)
 
-    def _on_covariances(self, what: str, function: Callable[[Rivals, Any], Any]) -> Any:
-        def on_rivals(rivals: Rivals) -> Any:
-            if (form := rivals.covariance_form()) is None:
+    def _on_covariances(self, what: str, function: Callable[[QuadraticSolver], Any]) -> Any:
+        def if_quadratic(solver: BaseSolver) -> Any:
+            if not isinstance(solver, QuadraticSolver):
                 reason = "was asked for" if self.solver == "ftrl" else "took over as the model grew"
                 reason = "is the only one for this loss" if self.loss == "hinge" else reason
                 raise ValueError(f'{what} needs solver="covariance", but FTRL {reason}')
-            return function(rivals, form)
+            return function(solver)
 
-        return self._state.visit_rivals(on_rivals)
+        return self._state.visit(if_quadratic)
 
     def solve(
         self, method: str = "auto", tol: float = TOLERANCE, max_iter: int = MOST_ITERATIONS
@@ -197,11 +202,9 @@ class _SparseLinear(_Penalised):
             params.integer("max_iter", max_iter),
         )
 
-        def solve(rivals: Rivals, form: Any) -> Report:
-            rivals.renew_correlations()
-            report: Report = form.solve(effort)
-            rivals.prefer_covariances()
-            return report
+        def solve(solver: QuadraticSolver) -> Report:
+            self._state.renew_correlations()
+            return solver.solve(effort)
 
         report: Report = self._on_covariances("solve", solve)
         if not report.converged:
@@ -221,16 +224,16 @@ class _SparseLinear(_Penalised):
         term alone it is where all is fused, and for `L2` alone it is infinite.
         """
         return self._on_covariances(
-            "alpha_max", lambda _, form: form.alpha_max() if form.has_weights else 0.0
+            "alpha_max", lambda solver: solver.alpha_max() if solver.width * solver.n_rows else 0.0
         )
 
     def _path(self, alphas: Iterable[float]) -> list[dict[Any, Weights]]:
         strengths = [params.real("each of alphas", alpha) for alpha in alphas]
 
-        def walk(_: Rivals, form: Any) -> list[dict[Any, Weights]]:
-            if not form.has_weights:
-                return [{name: {} for name in form.outputs.names()} for _ in strengths]
-            return [self._named(form, weights) for weights in form.path(strengths)]
+        def walk(solver: QuadraticSolver) -> list[dict[Any, Weights]]:
+            if not solver.width * solver.n_rows:
+                return [{name: {} for name in solver.outputs.names()} for _ in strengths]
+            return [self._named(solver, weights) for weights in solver.path(strengths)]
 
         return self._on_covariances("path", walk)
 
@@ -238,7 +241,7 @@ class _SparseLinear(_Penalised):
         advice = "there is no smooth batch loss to minimise: use {}, or parallel.learn"
         if self.loss == "hinge":
             raise ValueError("with loss='hinge' " + advice.format("loss='logistic'"))
-        if self.forgetting != 1:
+        if self.forgetting not in (1, None):
             raise ValueError(
                 f"with forgetting={self.forgetting!r} " + advice.format("forgetting=1")
             )
@@ -247,9 +250,9 @@ class _SparseLinear(_Penalised):
         return sharded.minimize(self, workers, tol, max_iter)
 
 
-def _outputs(form: Form) -> list[tuple[Hashable, int]]:
+def _outputs(solver: BaseSolver) -> list[tuple[Hashable, int]]:
     """Their names and columns, in order of arrival."""
-    return list(zip(form.outputs.names(), form.outputs.slots().tolist(), strict=True))
+    return list(zip(solver.outputs.names(), solver.outputs.slots().tolist(), strict=True))
 
 
 def to_weight(w: Any) -> float:

@@ -1,6 +1,5 @@
 """Classification under any penalty."""
 
-import inspect
 import math
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
@@ -10,11 +9,48 @@ from river import base
 from scipy import special
 
 from streamlearn._core import frames, params
-from streamlearn.linear_model._base import Sample, Weights, _SparseLinear, to_weight
-from streamlearn.linear_model._sparse import explanation, targets
-from streamlearn.linear_model._sparse.form import Form, positive_class
+from streamlearn.linear_model._base import Sample, Weights, _Penalised, _SparseLinear, to_weight
+from streamlearn.linear_model._model import explanation, targets
+from streamlearn.linear_model._model.state import Question
+from streamlearn.linear_model._solvers.interface import BaseSolver, positive_class
 from streamlearn.optim._batch import Array
 from streamlearn.penalties import Penalty
+
+
+class _OneClass(_Penalised):
+    """The verbs of a model that picks one of its classes."""
+
+    _outputs_are = "classes"
+
+    def learn_one(self, x: Sample, y: Hashable, w: float = 1.0) -> None:
+        """Learn a row and its class, with sample weight `w`."""
+        self._state.learn_one(x, self._label_reader.one(y), 1.0, to_weight(w))
+
+    def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], Array]:
+        return targets.to_class_column(self._label_reader.many(y, n_rows))
+
+    def predict_one(self, x: Sample, **kwargs: Any) -> Any:
+        """The most probable of the classes seen."""
+        return self._state.best_one(x)
+
+    def predict_proba_one(self, x: Sample, **kwargs: Any) -> dict[Any, float]:
+        """Each class's probability."""
+        return self._state.scores_one(x, True)
+
+    def predict_many(self, X: Any) -> Any:
+        """`predict_one` for each row."""
+        best, classes = self._state.answer_many(self._batch(X), Question.BEST)
+        return frames.series_like(X, [classes[int(k)] if classes else None for k in best[:, 0]])
+
+    def predict_proba_many(self, X: Any) -> Any:
+        """`predict_proba_one` for each row, with the classes in order of arrival."""
+        return frames.frame_like(
+            X, *self._state.answer_many(self._batch(X), Question.PROBABILITIES)
+        )
+
+    @property
+    def _multiclass(self) -> bool:
+        return True
 
 
 class _Classification(_SparseLinear):
@@ -23,7 +59,7 @@ class _Classification(_SparseLinear):
         penalty: Penalty | None = None,
         loss: str = "logistic",
         standardize: bool = True,
-        forgetting: float | str = 1.0,
+        forgetting: float | str | None = None,
         max_features: int = 1_000_000,
         learning_rate: float | None = None,
         solver: str = "auto",
@@ -42,17 +78,12 @@ class _Classification(_SparseLinear):
         classes = not isinstance(self, base.MultiLabelClassifier)
         self._open(settings._replace(exclusive=classes, joint=classes))
 
-    @classmethod
-    def _migrated_parameters(cls, parameters: dict[str, Any], version: int) -> dict[str, Any]:
-        knew_only_ftrl = version == 1 and "solver" in inspect.signature(cls).parameters
-        return {"solver": "ftrl"} | parameters if knew_only_ftrl else parameters
-
     def path(self, alphas: Iterable[float]) -> list[dict[Any, Weights]]:
         """The optimal `weights` at each strength, as `alpha_max` measures it. Nothing changes."""
         return self._path(alphas)
 
 
-class SparseClassifier(_Classification, base.MiniBatchClassifier):
+class SparseClassifier(_Classification, _OneClass, base.MiniBatchClassifier):
     """A linear classifier with exact zeros: it minimises `mean(loss) + penalty(w)`.
 
     It needs no scaler and no tuning. Two classes share one vector of weights. From three on, each
@@ -71,15 +102,17 @@ class SparseClassifier(_Classification, base.MiniBatchClassifier):
         matter. Either way, `weights` is in raw units and no scale can make learning diverge.
     forgetting
         What each row multiplies the weight of the earlier ones by: 0.999 remembers about the last
-        1,000. "auto" runs four memories side by side, and answers with the best of late.
+        1,000. "auto" counts all rows alike, and adds a correction that follows the latest ones for
+        as long as that clearly predicts better. None is "auto", but 1 if the penalty has all its
+        strengths, or with `solver="covariance"`.
     max_features
         Past this many features, the least useful ones are evicted.
     learning_rate
         FTRL's. None sets it from the length of the rows.
     solver
         "covariance" comes close to the batch fit in one pass, and costs the square of the number
-        of features a row. "ftrl" (McMahan, 2011) costs only a row's non-zeros. "auto" runs both and
-        answers with the better of late, until the first grows costly: past 568 features for two
+        of features a row. "ftrl" (McMahan, 2011) costs only a row's non-zeros. "auto" starts with
+        the first, and hands over to the second when that grows costly: past 568 features for two
         classes, or 157 for ten. "hinge" always uses FTRL.
     nominal_attributes
         The features that hold categories: a list of names, or "auto" for those with text.
@@ -94,33 +127,6 @@ class SparseClassifier(_Classification, base.MiniBatchClassifier):
     True
     """
 
-    _outputs_are = "classes"
-
-    def learn_one(self, x: Sample, y: Hashable, w: float = 1.0) -> None:
-        """Learn a row and its class, with sample weight `w`."""
-        self._state.learn_one(x, self._label_reader.one(y), 1.0, to_weight(w))
-
-    def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], Array]:
-        return targets.to_class_column(self._label_reader.many(y, n_rows), n_rows)
-
-    def predict_one(self, x: Sample, **kwargs: Any) -> Any:
-        """The most probable class."""
-        return self._state.best_one(x)
-
-    def predict_proba_one(self, x: Sample, **kwargs: Any) -> dict[Any, float]:
-        """Each class's probability."""
-        return self._state.scores_one(x, True)
-
-    def predict_many(self, X: Any) -> Any:
-        """`predict_one` for each row."""
-        return frames.labels_like(X, *self._state.scores_many(self._batch(X)))
-
-    def predict_proba_many(self, X: Any) -> Any:
-        """`predict_proba_one` for each row, with the classes in order of arrival."""
-        scores, classes = self._state.scores_many(self._batch(X))
-        shares = special.softmax(scores, axis=1) if scores.size else scores
-        return frames.frame_like(X, shares, classes)
-
     def debug_one(self, x: Sample, decimals: int = 5) -> str:
         """A table of the terms that add up to the predicted class's score.
 
@@ -132,11 +138,11 @@ class SparseClassifier(_Classification, base.MiniBatchClassifier):
         shown = [classes[positive_class(classes)]] if len(classes) == 2 else shown
         return explanation.titled("Class", {label: tables[label] for label in shown})
 
-    def _shown(self, form: Form, columns: Array) -> Array:
-        if form.n_outputs not in (1, 2):
+    def _shown(self, solver: BaseSolver, columns: Array) -> Array:
+        if solver.n_outputs not in (1, 2):
             return columns
-        shown = form.outputs.slots()[positive_class(form.outputs.names())]
-        return 2 * columns * np.eye(form.n_outputs)[shown] + 0.0
+        shown = solver.outputs.slots()[positive_class(solver.outputs.names())]
+        return 2 * columns * np.eye(solver.n_outputs)[shown] + 0.0
 
     @property
     def weights(self) -> dict[Any, Weights]:
@@ -150,10 +156,6 @@ class SparseClassifier(_Classification, base.MiniBatchClassifier):
     def intercept(self) -> dict[Any, float]:
         """`{class: intercept}`."""
         return self._intercepts()
-
-    @property
-    def _multiclass(self) -> bool:
-        return True
 
 
 class SparseMultiLabelClassifier(_Classification, base.MultiLabelClassifier):
@@ -193,12 +195,12 @@ class SparseMultiLabelClassifier(_Classification, base.MultiLabelClassifier):
 
     def predict_many(self, X: Any) -> Any:
         """`predict_one` for each row, with the labels in order of arrival."""
-        scores, labels = self._state.scores_many(self._batch(X))
+        scores, labels = self._state.answer_many(self._batch(X))
         return frames.frame_like(X, scores > 0, labels)
 
     def predict_proba_many(self, X: Any) -> Any:
         """Each label's probability of being true, for each row."""
-        scores, labels = self._state.scores_many(self._batch(X))
+        scores, labels = self._state.answer_many(self._batch(X))
         return frames.frame_like(X, special.expit(scores), labels)
 
     def debug_one(self, x: Sample, decimals: int = 5) -> str:

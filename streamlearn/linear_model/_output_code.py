@@ -1,24 +1,26 @@
 """Classification among very many classes."""
 
-from collections.abc import Hashable, Mapping, Sequence
+import functools
+import heapq
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from river import base
-from scipy import special
 
-from streamlearn._core import frames, params
-from streamlearn._core.learner import Learner
-from streamlearn.linear_model._base import Sample, to_weight
+from streamlearn._core import params
+from streamlearn.linear_model._base import Sample
+from streamlearn.linear_model._classifiers import _OneClass
 from streamlearn.linear_model._codes.codebook import checked_taxonomy
-from streamlearn.linear_model._codes.state import CodeState
-from streamlearn.linear_model._sparse.settings import Settings
+from streamlearn.linear_model._codes.solver import MOST_BITS, CodeSolver
+from streamlearn.linear_model._model.state import LinearState
+from streamlearn.linear_model._solvers.settings import Settings
 from streamlearn.penalties import L1, Penalty
 from streamlearn.penalties import _protocol as protocol
 from streamlearn.penalties._base import checked
 
 
-class OutputCodeClassifier(Learner, base.MiniBatchClassifier):
+class OutputCodeClassifier(_OneClass, base.MiniBatchClassifier):
     """Sparse output coding (Zhao and Xing, 2013): weights for each bit, not for each class.
 
     Each class has a codeword of -1, 0 and +1, and similar classes have similar ones. Each bit has a
@@ -54,8 +56,6 @@ class OutputCodeClassifier(Learner, base.MiniBatchClassifier):
     ['cat', 'dog']
     """
 
-    _state: CodeState
-
     def __init__(
         self,
         n_bits: int | None = None,
@@ -65,7 +65,7 @@ class OutputCodeClassifier(Learner, base.MiniBatchClassifier):
         max_features: int = 1_000_000,
         nominal_attributes: Any = None,
     ) -> None:
-        self.n_bits = None if n_bits is None else params.integer("n_bits", n_bits, 1, 10_000)
+        self.n_bits = None if n_bits is None else params.integer("n_bits", n_bits, 1, MOST_BITS)
         self.taxonomy = None if taxonomy is None else checked_taxonomy(taxonomy)
         self.seed = seed
         self.penalty = checked(penalty)
@@ -75,66 +75,31 @@ class OutputCodeClassifier(Learner, base.MiniBatchClassifier):
         if penalty is not None and protocol.learned_axes(penalty):
             raise ValueError("penalty must have its tree or its edges given, since bits have none")
         self.nominal_attributes = params.nominal(nominal_attributes)
-        settings = Settings(penalty or L1(), "logistic", joint=True, max_features=self.max_features)
-        settings = settings._replace(nominal=self.nominal_attributes)
-        self._state = CodeState(settings, self.n_bits, self.taxonomy, params.random_state(seed))
-
-    def learn_one(self, x: Sample, y: Hashable, w: float = 1.0) -> None:
-        """Learn a row and its class, with sample weight `w`."""
-        self._state.learn_one(x, self._label_reader.one(y), to_weight(w))
-
-    def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
-        """`learn_one` for each row. `w` is one sample weight a row, or one for all."""
-        batch = frames.to_batch(X, self._state.features)
-        n = len(batch)
-        self._state.learn_many(batch, self._label_reader.many(y, n), frames.to_weights(w, n))
-
-    def predict_one(self, x: Sample, **kwargs: Any) -> Any:
-        """The most probable of the classes seen."""
-        return self._state.best_one(x)
-
-    def predict_proba_one(self, x: Sample, **kwargs: Any) -> dict[Any, float]:
-        """Each class's probability."""
-        scores, classes = self._state.scores_one(x)
-        return dict(zip(classes, _shares(scores).tolist(), strict=True))
+        settings = Settings(
+            penalty or L1(),
+            "logistic",
+            exclusive=True,
+            joint=True,
+            max_features=self.max_features,
+            nominal=self.nominal_attributes,
+        )
+        solver = functools.partial(
+            CodeSolver, n_bits=self.n_bits, taxonomy=self.taxonomy, seed=params.random_state(seed)
+        )
+        self._state = LinearState(settings, solver)
 
     def predict_top(self, x: Sample, n: int = 5) -> list[tuple[Any, float]]:
         """The `n` most probable classes, as `(class, probability)`, best first."""
         n = params.integer("n", n)
-        scores, classes = self._state.scores_one(x)
-        shares = _shares(scores)
-        return [(classes[k], float(shares[k])) for k in np.argsort(-scores, kind="stable")[:n]]
-
-    def predict_many(self, X: Any) -> Any:
-        """`predict_one` for each row."""
-        best, classes = self._state.scores_many(frames.to_batch(X, self._state.features), True)
-        return frames.series_like(X, [classes[int(k)] if classes else None for k in best[:, 0]])
-
-    def predict_proba_many(self, X: Any) -> Any:
-        """`predict_proba_one` for each row, with the classes in order of arrival."""
-        scores, classes = self._state.scores_many(frames.to_batch(X, self._state.features), False)
-        return frames.frame_like(X, _shares(scores), classes)
+        return heapq.nlargest(n, self.predict_proba_one(x).items(), key=lambda pair: pair[1])
 
     @property
     def code(self) -> dict[Any, np.ndarray]:
         """`{class: codeword}`, for the classes seen."""
-        return self._state.codewords()
-
-    @property
-    def wild_counts(self) -> dict[Hashable, int]:
-        """How many of each feature's values were wild, and so counted as missing."""
-        return self._state.wild_counts()
-
-    def _learned(self) -> dict[str, int]:
-        return dict(zip(("rows", "features", "classes"), self._state.sizes(), strict=True))
-
-    @property
-    def _multiclass(self) -> bool:
-        return True
+        return self._state.visit(CodeSolver.codewords)
 
     def _merge(self, models: list[Self]) -> None:
-        self._state.merge([model.clone(include_attributes=True)._state for model in models])
-
-
-def _shares(scores: np.ndarray) -> np.ndarray:
-    return special.softmax(scores, axis=-1) if scores.size else scores
+        models = [model.clone(include_attributes=True) for model in models if model.code]
+        self._state.visit(lambda own: own.check_mergeable([m._state.solver for m in models]))
+        if models:
+            self._state.merge([model._state for model in models])

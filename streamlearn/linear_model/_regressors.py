@@ -9,16 +9,17 @@ from river.conf import Interval
 
 from streamlearn._core import frames, params, values
 from streamlearn._core.batch import Batch
-from streamlearn.linear_model._base import Sample, Weights, _Penalised, _SparseLinear, to_weight
-from streamlearn.linear_model._sparse import explanation, targets
-from streamlearn.linear_model._sparse import pairs as products
-from streamlearn.linear_model._sparse.settings import REGRESSION_LOSSES
-from streamlearn.linear_model._sparse.targets import TARGET
+from streamlearn.linear_model._base import Sample, Weights, _SparseLinear, _Tuned, to_weight
+from streamlearn.linear_model._model import explanation, targets
+from streamlearn.linear_model._model import pairs as products
+from streamlearn.linear_model._model.state import Question
+from streamlearn.linear_model._model.targets import TARGET
+from streamlearn.linear_model._solvers.settings import REGRESSION_LOSSES
 from streamlearn.optim._batch import Array
 from streamlearn.penalties import Penalty
 
 
-class _Regression(_Penalised):
+class _Regression(_Tuned):
     """The losses and intervals of every regressor."""
 
     def _set_loss(self, loss: str, quantile: float, confidence_level: float) -> None:
@@ -28,10 +29,23 @@ class _Regression(_Penalised):
         if self.quantile != 0.5 and loss != "quantile":
             raise ValueError(f'quantile={quantile!r} needs loss="quantile", not loss={loss!r}')
 
+    @property
+    def _least(self) -> float:
+        return 0.0 if self.loss == "poisson" else -np.inf
+
     def _intervals(self, x: Sample) -> dict[Any, Interval]:
-        bounds = self._state.intervals_one(x, self.confidence_level)
-        least = 0.0 if self.loss == "poisson" else -np.inf
+        bounds, least = self._state.intervals_one(x, self.confidence_level), self._least
         return {name: Interval(*(max(end, least) for end in ends)) for name, ends in bounds.items()}
+
+    def _bounds(self, X: Any) -> dict[Any, Array]:
+        """For each target, the lower and the upper end of each row's interval."""
+        ends, names = self._state.answer_many(
+            self._batch(X), Question.INTERVALS, self.confidence_level
+        )
+        ends = np.maximum(ends, self._least)
+        unknown = {TARGET: np.tile([self._least, np.inf], (len(ends), 1))}
+        found = {name: ends[:, 2 * k : 2 * k + 2] for k, name in enumerate(names)}
+        return found or (unknown if isinstance(self, _OneTarget) else {})
 
 
 class _OneTarget(_Regression):
@@ -54,12 +68,14 @@ class _OneTarget(_Regression):
     def predict_one(self, x: Sample, with_interval: bool = False) -> Any:
         """The prediction, or an `Interval` that holds the target with `confidence_level`."""
         if with_interval:
-            return self._intervals(self._row(x)).get(TARGET, Interval(0.0, 0.0))
+            return self._intervals(self._row(x)).get(TARGET, Interval(self._least, np.inf))
         return self._state.score_one(self._row(x))
 
-    def predict_many(self, X: Any) -> Any:
-        """`predict_one` for each row."""
-        return frames.series_like(X, self._state.scores_many(self._batch(X))[0].sum(axis=1))
+    def predict_many(self, X: Any, with_interval: bool = False) -> Any:
+        """`predict_one` for each row. Intervals come as the two columns "lower" and "upper"."""
+        if with_interval:
+            return frames.frame_like(X, self._bounds(X)[TARGET], ["lower", "upper"])
+        return frames.series_like(X, self._state.answer_many(self._batch(X))[0].sum(axis=1))
 
     def _learned(self) -> dict[str, int]:
         return dict(zip(("rows", "features"), self._state.sizes(), strict=False))
@@ -71,7 +87,7 @@ class _LinearRegression(_SparseLinear, _Regression):
         penalty: Penalty | None = None,
         solver: str = "auto",
         standardize: bool = True,
-        forgetting: float | str = 1.0,
+        forgetting: float | str | None = None,
         pairs: Iterable[tuple[Any, Any]] | None = None,
         pair_alpha: float | None = None,
         max_features: int = 1_000_000,
@@ -133,7 +149,9 @@ class SparseRegressor(_LinearRegression, _OneTarget, base.MiniBatchRegressor):
         matter. Either way, `weights` is in raw units and no scale can make learning diverge.
     forgetting
         What each row multiplies the weight of the earlier ones by: 0.999 remembers about the last
-        1,000. "auto" runs four memories side by side, and answers with the best of late.
+        1,000. "auto" counts all rows alike, and adds a correction that follows the latest ones for
+        as long as that clearly predicts better. None is "auto", but 1 where the optimum is
+        promised: if the penalty has all its strengths, or with `solver="covariance"`.
     pairs
         `(a, b)` tuples. The product of each becomes a further feature, named `(a, "*", b)`.
     pair_alpha
@@ -187,7 +205,7 @@ class SparseRegressor(_LinearRegression, _OneTarget, base.MiniBatchRegressor):
 class SparseMultiTargetRegressor(_LinearRegression, base.MultiTargetRegressor):
     """Several regressions under one penalty, which can tie their weights together.
 
-    A row may lack some targets, or give them as None or NaN. The covariance form then takes each
+    A row may lack some targets, or give them as None or NaN. The covariance solver then takes each
     target's mean loss over its own rows; FTRL counts a missing target's loss as zero. The
     parameters are those of `SparseRegressor`.
 
@@ -227,9 +245,15 @@ class SparseMultiTargetRegressor(_LinearRegression, base.MultiTargetRegressor):
         """For each target, a table of the terms that add up to its prediction."""
         return explanation.titled("Target", self._explained(self._row(x), decimals))
 
-    def predict_many(self, X: Any) -> Any:
-        """`predict_one` for each row, with the targets in order of arrival."""
-        return frames.frame_like(X, *self._state.scores_many(self._batch(X)))
+    def predict_many(self, X: Any, with_interval: bool = False) -> Any:
+        """`predict_one` for each row, with the targets in order of arrival.
+
+        Intervals come as `{target: the two columns "lower" and "upper"}`.
+        """
+        if with_interval:
+            bounds = self._bounds(X).items()
+            return {name: frames.frame_like(X, ends, ["lower", "upper"]) for name, ends in bounds}
+        return frames.frame_like(X, *self._state.answer_many(self._batch(X)))
 
     @property
     def weights(self) -> dict[Any, Weights]:

@@ -24,6 +24,12 @@ cdef class Quadratic:
     Output k has S = grams[gram_of[k]], since outputs seen on different rows differ in it.
     """
 
+    cdef readonly list grams
+    cdef readonly object gram_of, cross, variances
+    cdef Py_ssize_t[::1] _addresses
+    cdef const double[:, ::1] _cross
+    cdef double[:, ::1] _transposed
+
     def __init__(self, list grams, gram_of, cross, variances):
         cdef const double[:, ::1] gram
         cdef Py_ssize_t k
@@ -99,6 +105,16 @@ cdef class Descent:
     unpenalised.
     """
 
+    cdef Operator operator
+    cdef const double[::1] curvatures
+    cdef double[::1] steps, roots, inverses  # the last two of the curvatures
+    cdef double[:, :, ::1] buffers
+    cdef double momentum, steepest, dual_unit
+    cdef readonly double lipschitz
+    # The largest violation of optimality, with each row's gradient over the root of its curvature.
+    cdef readonly double residual
+    cdef readonly Py_ssize_t iterations
+
     def __init__(self, Operator operator, start, const double[::1] curvatures, double lipschitz=1):
         cdef Py_ssize_t j
         if not operator.n_columns or curvatures.shape[0] < max(operator.n_rows, 1):
@@ -120,9 +136,6 @@ cdef class Descent:
         self.lipschitz, self.momentum, self.residual = lipschitz, 1, INFINITY
         self.steepest = self.iterations = 0
         self.operator.reset()
-
-    cdef void store(self, double* weights) noexcept nogil:
-        memcpy(weights, &self.buffers[X, 0, 0], _bytes(self))
 
     @property
     def weights(self):
@@ -219,6 +232,17 @@ cdef class Descent:
             done = self.iterate(loss, n_steps, tolerance)
         self.operator.check()
         return done
+
+    def improve(
+        self, Quadratic loss, double[:, ::1] weights, double lipschitz, Py_ssize_t n_steps,
+        double tolerance,
+    ):
+        """Begin again at these weights, `run`, and write the result over them."""
+        if (weights.shape[0], weights.shape[1]) != (self.buffers.shape[1], self.buffers.shape[2]):
+            raise ValueError("the weights do not fit the penalty")
+        self.restart(&weights[0, 0], lipschitz)
+        self.run(loss, n_steps, tolerance)
+        memcpy(&weights[0, 0], &self.buffers[X, 0, 0], _bytes(self))
 
     cdef bint iterate(self, Quadratic loss, Py_ssize_t n_steps, double tolerance) noexcept nogil:
         cdef Py_ssize_t i

@@ -3,25 +3,30 @@
 from libc.math cimport cbrt, exp, fabs, isnan, log, log1p
 from libc.string cimport memset
 
+from streamlearn._core.part cimport Part
+from streamlearn._core.softmax cimport softmax
+
 import copy
 
 import numpy as np
 
-from streamlearn._core.arrays import grown
+from streamlearn._core.layout import Array, Real
 
 # Where a loss is nearly straight, its true curvature would send a Newton step far away. So the
-# curvature that is used lets one row move its own score by at most this many units.
+# curvature that is used lets a row pull its own score at most this many units past its target.
 cdef double LONGEST_STEP = 8
 cdef double HUBER = 1.345  # deviations: 95% efficient if the noise is normal (Huber, 1964)
 cdef double HEADROOM = 10  # the most that an expected count can be, in largest counts seen
 
 
-cdef class Loss:
+cdef class Loss(Part):
     """`y` has a target for each score, with NaN for none, or else holds one class's position."""
 
     cdef double evaluate(
-        self, Py_ssize_t n, const double* scores, const double* y, double* gradient, bint valued
+        self, Py_ssize_t n, const double* scores, const double* y, double* gradient,
+        const double* shares,
     ) noexcept nogil:
+        """Write the gradient. Unless `shares` is NULL, return the outputs' losses times those."""
         return 0
 
     cdef void curve(
@@ -42,6 +47,10 @@ cdef class Loss:
         """The prediction for output k."""
         return score
 
+    cdef double link(self, double y) noexcept nogil:
+        """The score that predicts a regression's target."""
+        return y
+
     def __reduce__(self):
         return type(self), ()
 
@@ -49,36 +58,27 @@ cdef class Loss:
         """The loss of this output alone, if it is a sum over the outputs."""
         return self
 
-    def reserve(self, Py_ssize_t n_outputs):
-        """Make room for whatever it keeps of each output."""
+    def adopt_scales(self, others):
+        """Take whatever it keeps of each output from these (loss, position here of its outputs)."""
 
     def fits(self, y, Py_ssize_t n):
         """Whether these targets can go with rows of n scores."""
         return y.shape[1] == n
 
-    def __call__(self, const double[:, ::1] scores, const double[:, ::1] y):
-        """Each row's loss, and its gradient."""
-        cdef double[::1] values = np.zeros(scores.shape[0])
-        cdef double[:, ::1] gradient = np.zeros((scores.shape[0], scores.shape[1]))
-        cdef Py_ssize_t i, n = scores.shape[1]
-        if y.shape[0] != scores.shape[0] or not self.fits(np.asarray(y), n):
-            raise ValueError("the targets do not fit the scores")
-        with nogil:
-            for i in range(scores.shape[0] if n else 0):
-                values[i] = self.evaluate(n, &scores[i, 0], &y[i, 0], &gradient[i, 0], True)
-        return np.asarray(values), np.asarray(gradient)
-
     def expand(self, const double[:, ::1] scores, const double[:, ::1] y):
         """Each row's loss, gradient and curvatures."""
-        cdef const double[:, ::1] slopes
-        cdef double[:, ::1] curvatures = np.zeros((scores.shape[0], scores.shape[1]))
-        cdef Py_ssize_t i, n = scores.shape[1]
-        values, gradient = self(scores, y)
-        slopes = gradient
+        cdef Py_ssize_t i, n_rows = scores.shape[0], n = scores.shape[1]
+        cdef double[:, ::1] values = np.ones((2, max(n_rows, n)))  # the second row is the shares
+        cdef double[:, :, ::1] slopes = np.zeros((2, n_rows, n))
+        if y.shape[0] != n_rows or not self.fits(np.asarray(y), n):
+            raise ValueError("the targets do not fit the scores")
         with nogil:
-            for i in range(scores.shape[0] if n else 0):
-                self.curve(n, &scores[i, 0], &y[i, 0], &slopes[i, 0], &curvatures[i, 0])
-        return values, gradient, np.asarray(curvatures)
+            for i in range(n_rows if n else 0):
+                values[0, i] = self.evaluate(
+                    n, &scores[i, 0], &y[i, 0], &slopes[0, i, 0], &values[1, 0]
+                )
+                self.curve(n, &scores[i, 0], &y[i, 0], &slopes[0, i, 0], &slopes[1, i, 0])
+        return values.base[0, :n_rows], *slopes.base
 
 
 cdef class Scaled(Loss):
@@ -88,7 +88,9 @@ cdef class Scaled(Loss):
     little.
     """
 
-    def __init__(self, scales=()):
+    FIELDS = (Array("scales", ("columns",), low=0),)
+
+    def __init__(self, scales=(0,)):
         self.scales = np.array(scales, np.float64)
 
     def __reduce__(self):
@@ -99,9 +101,10 @@ cdef class Scaled(Loss):
         alone.scales = alone.scales[k:k + 1]
         return alone
 
-    def reserve(self, Py_ssize_t n_outputs):
-        if n_outputs > self.scales.shape[0]:
-            self.scales = grown(self.scales, n_outputs)
+    def adopt_scales(self, others):
+        scales = np.asarray(self.scales)
+        for other, outputs in others:
+            scales[outputs] = np.maximum(scales[outputs], other.scales[:len(outputs)])
 
     def fits(self, y, Py_ssize_t n):
         return y.shape[1] == n <= self.scales.shape[0]
@@ -126,14 +129,15 @@ cdef class Huber(Scaled):
     """The squared loss within 1.345 deviations of the residuals, and straight beyond, summed."""
 
     cdef double evaluate(
-        self, Py_ssize_t n, const double* scores, const double* y, double* gradient, bint valued
+        self, Py_ssize_t n, const double* scores, const double* y, double* gradient,
+        const double* shares,
     ) noexcept nogil:
         cdef Py_ssize_t k
         cdef double error, bend, total = 0
         for k in range(n):
             error, bend = 0 if isnan(y[k]) else scores[k] - y[k], HUBER * self.scales[k]
             gradient[k] = min(max(error, -bend), bend)
-            total += gradient[k] * (error - gradient[k] / 2)
+            total += shares[k] * gradient[k] * (error - gradient[k] / 2) if shares else 0
         return total
 
     cdef void curve(
@@ -151,12 +155,21 @@ cdef class Quantile(Scaled):
     That is its convolution with a logistic density (He, Pan, Tan and Zhou, 2023).
     """
 
-    def __init__(self, scales=(), double level=0.5, double rounding=0.5):
+    cdef readonly double level
+    cdef public double rounding
+
+    FIELDS = (*Scaled.FIELDS, Real("rounding", 0, 1))
+
+    def __init__(self, scales=(0,), double level=0.5, double rounding=0.5):
         super().__init__(scales)
         self.level, self.rounding = level, rounding
 
     def __reduce__(self):
         return Quantile, (np.array(self.scales), self.level, self.rounding)
+
+    def adopt_scales(self, others):
+        super().adopt_scales(others)
+        self.rounding = min([self.rounding] + [other.rounding for other, _ in others])
 
     cdef void observe(
         self, Py_ssize_t n, const double* scores, const double* y, double share
@@ -165,7 +178,8 @@ cdef class Quantile(Scaled):
         self.rounding = 0.5 * cbrt(share)  # narrower as more rows lie near the corner
 
     cdef double evaluate(
-        self, Py_ssize_t n, const double* scores, const double* y, double* gradient, bint valued
+        self, Py_ssize_t n, const double* scores, const double* y, double* gradient,
+        const double* shares,
     ) noexcept nogil:
         cdef Py_ssize_t k
         cdef double error, width, odds, total = 0
@@ -174,8 +188,8 @@ cdef class Quantile(Scaled):
             if not isnan(error) and (width := self.rounding * self.scales[k]) > 0:
                 odds = exp(-fabs(error) / width)
                 gradient[k] = (1 if error > 0 else odds) / (1 + odds) - self.level
-                if valued:
-                    total += width * log1p(odds) + max(error, 0) - self.level * error
+                if shares:
+                    total += shares[k] * (width * log1p(odds) + max(error, 0) - self.level * error)
         return total
 
     cdef void curve(
@@ -187,7 +201,7 @@ cdef class Quantile(Scaled):
         for k in range(n):
             curvatures[k], below = not isnan(y[k]), gradient[k] + self.level
             if curvatures[k] and self.scales[k] > 0:
-                reach = max(fabs(scores[k] - y[k]), self.scales[k]) * LONGEST_STEP
+                reach = fabs(scores[k] - y[k]) + LONGEST_STEP * self.scales[k]
                 curvatures[k] = max(
                     below * (1 - below) / (self.rounding * self.scales[k]),
                     fabs(gradient[k]) / reach,
@@ -212,19 +226,25 @@ cdef class Poisson(Scaled):
     cdef double respond(self, Py_ssize_t k, double score) noexcept nogil:
         return min(exp(score), HEADROOM * (self.scales[k] or 1))
 
+    cdef double link(self, double y) noexcept nogil:
+        return log(y or 0.5)
+
     cdef double evaluate(
-        self, Py_ssize_t n, const double* scores, const double* y, double* gradient, bint valued
+        self, Py_ssize_t n, const double* scores, const double* y, double* gradient,
+        const double* shares,
     ) noexcept nogil:
         cdef Py_ssize_t k
-        cdef double mean, total = 0
+        cdef double mean, value, total = 0
         for k in range(n):
             gradient[k] = 0
             if not isnan(y[k]):
                 mean = self.respond(k, scores[k])
                 gradient[k] = mean - y[k]
-                if valued:
-                    total += gradient[k] + (y[k] * (log(y[k]) - scores[k]) if y[k] else 0)
-                    total += mean * max(scores[k] - log(mean), 0) if gradient[k] > 0 else 0
+                if shares:
+                    value = gradient[k] + (y[k] * (log(y[k]) - scores[k]) if y[k] else 0)
+                    if mean >= HEADROOM * (self.scales[k] or 1):  # the loss goes on straight
+                        value += mean * (scores[k] - log(mean))
+                    total += shares[k] * value
         return total
 
     cdef void curve(
@@ -242,13 +262,14 @@ cdef class Squared(Loss):
     """(score - y)^2 / 2, summed."""
 
     cdef double evaluate(
-        self, Py_ssize_t n, const double* scores, const double* y, double* gradient, bint valued
+        self, Py_ssize_t n, const double* scores, const double* y, double* gradient,
+        const double* shares,
     ) noexcept nogil:
         cdef Py_ssize_t k
         cdef double total = 0
         for k in range(n):
             gradient[k] = 0 if isnan(y[k]) else scores[k] - y[k]
-            total += gradient[k] * gradient[k] / 2
+            total += shares[k] * gradient[k] * gradient[k] / 2 if shares else 0
         return total
 
 
@@ -256,7 +277,8 @@ cdef class Logistic(Loss):
     """log(1 + exp(score)) - y score, summed, for y of 0 or 1."""
 
     cdef double evaluate(
-        self, Py_ssize_t n, const double* scores, const double* y, double* gradient, bint valued
+        self, Py_ssize_t n, const double* scores, const double* y, double* gradient,
+        const double* shares,
     ) noexcept nogil:
         cdef Py_ssize_t k
         cdef double odds, total = 0
@@ -265,8 +287,8 @@ cdef class Logistic(Loss):
             if not isnan(y[k]):
                 odds = exp(-fabs(scores[k]))
                 gradient[k] = (1 if scores[k] > 0 else odds) / (1 + odds) - y[k]
-                if valued:
-                    total += log1p(odds) + max(scores[k], 0) - y[k] * scores[k]
+                if shares:
+                    total += shares[k] * (log(1 + odds) + (max(scores[k], 0) - y[k] * scores[k]))
         return total
 
     cdef void curve(
@@ -280,7 +302,8 @@ cdef class Hinge(Loss):
     """max(0, 1 - (2 y - 1) score), summed, for y of 0 or 1."""
 
     cdef double evaluate(
-        self, Py_ssize_t n, const double* scores, const double* y, double* gradient, bint valued
+        self, Py_ssize_t n, const double* scores, const double* y, double* gradient,
+        const double* shares,
     ) noexcept nogil:
         cdef Py_ssize_t k
         cdef double shortfall, total = 0
@@ -289,7 +312,7 @@ cdef class Hinge(Loss):
             shortfall = 1 - (2 * y[k] - 1) * scores[k]
             if shortfall > 0:  # never with NaN
                 gradient[k] = 1 - 2 * y[k]
-                total += shortfall
+                total += shares[k] * shortfall if shares else 0
         return total
 
 
@@ -297,23 +320,16 @@ cdef class Softmax(Loss):
     """log(sum(exp(scores))) - the true class's score."""
 
     def fits(self, y, Py_ssize_t n):
-        return y.shape[1] == 1 and np.isin(y, np.arange(n)).all()
+        return _are_classes(y, n)
 
     cdef double evaluate(
-        self, Py_ssize_t n, const double* scores, const double* y, double* gradient, bint valued
+        self, Py_ssize_t n, const double* scores, const double* y, double* gradient,
+        const double* shares,
     ) noexcept nogil:
-        cdef Py_ssize_t k, truth = <Py_ssize_t>y[0]
-        cdef double top = scores[0], total = 0, share
-        for k in range(n):
-            top = max(top, scores[k])
-        for k in range(n):
-            gradient[k] = exp(scores[k] - top)
-            total += gradient[k]
-        share = 1 / total
-        for k in range(n):
-            gradient[k] *= share
+        cdef Py_ssize_t truth = <Py_ssize_t>y[0]
+        cdef double value = softmax(n, scores, gradient) - scores[truth]
         gradient[truth] -= 1
-        return log(total) + (top - scores[truth])
+        return value
 
     cdef void curve(
         self, Py_ssize_t n, const double* scores, const double* y, const double* gradient,
@@ -335,10 +351,11 @@ cdef class MulticlassHinge(Loss):
     """max(0, 1 + the best wrong score - the true one), after Crammer and Singer (2001)."""
 
     def fits(self, y, Py_ssize_t n):
-        return y.shape[1] == 1 and np.isin(y, np.arange(n)).all()
+        return _are_classes(y, n)
 
     cdef double evaluate(
-        self, Py_ssize_t n, const double* scores, const double* y, double* gradient, bint valued
+        self, Py_ssize_t n, const double* scores, const double* y, double* gradient,
+        const double* shares,
     ) noexcept nogil:
         cdef Py_ssize_t k, truth = <Py_ssize_t>y[0], rival = -1
         memset(gradient, 0, n * sizeof(double))
@@ -349,3 +366,7 @@ cdef class MulticlassHinge(Loss):
             return 0
         gradient[truth], gradient[rival] = -1, 1
         return 1 + scores[rival] - scores[truth]
+
+
+cdef bint _are_classes(y, Py_ssize_t n) except -1:
+    return y.shape[1] == 1 and ((y >= 0) & (y < n)).all()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from streamlearn.optim._batch import Array
 from streamlearn.optim._descent import Quadratic
-from streamlearn.optim._gram import Gram
+from streamlearn.optim._moments import Gram
 
 WIDE = 512  # inputs, beyond which a step on all of them stalls a stream
 LARGEST_BLOCK = 2048  # of a matrix, that is written out for a solver's working set

@@ -19,11 +19,11 @@ def _by_output(weights: dict[Any, Any]) -> dict[Any, dict[Hashable, float]]:
 def _units(model: Any) -> dict[Hashable, float]:
     """Each feature's deviation, which makes weights in different units comparable."""
 
-    def read(form: Any) -> dict[Hashable, float]:
-        if not (form.width and form.n_outputs):
+    def read(solver: Any) -> dict[Hashable, float]:
+        if not (solver.width and solver.n_outputs):
             return {}
-        deviations = form.units()[1][form.features.slots()]
-        return dict(zip(form.features.names(), deviations.tolist(), strict=True))
+        deviations = solver.units()[1][solver.features.slots()]
+        return dict(zip(solver.features.names(), deviations.tolist(), strict=True))
 
     return model._state.visit(read)
 
@@ -86,7 +86,7 @@ def curves(model: Any, features: Sequence[Hashable] | None = None, ax: Any = Non
 
     `ax` holds one set of axes for each feature. Returns those axes.
     """
-    ends = model._state.visit(lambda form: form.ends())
+    ends = model._state.visit(lambda solver: solver.ends())
     names = list(ends if features is None else features)
     shares = np.linspace(0, 1, 200)
     grids = {name: np.interp(shares, (0, 1), ends.get(name, (0, 1))) for name in names}

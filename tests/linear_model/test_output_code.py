@@ -7,7 +7,7 @@ import pytest
 from benchmarks import sparse_data
 from streamlearn.linear_model import OutputCodeClassifier
 from streamlearn.linear_model._codes import codebook
-from streamlearn.linear_model._codes.decoder import Decoder
+from streamlearn.linear_model._codes.code_steps import Decoder
 from tests.linear_model.test_shards import merged
 from tests.linear_model.test_streams import learned
 from tests.support.contract import assert_same_state
@@ -48,7 +48,7 @@ def test_the_decoder_is_a_softmax_over_codewords():
     code, counts = codebook.random_entries((7, 11), rng), rng.integers(9, size=7)
     bits = rng.normal(size=(1, 11))
     odds = (1 + counts) * np.exp(code @ bits[0])
-    value, gradient = Decoder(code, counts)(bits, np.array([[3.0]]))
+    value, gradient, _ = Decoder(code, counts).expand(bits, np.array([[3.0]]))
     assert value[0] == pytest.approx(-np.log(odds[3] / odds.sum()))
     np.testing.assert_allclose(gradient[0], odds / odds.sum() @ code - code[3], atol=1e-4)
 
@@ -70,7 +70,7 @@ def test_classes_that_come_late_are_learned(taxonomy):
 def test_weights_grow_with_the_bits_and_not_the_classes():
     many, labels, taxonomy = sparse_data.many_classes(1000, 300)
     model = learned(OutputCodeClassifier(taxonomy=taxonomy, seed=0), many, labels)
-    assert model._state.weights().shape[1] == 100
+    assert model._state.visit(lambda solver: solver.table.n_outputs) == 100
 
 
 def test_a_copy_resumes_through_the_end_of_the_warm_up():

@@ -19,7 +19,7 @@ from streamlearn.linear_model import (
     SparseMultiTargetRegressor,
     SparseRegressor,
 )
-from streamlearn.linear_model._sparse import exact_form
+from streamlearn.linear_model._solvers import capacity
 from streamlearn.penalties import L1, GraphFusedLasso, GroupLasso, MultiTask, TreeLasso
 from tests.penalties import oracles
 from tests.support.contract import assert_same_state
@@ -164,8 +164,8 @@ def test_a_forced_covariance_form_refuses_before_it_allocates():
 
 
 def test_too_many_patterns_of_missing_targets(monkeypatch):
-    monkeypatch.setattr(exact_form, "AUTO_FEATURES", 6)
-    monkeypatch.setattr(exact_form, "FORCED_FEATURES", 6)
+    monkeypatch.setattr(capacity, "AUTO_FEATURES", 6)
+    monkeypatch.setattr(capacity, "FORCED_FEATURES", 6)
     X, y = line(2000)
     Y = np.where(np.random.default_rng(0).random((2000, 8)) < 0.2, np.nan, y[:, None])
     assert learned(SparseMultiTargetRegressor(), X, Y).weights[7][0] == pytest.approx(2, abs=0.05)

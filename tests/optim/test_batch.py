@@ -43,7 +43,8 @@ def test_gradients_match_finite_differences(name):
     y = np.where(rng.random((200, 5)) < 0.2, np.nan, rng.integers(2, size=(200, 5)))
     if name in ("Softmax", "MulticlassHinge"):
         y = rng.integers(5, size=(200, 1)).astype(float)
-    values, gradient = loss(scores, y)
-    slopes = (loss(scores + 1e-7 * direction, y)[0] - loss(scores - 1e-7 * direction, y)[0]) / 2e-7
+    values, gradient, _ = loss.expand(scores, y)
+    above, below = (loss.expand(scores + step * direction, y)[0] for step in (1e-7, -1e-7))
+    slopes = (above - below) / 2e-7
     assert (values >= 0).all()
     np.testing.assert_allclose(np.sum(gradient * direction, axis=1), slopes, rtol=1e-5, atol=1e-5)

@@ -45,11 +45,22 @@ def test_every_released_learner_is_stored(version, suffix):
     assert {type(opened(path)).__name__ for path in paths} >= released
 
 
+def within_knots(model, x):
+    """Curves were flat beyond their knots, and now go on. So they are asked at the nearest knot."""
+    if not isinstance(model, streamlearn.linear_model.AdditiveRegressor):
+        return x
+    ends = model._state.visit(lambda solver: solver.ends())
+    numbers = {name: value for name, value in x.items() if name in ends and value is not None}
+    return x | {
+        name: min(max(value, ends[name][0]), ends[name][1]) for name, value in numbers.items()
+    }
+
+
 @pytest.mark.parametrize("path", PATHS, ids=short)
 def test_a_stored_model_answers_as_it_did(path):
     model = opened(path)
     for x, expected in stored_answers(path):
-        given = dict(leaves(answer(model, x)))
+        given = dict(leaves(answer(model, within_knots(model, x))))
         assert given == {
             place: pytest.approx(leaf, rel=1e-6, abs=1e-9) if isinstance(leaf, float) else leaf
             for place, leaf in leaves(expected)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from streamlearn.linear_model._codes.decoder import Decoder, learn_columns
+from streamlearn.linear_model._codes.code_steps import learn_columns
 from streamlearn.penalties._base import is_name
 
 Code = NDArray[np.int8]
@@ -83,11 +83,8 @@ def distinct(code: Code, rng: np.random.Generator) -> Code:
     code = code.copy()
     kept = np.unique(code, axis=0, return_index=True)[1]
     kept = kept[code[kept].any(axis=1)]
-    taken = Decoder(code[kept], np.zeros(len(kept)))
     for k in np.setdiff1d(np.arange(len(code)), kept):
-        code[k] = codeword_near(code[k], taken, rng)
-        taken = taken.with_room()
-        taken.append(code[k])
+        code[k] = codeword_near(code[k], code, rng)
     return code
 
 
@@ -95,10 +92,10 @@ def random_entries(shape: Any, rng: np.random.Generator) -> Code:
     return rng.choice(np.array([-1, 0, 0, 1], np.int8), shape)
 
 
-def codeword_near(row: Code, taken: Decoder, rng: np.random.Generator) -> Code:
+def codeword_near(row: Code, taken: Code, rng: np.random.Generator) -> Code:
     """A new codeword that has part of this one. If the code is all but full, it may repeat one."""
     for _ in range(100):
         row = np.where(rng.random(len(row)) < REDRAWN, random_entries(len(row), rng), row)
-        if row.any() and not taken.holds(row):
+        if row.any() and not (taken == row).all(axis=1).any():
             break
     return row

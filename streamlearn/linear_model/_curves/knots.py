@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.linear_model._curves.splines import expand
+from streamlearn.linear_model._solvers.quadratic_steps import splines_of
 from streamlearn.optim._batch import Array
 
 SKETCH_SIZE = 48
@@ -31,7 +31,7 @@ def sketched(sketch: Array, weights: Array, values: Array, value_weights: Array)
 
 
 def suggested(sketch: Array, n_knots: int) -> Array:
-    """Knots by feature: the range, short of any wild value, and points spread by the quantiles."""
+    """Knots by feature: the range, short of any lone far value, and points spread by the quantiles."""
     low, high = sketch[2], sketch[-3]
     reach = np.where(high > low, 2 * (high - low), np.inf)
     first, last = np.maximum(sketch[0], low - reach), np.minimum(sketch[-1], high + reach)
@@ -61,7 +61,7 @@ def conversion(sketch: Array, source: Array, target: Array) -> tuple[Array, Arra
 
     They are fitted on the sketch's values, so they are exact for a feature that has few.
     """
-    old, new = (expand(sketch, knots).transpose(1, 0, 2) for knots in (source, target))
+    old, new = (splines_of(sketch, knots).transpose(1, 0, 2) for knots in (source, target))
     old_mean, new_mean = old.mean(axis=1, keepdims=True), new.mean(axis=1, keepdims=True)
     old = old - old_mean
     inverse = matrix_power(old.transpose(0, 2, 1) @ old, -1)

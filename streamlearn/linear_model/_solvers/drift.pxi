@@ -1,0 +1,99 @@
+# Following a stream that drifts, at the cost of a few products a row.
+
+# What the corrections multiply the weight of earlier rows by, at each new one.
+MEMORIES = 0.998, 0.99, 0.9
+cdef double RECENT = 200  # rows, over which they are judged
+# One must beat the fit to all rows by so many standard errors, and by this share of the usual loss
+# besides. Without the second, a spell with no large claim would pass for a drift.
+cdef double ERRORS = 1.5, LEAST_GAIN = 0.04
+
+
+@cython.final
+cdef class Drift(Part):
+    """Corrections to the fit, each of which takes a gradient step for each row, at its own rate.
+
+    That is the least mean squares filter (Widrow and Hoff, 1960) in the standardised inputs, whose
+    rate is one minus a memory. The step is implicit, so it never overshoots. Only inputs with a
+    `pace` move, which keeps the fit's zeros. `memories.chosen` is 0 for no correction.
+    """
+
+    cdef public bint is_on, keeps_signs
+    cdef public Selector memories
+    cdef public double[:, :, ::1] weights
+    cdef public double[:, ::1] intercepts
+    cdef public double[::1] paces, rates, losses, direction
+
+    FIELDS = (
+        Child("memories"),
+        Array("weights", (len(MEMORIES), "columns", "inputs")),
+        Array("intercepts", (len(MEMORIES), "columns")),
+        Array("paces", ("inputs",), low=0),
+        Array("direction", ("inputs",), stored=False),
+    )
+
+    def __init__(self, bint is_on, bint keeps_signs):
+        self.is_on, self.keeps_signs = is_on, keeps_signs
+        self.memories, self.losses = Selector(1 + len(MEMORIES)), np.zeros(1 + len(MEMORIES))
+        self.rates = 1 - np.array(MEMORIES)
+        self.allocate()
+
+    cdef inline void add_scores(
+        self, QuadraticSteps solver, Py_ssize_t memory, double* scores
+    ) noexcept nogil:
+        cdef Py_ssize_t k
+        for k in range(solver.n_columns):
+            scores[k] += self.intercepts[memory, k]
+            scores[k] += dot(solver._n_inputs(), &solver.gaps[0], &self.weights[memory, k, 0])
+
+    cdef void learn(
+        self, QuadraticSteps solver, double loss_of_fit, const double* y, double weight
+    ) noexcept nogil:
+        """Take the row that the solver has just placed, and to which it gave the scores `fit`."""
+        cdef Py_ssize_t memory, k, n = solver._n_inputs()
+        cdef double* scores = &solver.scores[0]
+        cdef double* direction = &self.direction[0]
+        cdef double length, stiffness, step
+        _multiply(n, &solver.gaps[0], &self.paces[0], direction)
+        length = 1 + dot(n, direction, &solver.gaps[0])
+        self.losses[0] = loss_of_fit
+        for memory in range(self.rates.shape[0]):
+            memcpy(scores, &solver.fit[0], solver.n_columns * sizeof(double))
+            self.add_scores(solver, memory, scores)
+            self.losses[memory + 1] = solver._loss_of(scores, y)
+            solver.loss.curve(solver.n_columns, scores, y, &solver.gradient[0], &solver.curvatures[0])
+            for k in range(solver.n_columns):
+                stiffness = _mean_curvature(solver, k) / (weight * self.rates[memory])
+                stiffness += solver.curvatures[k] * length
+                step = -solver.gradient[k] / stiffness if stiffness > 0 else 0
+                self.intercepts[memory, k] += step
+                axpy(n, step, direction, &self.weights[memory, k, 0])
+                if self.keeps_signs:
+                    _keep_signs(
+                        n, &solver.weights[solver.strengths.chosen, k, 0], &self.weights[memory, k, 0]
+                    )
+        cdef double span = min(1 + solver.n_rows / 4.0, RECENT)
+        self.memories.record(&self.losses[0], weight, 1 - 1 / span)
+        self.memories.chosen = self.memories._winner(
+            ERRORS, ERRORS, LEAST_GAIN * span * solver.typical_loss
+        ) if solver.may_follow else 0
+
+    cpdef int after_load(self, fields) except -1:
+        self.memories.chosen *= self.is_on
+        return 0
+
+
+cdef double LEAST_CLASS_CURVATURE = 0.1
+
+
+cdef inline double _mean_curvature(QuadraticSteps solver, Py_ssize_t k) noexcept nogil:
+    cdef double total = solver.targets[0 if solver.exclusive else k, 0]
+    cdef double curvature = solver.masses[k] / total if total > 0 else 0
+    return curvature if solver.regression else max(curvature, LEAST_CLASS_CURVATURE)
+
+
+cdef void _keep_signs(Py_ssize_t n, const double* weights, double* corrections) noexcept nogil:
+    """A corrected weight may reach zero, but no further, so that a constraint on signs holds."""
+    cdef Py_ssize_t j
+    for j in range(n):
+        if weights[j] * (weights[j] + corrections[j]) <= 0:
+            corrections[j] = -weights[j]

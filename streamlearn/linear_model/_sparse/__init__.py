@@ -1,1 +1,0 @@
-"""The state and the solvers behind the sparse regressors and classifiers."""
