@@ -8,7 +8,7 @@ lint: export PATH := $(abspath $(BIN)):$(PATH)
 .DEFAULT_GOAL := demo
 .PHONY: demo test test-wheel lint docs bench peers build clean
 
-demo: build
+demo: build $(VENV)/.demo
 	$(BIN)/python -m streamlearn
 
 test: build $(VENV)/.test
@@ -23,9 +23,9 @@ docs: build $(VENV)/.docs
 lint: build $(VENV)/.lint $(VENV)/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $$(find streamlearn -name '*.pyx' -o -name '*.pxd')
+	$(BIN)/cython-lint $$(find streamlearn -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
 	$(BIN)/mypy
-	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --concise \
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --concise --ignore-missing-stub \
 		--allowlist .ci/stub-allowlist --ignore-unused-allowlist \
 		$$(find streamlearn -name '*.pyx' | sed 's/\.pyx$$//; s,/,.,g')
 

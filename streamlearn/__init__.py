@@ -13,6 +13,8 @@ __version__ = "0.2.0"
 
 _SUBMODULES = (
     "checks",
+    "datasets",
+    "events",
     "inference",
     "linalg",
     "linear_model",

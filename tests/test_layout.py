@@ -11,7 +11,8 @@ PACKAGE = Path(streamlearn.__file__).parent
 FAMILIES = ("metric_learning", "linear_model", "topics", "structured")
 LEVELS = {"_core": 0, "linalg": 1, "penalties": 2, "optim": 3, "inference": 4}
 LEVELS |= dict.fromkeys(FAMILIES, 5)
-TOP = 6  # everything that works on any learner
+LEVELS["events"] = 6
+TOP = 7  # everything that works on any learner
 SUFFIXES = (".py", ".pyx", ".pxd", ".pxi", ".h")
 SOURCES = [path for path in PACKAGE.rglob("*") if path.suffix in SUFFIXES]
 

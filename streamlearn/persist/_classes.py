@@ -6,7 +6,7 @@ from typing import Any
 from streamlearn._core.learner import Learner
 from streamlearn.penalties import Penalty
 
-FAMILIES = ("linear_model", "metric_learning", "structured", "topics")
+FAMILIES = ("events", "linear_model", "metric_learning", "structured", "topics")
 FUNCTIONS = ("structured.template", "structured.token_features")
 
 

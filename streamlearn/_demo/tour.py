@@ -1,4 +1,4 @@
-"""The demo's second half: a few lines of each other family, on data made here."""
+"""A few lines of each other family, on data made here."""
 
 import random
 from typing import Any

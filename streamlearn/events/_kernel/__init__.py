@@ -1,0 +1,1 @@
+"""What an event model does for each row and each label."""

@@ -1,0 +1,134 @@
+"""A past log, run through a model as it would have happened."""
+
+import warnings
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from streamlearn._core import frames
+from streamlearn._core.progress import counter
+from streamlearn.events import _cells, _tables
+from streamlearn.events._kernel import kernel
+from streamlearn.events._models import EventClassifier, EventRegressor
+from streamlearn.events._order import HonestOrder
+from streamlearn.events._scorecard import Scorecard
+
+
+@dataclass(frozen=True)
+class Replay:
+    """What `replay` found. A loss is the log loss, or the root mean squared error.
+
+    Attributes
+    ----------
+    rows
+        How many rows were asked.
+    loss, baseline
+        The loss of the model, and that of the running mean of the labels known at the time. Both
+        leave out rows that have no label, and those asked before the first label came.
+    answers
+        The answers in the table's order: a column for each class, or the columns "prediction",
+        "lower" and "upper". For a list of dicts it is an array.
+    over_time
+        The columns "time", "rows", "loss" and "baseline", for up to 100 periods. For a list of
+        dicts it is a dict of lists.
+    """
+
+    rows: int
+    loss: float
+    baseline: float
+    answers: Any = field(repr=False)
+    over_time: Any = field(repr=False)
+
+
+def replay(
+    model: EventClassifier | EventRegressor,
+    table: Any,
+    target: Hashable,
+    label_time: Hashable = None,
+    *,
+    progress: bool = True,
+) -> Replay:
+    """Ask each row of a past log, and give each label only when it became known.
+
+    Rows go in the order of their times. Before each, the model gets the labels whose times are
+    strictly earlier, and at the end the rest. It learns in place, and never sees the two columns.
+
+    Parameters
+    ----------
+    model
+        An event model, new or trained.
+    table
+        A pandas, polars or Arrow frame, or a list of dicts, in any order.
+    target
+        The column of labels. A row whose label is missing is asked, and stays open.
+    label_time
+        The column that says when each label became known. Without it, that is the row's own time.
+    progress
+        Whether to draw a progress bar.
+
+    Examples
+    --------
+    >>> from streamlearn import events
+    >>> log = [
+    ...     {"at": i, "shop": "abc"[i % 3], "minutes": 10 * (i % 3) + i % 5, "done": i + 9}
+    ...     for i in range(500)
+    ... ]
+    >>> result = events.replay(events.EventRegressor("at"), log, "minutes", "done", progress=False)
+    >>> result.loss < result.baseline / 2
+    True
+    """
+    if not isinstance(model, EventClassifier | EventRegressor):
+        raise TypeError(f"replay takes an event model, not a {type(model).__name__}")
+    rows = _tables.rows_of(table)
+    labels, known_at = _take_labels(model, rows, target, label_time)
+    kernel.rehearse(model._state, rows, [y for y in labels if y is not None])
+    honest, card = HonestOrder(model), Scorecard(model._classifies)
+    answers: list[Any] = [None] * len(rows)
+    with counter(len(rows), "rows", progress) as count:
+        for row in _tables.in_time_order(rows, model.time):
+            x, y = rows[row], labels[row]
+            answer, serial = honest.ask(x, y, known_at[row])
+            if y is not None and honest.running_mean.count:
+                card.add(x[model.time], y, answer, honest.running_mean.answer())
+            if isinstance(model, EventRegressor):
+                answer = answer, *model._state.interval(serial)
+            answers[row] = answer
+            count()
+    honest.finish()
+    if honest.n_too_late:
+        warnings.warn(
+            f"{honest.n_too_late:,} labels came after their rows' wait, and were not learned",
+            stacklevel=2,
+        )
+    over_time = card.over_time()
+    if hasattr(table, "columns"):
+        backend = nw.from_native(table, eager_only=True).implementation
+        over_time = nw.from_dict(over_time, backend=backend).to_native()
+    return Replay(len(rows), card.loss, card.baseline, _as_table(model, table, answers), over_time)
+
+
+def _take_labels(
+    model: Any, rows: list[dict[Any, Any]], target: Hashable, label_time: Hashable
+) -> tuple[list[Any], list[float | None]]:
+    """Remove the labels and their times from the rows, and return them checked."""
+    names = list(dict.fromkeys(name for x in rows for name in x))
+    for option, name in ("time", model.time), ("target", target), ("label_time", label_time):
+        if rows and name not in names and (name is not None or option != "label_time"):
+            raise ValueError(f"the {option} {name!r} is none of the table's columns: {names[:40]}")
+    if target in (model.time, label_time):
+        raise ValueError(f"{target!r} cannot be both the target and a time")
+    cells = [x.pop(target, None) for x in rows]
+    labels = [None if _tables.is_blank(y) else model._label(y, row) for row, y in enumerate(cells)]
+    if label_time is None or label_time == model.time:
+        return labels, [-_cells.LATEST] * len(rows)
+    return labels, _tables.label_times([x.pop(label_time, None) for x in rows], label_time)
+
+
+def _as_table(model: Any, table: Any, answers: list[Any]) -> Any:
+    if model._classifies:
+        classes = model._state.targets.classes.names()
+        return frames.frame_like(table, _tables.by_class(answers, classes), classes)
+    return frames.frame_like(table, np.reshape(answers, (-1, 3)), ["prediction", "lower", "upper"])
