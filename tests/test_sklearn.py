@@ -14,10 +14,11 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from streamlearn import as_sklearn, structured, topics
+from streamlearn.events import EventClassifier, EventRegressor
 from streamlearn.linear_model import SparseClassifier, SparseRegressor
 from streamlearn.metric_learning import MDML, AdaptiveKNNClassifier, KNNClassifier, KNNRegressor
 from streamlearn.penalties import L1
@@ -58,6 +59,20 @@ def test_cross_validation_and_importances(name):
     assert cross_val_score(estimator, X, y, cv=2, error_score="raise").min() > 0.7
     found = permutation_importance(estimator.fit(X, y), X, y, n_repeats=2, random_state=0)
     assert X.columns[found.importances_mean.argmax()] == "plan"
+
+
+@pytest.mark.parametrize(
+    ("kind", "y", "scoring"), [(EventClassifier, LABEL, "roc_auc"), (EventRegressor, AMOUNT, "r2")]
+)
+def test_event_models_take_the_times_of_their_labels(kind, y, scoring):
+    events = X.assign(at=pd.date_range("2024-01-01", periods=len(X), freq="h"))
+    given = {"label_time": events["at"] + pd.Timedelta(hours=5)}
+    estimator, folds = as_sklearn(kind("at")), TimeSeriesSplit(2, test_size=50)
+    scores = cross_val_score(estimator, events, y, scoring=scoring, cv=folds, params=given)
+    assert scores.min() > 0.7
+    (expected := kind("at")).learn_many(events, y, **given)
+    estimator.fit(events, y, **given).score(events, y)
+    assert_same_state(estimator.model_, expected)
 
 
 def test_a_binary_river_pipeline_takes_any_two_labels():

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Hashable, Iterable
-from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from streamlearn._batches import is_learner, learn_table, rows
 from streamlearn._core import frames, values
 from streamlearn._sklearn.parameters import nested_parameters, with_parameters
+from streamlearn.events import EventClassifier
 
 
 def adapted(model: Any) -> "_Adapter":
@@ -163,8 +163,10 @@ class StreamClassifier(ClassifierMixin, _Adapter):
 
     def _known_labels(self) -> list[Hashable]:
         """Those of the streamlearn model that predicts, in the order of its columns."""
-        ask = _last_step(self.model_).predict_proba_one
-        return list(ask({}, record=False) if "record" in signature(ask).parameters else ask({}))
+        model = _last_step(self.model_)
+        if isinstance(model, EventClassifier):  # which cannot be asked without a time
+            return model._state.targets.classes.names()
+        return list(model.predict_proba_one({}))
 
     def _start(self, model: Any) -> None:
         super()._start(model)

@@ -8,6 +8,7 @@ import pytest
 from river import linear_model, preprocessing
 
 from streamlearn import parallel, topics
+from streamlearn.events import EventClassifier
 from streamlearn.linear_model import SparseMultiTargetRegressor, SparseRegressor
 from streamlearn.metric_learning import AdaptiveKNNRegressor, KernelMDML
 from tests.support.contract import assert_same_state
@@ -45,6 +46,28 @@ def test_groups_that_span_partitions(client, processes):
             model, shards, executor, target="y", weight="w", by="shop", shards_per_round=4
         )
         assert_learned_in_order(models, model, sales())
+
+
+def test_event_models_get_their_labels_in_honest_order(client):
+    """The rows are not in the order of their times, and a label waits across partitions."""
+    table = sales().drop(columns="w").assign(y=lambda table: table["y"] > 1.5)
+    hours = np.random.default_rng(1).permutation(len(table))
+    table["at"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(hours, "h")
+    table["known"] = table["at"] + pd.Timedelta(days=2)
+    for frame in table, dataframe.from_pandas(table, npartitions=3):
+        models = parallel.learn(
+            EventClassifier("at"),
+            frame,
+            client,
+            target="y",
+            by="shop",
+            label_time="known",
+            shards_per_round=3,
+        )
+        for shop, rows in table.groupby("shop"):
+            expected = EventClassifier("at")
+            expected.learn_many(rows[["price", "stock", "at"]], rows["y"], label_time=rows["known"])
+            assert_same_state(models[shop], expected)
 
 
 def test_a_learner_that_cannot_be_merged():
