@@ -21,7 +21,13 @@ _EPOCH = dt.datetime(1970, 1, 1)
 LATEST = 1e11  # Unix seconds, in the year 5138
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _OTHER_DATE = re.compile(r"(\d\d?[/.-]\d\d?[/.-]\d{4}|\d{1,4}/\d\d?/\d\d?)([ T,].*)?")
-_WRITTEN_NUMBER = re.compile(r"[-+]?[$€£]?[-+]?(\d+([ ,']\d{3})*([.,]\d+)?([eE][-+]\d+)?) ?[%€]?")
+_NUMBER = re.compile(
+    r"(?P<sign>[-+]?)[$€£]?(?P<digits>(0|[1-9]\d{0,40})(\.\d+)?([eE][-+]\d\d)?"
+    r"|[1-9]\d{0,2}(,\d{3})+\.\d+) ?[%€]?",
+    re.ASCII,
+)
+# A comma, or a point before three digits, is the decimal sign in some places and not in others.
+_AMBIGUOUS_NUMBER = re.compile(r"[-+]?[$€£]?[\d.,' ]*\d,\d+ ?[%€]?|[-+]?[$€£]?[1-9]\d{0,2}\.\d{3}")
 
 
 def seconds(moment: Any, name: Hashable) -> float:
@@ -94,16 +100,19 @@ def _to_number(cell: Any, name: Hashable) -> float:
 def _of_text(text: str, name: Hashable, held: int) -> tuple[int, Any]:
     if not text:
         return 0, None
-    if held & (TEXT | NAMED_ENTITY | NAMED_TEXT):
+    if held & (NAMED_ENTITY | NAMED_TEXT):
         return TEXT | (WORDS if held & NAMED_TEXT else 0), text
-    if held & DATE or (_ISO_DATE.match(text) and _is_iso(text)):
+    if held & DATE or (not held & TEXT and _ISO_DATE.match(text) and _is_iso(text)):
         return _checked(DATE, seconds(text, name), name, held)
-    if text.isascii() and text.isdigit():  # an id or a count, and so read as both
-        return (NUMBER, int(text)) if text == str(int(text[:18])) else (TEXT, text)
-    if _OTHER_DATE.fullmatch(text) or _WRITTEN_NUMBER.fullmatch(text):
+    written = _NUMBER.fullmatch(text)
+    is_ambiguous = _OTHER_DATE.fullmatch(text) or _AMBIGUOUS_NUMBER.fullmatch(text)
+    if written and (held & FRACTION or not is_ambiguous):
+        digits = written["sign"] + written["digits"].replace(",", "")
+        return NUMBER, int(digits) if written["digits"].isdigit() else _to_number(float(digits), name)
+    if is_ambiguous and not held & TEXT:
         raise TypeError(
-            f"column {name!r} is the text {text[:40]!r}, which reads as a number or a date: parse "
-            "it first, as pandas.read_csv does, or name the column in entities if it is an id"
+            f"column {name!r} is the text {text[:40]!r}, which reads as a number or a date in more "
+            "than one way: parse it first, or name the column in entities if it is an id"
         )
     return _checked(TEXT, text, name, held)
 

@@ -59,6 +59,7 @@ def test_a_date_is_its_midnight():
         lambda row: dict(reversed(row.items())),
         lambda row: row | {"shop": f" {row['shop']}\u00a0", "colour": np.str_(row["colour"])},
         lambda row: row | {"amount": decimal.Decimal(str(row["amount"]))},
+        lambda row: row | {"amount": f"${row['amount']:,.2f}"},
         lambda row: row | {"a": None, "b": float("nan"), "c": pd.NA, "d": pd.NaT, "e": " "},
         pd.Series,
     ],
@@ -143,7 +144,8 @@ def test_it_says_what_it_took_each_column_for():
         ({"amount": "12,50"}, TypeError, "'amount' is the text '12,50'"),
         ({"amount": float("inf")}, ValueError, "'amount' is inf"),
         ({"due": "soon"}, ValueError, "'due' is the text 'soon'"),
-        ({"price": "12.50"}, TypeError, "'price' .* reads as a number"),
+        ({"price": "1,250"}, TypeError, "'price' .* reads as a number"),
+        ({"price": "1.250"}, TypeError, "'price' .* in more than one way"),
         ({"born": "31/01/1990"}, TypeError, "'born' .* reads as a number or a date"),
         ({"more": {"a": 1}}, TypeError, "'more' is a dict"),
         (dict.fromkeys(range(1000), 1), ValueError, "over 1000 columns"),
@@ -169,6 +171,15 @@ def test_text_that_only_looks_like_a_number_is_an_id():
     for i, (ip, code) in enumerate([("10.0.0.1", "007"), ("192.168.100.200", "7"), ("x", "A7")]):
         model.learn_one({"at": i, "ip": ip, "code": code, "version": "1.5"}, i == 1)
     assert model._learned()["labels"] == 3
+
+
+def test_numbers_among_text_stay_numbers():
+    rng, model = random.Random(0), EventRegressor("at")
+    for i in range(600):
+        rate = round(rng.uniform(5, 25), 2)
+        model.learn_one({"at": i, "rate": f"{rate}%" if i % 9 else "n/a"}, rate if i % 9 else 50)
+    for text, rate in ("10.005%", 10), ("21.5 %", 21.5), ("n/a", 50):
+        assert model.predict_one({"at": 600, "rate": text}) == pytest.approx(rate, abs=1.5)
 
 
 def test_a_frame_that_lacks_a_usual_column_is_refused():

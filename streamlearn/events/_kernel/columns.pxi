@@ -114,9 +114,10 @@ cdef class Columns(Part):
     cdef bint is_member(self, Py_ssize_t column, Py_ssize_t combination) noexcept nogil:
         """A column that seldom repeats would make every combination a new one."""
         cdef const Column* known = self.at(column)
-        if known.is_unique or known.held & (FRACTION | DATE) or not known.held & (TEXT | NUMBER):
-            return False
-        return combination == WHOLE_COMBINATION or known.held & TEXT
+        cdef bint is_whole = known.held & NUMBER and not known.held & (FRACTION | DATE)
+        return not known.is_unique and (
+            known.held & TEXT or is_whole and combination == WHOLE_COMBINATION
+        )
 
     cdef int64_t wanted(self, Py_ssize_t column) noexcept nogil:
         """The kinds of feature that a column deserves by now."""

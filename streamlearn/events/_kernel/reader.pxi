@@ -89,7 +89,7 @@ cdef class Reader:
         cdef bint is_named = held & (NAMED_ENTITY | NAMED_TEXT)
         if value is None or isinstance(value, float) and value != value:
             kind = 0
-        elif type(value) is str and held & TEXT and (<str>value).isascii():
+        elif type(value) is str and held & TEXT and _is_plain_text(value, is_named):
             kind, value = TEXT | held & WORDS, (<str>value).strip()
         elif isinstance(value, (int, float)) and not is_named and -1e15 < value < 1e15:
             kind = NUMBER | TYPED
@@ -269,6 +269,11 @@ cdef class Reader:
         while _next_word(text, &start, &stop, &key):
             found[_salted(key, column * N_TOKEN_KINDS + WORD)] = text[start:stop].lower()
         return found
+
+
+cdef bint _is_plain_text(str text, bint is_named) except -1:
+    """Whether it needs no Unicode normalisation, and cannot be a number."""
+    return text.isascii() and (is_named or text[:1].isalpha() or text[len(text) - 1:].isalpha())
 
 
 cdef dict _as_dict(x):
