@@ -89,7 +89,7 @@ cdef class Pace(Part):
 
 @cython.final
 cdef class Delays(Part):
-    cdef list paces  # by outcome; None until it has come
+    cdef list paces  # by outcome
     cdef Columns columns
     cdef double[N_CLUES] clues
     cdef Py_ssize_t n_clues, n_seen
@@ -97,28 +97,28 @@ cdef class Delays(Part):
     FIELDS = (Value("outcomes"),)
 
     def __init__(self, Columns columns):
-        self.columns, self.paces = columns, [None] * MOST_OUTCOMES
+        self.columns, self.paces = columns, []
 
     @property
     def outcomes(self):
-        return {str(k): pace.dump() for k, pace in enumerate(self.paces) if pace is not None}
+        return {str(k): self.paces[k].dump() for k in range(len(self.paces)) if self.has_seen(k)}
 
     @outcomes.setter
     def outcomes(self, fields):
         fields = fields.section("outcomes")
         for k in range(MOST_OUTCOMES):
             if str(k) in fields:
-                self.reserve(k)
+                self.reserve(k + 1)
                 self.paces[k].load(fields.section(str(k)))
                 self.n_seen += self.has_seen(k)
 
-    cdef int reserve(self, Py_ssize_t outcome) except -1:
-        if self.paces[outcome] is None:
-            self.paces[outcome] = Pace()
+    cdef int reserve(self, Py_ssize_t n_outcomes) except -1:
+        while len(self.paces) < n_outcomes:
+            self.paces.append(Pace())
         return 0
 
     cdef bint has_seen(self, Py_ssize_t outcome) noexcept:
-        return self.paces[outcome] is not None and (<Pace>self.paces[outcome]).line.n_rows > 0
+        return (<Pace>self.paces[outcome]).line.n_rows > 0
 
     cdef void _gather_clues(self, const double* features) noexcept:
         cdef Py_ssize_t slot
@@ -138,7 +138,7 @@ cdef class Delays(Part):
         cdef Py_ssize_t outcome
         cdef double slowest = 0
         self._gather_clues(features)
-        for outcome in range(MOST_OUTCOMES):
+        for outcome in range(len(self.paces)):
             if outcome != event.outcome and self.has_seen(outcome):
                 slowest = max(
                     slowest,

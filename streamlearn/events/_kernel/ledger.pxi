@@ -56,7 +56,7 @@ cdef class Ledger(Part):
         fields = fields.section("events")
         bounds = _packing.Bounds(
             self.columns.size() * N_TOKEN_KINDS, self.columns.features.width,
-            self.targets.n_outputs, MOST_OUTCOMES,
+            self.targets.n_outputs, self.targets.n_outcomes(self.targets.n_outputs),
         )
         for event in _packing.unpacked(fields.section("open"), bounds, Event):
             is_new = event.serial not in self.open and event.key not in self.by_key

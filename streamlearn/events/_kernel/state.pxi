@@ -125,8 +125,7 @@ cdef class EventState(State):
             self.predictor.grow("inputs", self.columns.features.width + len(missing), MOST_FEATURES)
             self.targets.grow("slots", self.columns.features.width + len(missing))
             self.columns.grant(missing, n_shown)
-            self.predictor.trees.reserve(self.targets.n_outputs)
-        return 0
+        return self.predictor.trees.reserve(self.targets.n_outputs)
 
     cdef Event _answer(self):
         """The row just read as an event, which is in no ledger."""
@@ -273,6 +272,7 @@ cdef class EventState(State):
         return self.targets.classes.find(y) if self.targets.classifies else y
 
     cdef int _reserve_outputs(self, Py_ssize_t n) except -1:
+        self.delays.reserve(self.targets.n_outcomes(n))
         self.grow("outputs", n, n + n // 4)
         self.predictor.grow("fits", max(n, 2), n + n // 4)
         return self.predictor.trees.reserve(max(n, self.targets.n_outputs))
@@ -295,7 +295,6 @@ cdef class EventState(State):
 
     cdef int _accept(self, Event event) except -1:
         """A label enters the short histories at once, and waits to be learned."""
-        self.delays.reserve(event.outcome)
         if not self.targets.classifies:
             event.target = self.targets.scaled(event.target)
         self.ledger.hold(event)
@@ -369,7 +368,7 @@ cdef class EventState(State):
         """Whether the many open rows may hide an outcome whose pace is not known yet."""
         cdef Py_ssize_t outcome = DEFAULT_OUTCOME
         if self.default is not None and self.targets.classifies:
-            outcome = self.targets.classes.find(self.default)
+            outcome = self.targets.classes.find(self.default) == 1  # it is among the first two
         if self.delays.n_seen > 1 and (self.default is None or self.delays.has_seen(outcome)):
             return False
         return 10 * len(self.ledger.open) > self.targets.count

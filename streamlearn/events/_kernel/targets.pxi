@@ -16,7 +16,7 @@ cdef enum:
     MOST_CLASSES = 256
     N_RANKED = 64  # targets, among which a number's rank is its outcome
     N_OPENING = 16  # targets, which set the scale and let the guard judge the first of them
-    DEFAULT_OUTCOME = 4
+    DEFAULT_OUTCOME = 4  # of a number, after the four by rank
 
 cdef double WEIGHT_MEMORY = 1000, LARGEST_TARGET = 1e18
 
@@ -57,6 +57,10 @@ cdef class Targets(Part):
             fields.require(fits, "classes", "are too many, or leave gaps")
             self.n_outputs = max(self.classes.width, 2)
         return 0
+
+    cdef Py_ssize_t n_outcomes(self, Py_ssize_t n_outputs) noexcept:
+        """The kinds of label whose delays are told apart."""
+        return min(n_outputs, MOST_OUTCOMES) if self.classifies else DEFAULT_OUTCOME + 1
 
     cdef list new_classes(self, y):
         """The classes that a label brings. One truth value implies the other."""
