@@ -87,7 +87,7 @@ def boosted(log: Log) -> Callable[[], Any]:
             model = kind(num_leaves=15, n_estimators=300, learning_rate=0.05, verbose=-1, n_jobs=1)
             stop = [lightgbm.early_stopping(20, verbose=False)]
             model.fit(
-                X.iloc[train], log.y[train], eval_set=(X.iloc[held], log.y[held]), callbacks=stop
+                X.iloc[train], log.y[train], eval_X=X.iloc[held], eval_y=log.y[held], callbacks=stop
             )
             model.set_params(n_estimators=max(model.best_iteration_, 1)).fit(
                 X.iloc[known], log.y[known]

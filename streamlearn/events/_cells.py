@@ -108,7 +108,9 @@ def _of_text(text: str, name: Hashable, held: int) -> tuple[int, Any]:
     is_ambiguous = _OTHER_DATE.fullmatch(text) or _AMBIGUOUS_NUMBER.fullmatch(text)
     if written and (held & FRACTION or not is_ambiguous):
         digits = written["sign"] + written["digits"].replace(",", "")
-        return NUMBER, int(digits) if written["digits"].isdigit() else _to_number(float(digits), name)
+        return NUMBER, int(digits) if written["digits"].isdigit() else _to_number(
+            float(digits), name
+        )
     if is_ambiguous and not held & TEXT:
         raise TypeError(
             f"column {name!r} is the text {text[:40]!r}, which reads as a number or a date in more "

@@ -35,7 +35,9 @@ def test_a_history_is_made_of_the_earlier_labels(learned):
     y, times = np.array([e.target for e in events]), np.array([e.time for e in events])
     shops = np.array([event.caption.split("\0")[SHOP] for event in events])
     slots = np.asarray(state.columns.slots)[SHOP, [N_EVENTS, SINCE_LAST], 0].tolist()
-    slots += np.asarray(state.columns.slots)[SHOP, [LONG_MEAN, RECENT_MEAN, LATEST_MEAN], 0].tolist()
+    slots += np.asarray(state.columns.slots)[
+        SHOP, [LONG_MEAN, RECENT_MEAN, LATEST_MEAN], 0
+    ].tolist()
     for i in range(60, N, 17):
         earlier = np.flatnonzero(shops[:i] == shops[i])
         overall = (y[0] + y[:i].sum()) / (i + 1)
@@ -63,7 +65,9 @@ def test_the_effects_are_near_the_exact_posterior_under_their_priors(learned):
     priors = np.exp(-np.asarray(state.predictor.effects.shifts).ravel()[groups]) / 0.015
     y = np.array([event.target for event in events])
     exact = np.linalg.solve(X.T @ X + np.diag(priors), X.T @ (y - y.mean()))
-    pulls, precisions = (np.asarray(a)[: len(keys), 0] for a in (state.values.pulls, state.values.precisions))
+    pulls, precisions = (
+        np.asarray(a)[: len(keys), 0] for a in (state.values.pulls, state.values.precisions)
+    )
     filtered = pulls / (precisions + priors)
     assert np.std(X @ (filtered - exact)) < 0.15 * np.std(X @ exact)
 
