@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from streamlearn import parallel
-from streamlearn.penalties import L2
-from streamlearn.structured import CRF, M3N, MaxEnDNet
+from streamlearn.penalties import L2, GroupLasso
+from streamlearn.structured import CRF, M3N, MaxEnDNet, template
 
 
 def readings(n, seed, token):
@@ -80,6 +80,15 @@ def test_a_score_that_only_some_tokens_have_still_marks_them(spread):
 def test_a_reading_that_starts_late():
     model = trained(CRF(), lambda z, rng: ["blank"])
     assert accuracy(trained(model, fever), fever) > 0.97
+
+
+@pytest.mark.parametrize("penalty", [None, GroupLasso(1e-4, template)])
+def test_known_names_may_bring_the_first_numbers(penalty):
+    model, names = CRF(penalty), [f"f={i}" for i in range(500)]
+    model.learn_one([names, names], ["a", "b"])
+    model.learn_one([dict.fromkeys(names, 2.5)], ["a"])
+    stored = model._state.export()["weights"]["normalizer"]["measurements"]
+    assert stored["table"][:, 1].tolist() == [2.5] * 500
 
 
 def test_the_weights_and_transitions_give_the_probabilities():

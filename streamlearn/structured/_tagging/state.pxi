@@ -176,7 +176,7 @@ cdef class ChainState(State):
             self._note_truth(tags, 0)
             self.tokens.find_others()
             self.tokens.resolve(Span(0, len(tags)))
-        return 0
+        return self._follow()  # also for a first number under a known name
 
     cdef bint _note_truth(self, tuple tags, Py_ssize_t start) except -1:
         """Store the numbers of a sentence's labels, and say whether none is new."""
