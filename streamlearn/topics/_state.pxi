@@ -18,6 +18,7 @@ cdef double USUAL_LENGTH = 100
 # In documents for each topic: how long spare topics wait for documents without seed words, and
 # how long it takes before one document can be called more surprising than another.
 cdef long long YOUTH = 4
+cdef Py_ssize_t MANY_WORDS = 4096
 cdef double SHORT = 8  # words, which say too little about their topics to be tempered
 
 
@@ -75,6 +76,12 @@ cdef class TopicState(CorpusState):
             agree = getattr(self.dictionary, "n_facets", 1) == n_labels + 1
         fields.require(agree, "labels", "are not those that were learned")
         return 0
+
+    cdef int reserve(self, Py_ssize_t width) except -1:
+        """Copying a large table stalls a document, while rows not yet written cost no memory."""
+        if width > MANY_WORDS:
+            width = max(width, min(self.max_features, 16 * MANY_WORDS))
+        return CorpusState.reserve(self, width)
 
     cdef object usefulness(self):
         return np.asarray(self.dictionary.counts).sum(axis=1)
