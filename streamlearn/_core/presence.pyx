@@ -5,6 +5,7 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcmp, memcpy
 
 from streamlearn._core.part cimport Part
+from streamlearn._core.simd cimport dot
 
 import numpy as np
 
@@ -74,6 +75,8 @@ cdef class Presence(Part):
         if self.is_opening():
             _follow(self, n, slots)
         self.n_rows += 1
+        if self.n_rows > TRIAL and _is_complete(self, n, slots, values):
+            return
         for j in range(self.n_followed):
             slot = self.followed[j]
             while i < n and slots[i] < slot:
@@ -118,6 +121,15 @@ cdef class Presence(Part):
 
     cdef void after_clear(self) noexcept:
         _list_followed(self)
+
+
+cdef inline bint _is_complete(
+    Presence self, Py_ssize_t n, const int* slots, const double* values
+) noexcept nogil:
+    """Whether a row has just the features that are followed, and no NaN: the quick, dense case."""
+    if n != self.n_followed or memcmp(slots, &self.followed[0], n * sizeof(int)):
+        return False
+    return dot(n, values, values) >= 0
 
 
 cdef inline long long _allowance(Presence self) noexcept nogil:

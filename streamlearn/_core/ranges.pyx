@@ -6,7 +6,7 @@ deviation, and a model can learn what far means in each column.
 """
 
 cimport cython
-from libc.math cimport fabs, frexp, log10, pow, rint, sqrt
+from libc.math cimport INFINITY, fabs, frexp, log10, pow, rint, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memmove
 
@@ -23,6 +23,7 @@ cdef enum:
     SAMPLE = 24  # values
     SETTLED = 16  # fewer values can lie close together by chance
     STRIDE = 64  # rows between two sampled values of an old feature, at first
+    LONGEST_GAP = 4096  # rows, for a feature that seldom changes
     REPEATS = 5  # of a far number, before it is taken for a fill value
 
 
@@ -129,9 +130,18 @@ cdef class FeatureRanges(Part):
         self.has_moved, self.n_narrowed = False, 0
         if _lacks_any(self, row):
             row = _with_far_zeros(self, row, &self.cut_slots[0], &self.cut_values[0])
+        # Rare features lie far apart, and are nearly always due. GCC would drop a function that
+        # did nothing but prefetch.
         if row.nnz < row.width // 8:
             for i in range(row.nnz):
                 sl_prefetch(table + row.slots[i])
+            for i in range(row.nnz):
+                if now >= table[row.slots[i]].due:
+                    sl_prefetch(&self.records[row.slots[i], N_SAMPLED])
+                    sl_prefetch(&self.records[row.slots[i], FIRST_DUE])
+                    sl_prefetch(&self.samples[row.slots[i], 0])
+                    sl_prefetch(&self.samples[row.slots[i], SAMPLE // 2])
+                    sl_prefetch(&self.samples[row.slots[i], SAMPLE - 1])
         for i in range(row.nnz):
             cuts = table + row.slots[i]
             if now >= cuts.due or fabs(row.values[i] - cuts.median) > cuts.reach:
@@ -294,9 +304,9 @@ cdef bint _offer(FeatureRanges self, Py_ssize_t slot, double value, double row) 
         record.stride = min(record.stride, STRIDE + record.lengthening)
     # The gaps vary, to keep out of step with hours and weeks, and are longer for a rare feature.
     cdef double gap = record.stride * (0.5 + (mix(n) & 255) / 256.0)
-    gap *= min(1 + row - record.first_due, STRIDE)
-    cuts.due = record.first_due = row + 1 + rint(gap)
-    if far or n % (SAMPLE // 3) == 0 or n <= 4:
+    gap = max(gap, min(gap * (1 + row - record.first_due), LONGEST_GAP))
+    cuts.due = record.first_due = row + 1 + <long long>min(gap + 0.5, 1e18)
+    if far or n in (1, 2, 4, 8, SETTLED) or n >= SAMPLE and n % (SAMPLE // 2) == 0:
         _review(self, slot, sample, min(n, SAMPLE))
     return True
 
@@ -331,15 +341,14 @@ cdef Cuts _cuts_of_sample(const double* sample, Py_ssize_t n, const Cuts* old) n
     the sample, and then stays for as long as it holds an eighth.
     """
     cdef double[SAMPLE] values
-    cdef Py_ssize_t i, j, first = 0, last = n - 1
-    for i in range(n):
-        j = i
-        while j and values[j - 1] > sample[i]:
-            values[j] = values[j - 1]
-            j -= 1
-        values[j] = sample[i]
-    cdef double median = (values[(n - 1) // 2] + values[n // 2]) / 2
+    cdef Py_ssize_t i = 2, j, first = 0, last = n - 1
     cdef double doubt = max(<double>(SETTLED * SETTLED * SETTLED) / (n * n * n), 1)
+    while i < n and sample[i] == sample[i - 2]:
+        i += 1
+    if i == n and n % 2 == 0:  # two values in turn, as most words have, need no sorting
+        return Cuts((sample[0] + sample[1]) / 2, REACH * doubt * fabs(sample[0] - sample[1]), 0)
+    _sort(sample, n, values)
+    cdef double median = (values[(n - 1) // 2] + values[n // 2]) / 2
     # Two thirds of normal values lie within a deviation, and their range is 3.3 deviations wide.
     cdef double reach = REACH * 3.3 * doubt * _distance_holding(values, n, median, n - n // 3)
     while values[first] < median - reach:
@@ -356,6 +365,16 @@ cdef Cuts _cuts_of_sample(const double* sample, Py_ssize_t n, const Cuts* old) n
     if n == SAMPLE and values[first + 1] < values[last - 1]:
         first, last = first + 1, last - 1
     return Cuts(median, REACH * doubt * (values[last] - values[first]), 0)
+
+
+cdef inline void _sort(const double* sample, Py_ssize_t n, double* ascending) noexcept nogil:
+    """An insertion sort without branches, which would be mispredicted half of the time."""
+    cdef Py_ssize_t i, j
+    for i in range(n):
+        ascending[i] = INFINITY
+        for j in range(i, 0, -1):
+            ascending[j] = max(ascending[j - 1], min(ascending[j], sample[i]))
+        ascending[0] = min(ascending[0], sample[i])
 
 
 cdef double _distance_holding(
