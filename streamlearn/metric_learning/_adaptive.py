@@ -1,12 +1,13 @@
 """Neighbours that choose their own vote, and know how sure they are."""
 
+from collections.abc import Hashable
 from typing import Any, Literal, overload
 
 from river.conf import Interval
 
-from streamlearn._core import params
+from streamlearn._core import frames, params
 from streamlearn.metric_learning import _reports
-from streamlearn.metric_learning._base import Sample, _MetricLearner
+from streamlearn.metric_learning._base import Sample, _MetricLearner, stacked
 from streamlearn.metric_learning._neighbor_models import (
     Neighbor,
     _Classifier,
@@ -37,14 +38,21 @@ class _Adaptive(_NeighborModel):
         n_cases = params.integer("n_cases", n_cases, 0)
         evidence, cases, shares = self._state.explain(x)
         neighbors = [Neighbor._keyed(*case) for case in cases]
-        importances = self._importances() if cases else {}
+        importances = getattr(self.learned_metric, "feature_importances", {})
         return evidence, _reports.cases(neighbors, shares, importances, n_cases)
 
-    def _importances(self) -> dict[Any, float]:
-        try:
-            return {} if self.learned_metric is None else self.learned_metric.feature_importances
-        except AttributeError:  # a kernel metric has none
-            return {}
+    @property
+    def feature_importances(self) -> dict[Hashable, float]:
+        """How much each column matters to the answers. The shares sum to 1.
+
+        It is the mean of the column's share of the learned distance, and of its share of what the
+        trees say. A fixed distance and a kernel have no such shares, which leaves the trees.
+        """
+        shares = self._state.tree_importances()
+        for column, share in getattr(self.learned_metric, "feature_importances", {}).items():
+            shares[column] = shares.get(column, 0) + share
+        total = sum(shares.values()) or 1
+        return {column: share / total for column, share in shares.items()}
 
 
 class AdaptiveKNNClassifier(_Adaptive, _Classifier):
@@ -173,14 +181,27 @@ class AdaptiveKNNRegressor(_Adaptive, _Regressor):
         self._state.configure(self.window_size, (self.confidence_level,))
 
     @overload
-    def predict_one(self, x: Sample, with_interval: Literal[False] = False) -> float: ...
+    def predict_one(
+        self, x: Sample, with_interval: Literal[False] = False, *, key: Hashable = None
+    ) -> float: ...
     @overload
-    def predict_one(self, x: Sample, with_interval: Literal[True]) -> Interval: ...
-    def predict_one(self, x: Sample, with_interval: bool = False) -> float | Interval:
-        """The prediction, or river's `Interval` around it, which is wider where errors are."""
+    def predict_one(
+        self, x: Sample, with_interval: Literal[True], *, key: Hashable = None
+    ) -> Interval: ...
+    def predict_one(
+        self, x: Sample, with_interval: bool = False, *, key: Hashable = None
+    ) -> float | Interval:
+        """The prediction, or river's `Interval` around it. river passes on a stream's `key`."""
         if with_interval:
             return Interval(*self._state.interval(x))
         return float(self._state.predict_one(x))
+
+    def predict_many(self, X: Any, with_interval: bool = False) -> Any:
+        """`predict_one` for each row. Intervals are two columns, "lower" and "upper"."""
+        if not with_interval:
+            return super().predict_many(X)
+        bounds, _ = stacked(self._state.predict_many(self._to_batch(X), intervals=True))
+        return frames.frame_like(X, bounds, ["lower", "upper"])
 
     def debug_one(self, x: Sample, n_cases: int = 5) -> str:
         """Why x gets its answer, as text to print.

@@ -27,9 +27,8 @@ class KNNAnomalyDetector(_Unlabelled, base.AnomalyDetector):
     window_size
         How many of the latest rows are kept. It can be changed later, as can `n_neighbors`.
     metric
-        None for the Euclidean distance of standardised features, in which a wild value counts in
-        full; "euclidean" or "cosine" for that distance on raw values; or a metric learner that has
-        been taught what matters, which takes wild values for missing as it always does.
+        None for the Euclidean distance of standardised features; "euclidean" or "cosine" for that
+        distance on raw values; or a metric learner that has been taught what matters.
     nominal_attributes
         The features that hold categories: a list of names, or "auto" for those with text.
 
@@ -66,7 +65,7 @@ class KNNAnomalyDetector(_Unlabelled, base.AnomalyDetector):
         )
 
     def score_one(self, x: Sample) -> float:
-        """From 0 for the most ordinary row, to 1 for one more isolated than any in the window."""
+        """From 0 for the most ordinary row, towards 1 for one more isolated than any before."""
         return float(self._state.predict_one(x))
 
     def score_many(self, X: Any) -> Any:

@@ -11,10 +11,9 @@ from river import base
 
 from streamlearn._core import frames, notices, params, values
 from streamlearn._core.learner import Learner
-from streamlearn.metric_learning._states.states import Identity, MetricState, merge_metrics
+from streamlearn.metric_learning._states.states import Identity, MetricState
 
 Sample = Mapping[Any, Any] | NDArray[Any]
-LOOSELY_STANDARD = 4
 
 
 # A river pipeline skips its last step's `transform_many` unless that is a MiniBatchTransformer.
@@ -82,10 +81,17 @@ class _MetricLearner(
         return self._embedder().transform_one(x)
 
     def transform_many(self, X: Any) -> Any:
-        """`transform_one` for each row: a frame for a frame, and otherwise an array."""
+        """`transform_one` for each row: a frame for a frame, and otherwise an array.
+
+        Before any learning, the rows are standardised among themselves, as the metric will
+        standardise them. So a pipeline's first batch is like its later ones.
+        """
         embedder = self._embedder()
         embedded, names = stacked(embedder.transform_many(frames.to_batch(X, embedder.features)))
-        if len(embedded) > 1 and not self._state.has_learned() and not self._can_start(embedded):
+        if isinstance(embedder, Identity):
+            standardizes = len(embedded) > 1 and self._state.metric.standardize
+            embedded = _standardized(embedded) if standardizes else np.nan_to_num(embedded)
+        elif len(embedded) > 1 and not self._state.has_learned():
             warnings.warn(notices.of_untrained_step(self), stacklevel=2)
         if not hasattr(X, "columns") and set(names) == set(range(len(names))):
             return embedded[:, np.argsort(np.array(names, int))]
@@ -133,19 +139,13 @@ class _MetricLearner(
 
     @property
     def wild_counts(self) -> dict[Hashable, int]:
-        """How many of each feature's values were wild, and so counted as missing."""
+        """How many of each feature's values lay far outside its usual range."""
         return self._state.wild_counts()
 
     def _embedder(self) -> MetricState | Identity:
         if self._state.has_learned() or self.n_components is not None:
             return self._state
         return Identity(self.nominal_attributes)
-
-    def _can_start(self, untrained: NDArray[np.float64]) -> bool:
-        """Whether these rows, from before any learning, are like those that it will give later."""
-        spreads, offsets = untrained.std(axis=0), np.abs(untrained.mean(axis=0))
-        is_standard = (spreads < LOOSELY_STANDARD) & (offsets <= LOOSELY_STANDARD * spreads)
-        return bool(spreads.any() and (is_standard.all() or not self._state.standardizes()))
 
     def _lend_state(self, nominal: Any) -> MetricState:
         """For a neighbour model, whose `nominal_attributes` then hold here too."""
@@ -165,7 +165,7 @@ class _MetricLearner(
         return self._state.learned()
 
     def _merge(self, models: list[Self]) -> None:
-        merge_metrics(self._state, [copy.deepcopy(model)._state for model in models])
+        self._state.merge([copy.deepcopy(model)._state for model in models])
 
 
 def stacked(runs: list[tuple[NDArray[np.float64], list[Any]]]) -> tuple[NDArray[Any], list[Any]]:
@@ -179,6 +179,14 @@ def stacked(runs: list[tuple[NDArray[np.float64], list[Any]]]) -> tuple[NDArray[
     for widened, (table, theirs) in zip(tables, runs, strict=True):
         widened[:, [position[name] for name in theirs]] = table
     return np.concatenate(tables), names
+
+
+def _standardized(table: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A missing value is the mean, and a column that is mostly zero has a wider unit."""
+    known = np.ma.masked_invalid(table)
+    widening = np.ma.sqrt(np.ma.minimum(2 * (known != 0).mean(axis=0), 1))
+    varies = known.min(axis=0) < known.max(axis=0)
+    return np.ma.filled((known - known.mean(axis=0)) * varies * widening / known.std(axis=0), 0.0)
 
 
 def checked_rank(max_rank: Any) -> int | None:

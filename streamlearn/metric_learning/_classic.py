@@ -140,9 +140,6 @@ class POLA(_Classic):
             rule, Frobenius(), standardize, max_rank, n_components, window_size, nominal_attributes
         )
 
-    def _can_start(self, untrained: Any) -> bool:
-        return False  # M starts at zero
-
 
 class LMNN(_Classic):
     """Large-margin nearest neighbours, online.

@@ -1,5 +1,6 @@
 """The vote of k neighbours, under a distance that is learned as they arrive."""
 
+from collections.abc import Hashable
 from typing import Any
 
 from streamlearn._core import params
@@ -48,8 +49,8 @@ class KNNClassifier(_KNN, _Classifier):
 
     It needs no scaler and no tuning. It also learns how to weigh the votes, from each
     neighbour's distance, age, record and direction. One search serves both a prediction and, if
-    the same row is learned next, the metric's pairs. A share of five votes is no probability:
-    for that, use `AdaptiveKNNClassifier`.
+    the same row is learned next, the metric's pairs. A class's probability is its share of the
+    vote, mixed with an even share for all as far as the votes have proved wrong.
 
     Parameters
     ----------
@@ -92,6 +93,6 @@ class KNNRegressor(_KNN, _Regressor):
     True
     """
 
-    def predict_one(self, x: Sample) -> float:
-        """The weighted mean of the neighbours' targets."""
+    def predict_one(self, x: Sample, *, key: Hashable = None) -> float:
+        """The weighted mean of the neighbours' targets. river passes on a stream's `key`."""
         return float(self._state.predict_one(x))

@@ -13,7 +13,7 @@ from streamlearn.metric_learning._base import Sample, _MetricLearner, stacked
 from streamlearn.metric_learning._distance.distance import Cosine, Euclidean, Metric
 from streamlearn.metric_learning._mdml import MDML
 from streamlearn.metric_learning._neighbors.neighbors import Vote
-from streamlearn.metric_learning._states.states import MetricState, NeighborState, merge_neighbors
+from streamlearn.metric_learning._states.states import MetricState, NeighborState
 
 Where = Callable[[Any, Any], bool]
 FIXED_DISTANCES = {"euclidean": Euclidean, "cosine": Cosine}
@@ -76,7 +76,7 @@ class _Store(Learner):
                 "metric must be a metric learner such as MDML(), None for the default one, "
                 f"'euclidean' or 'cosine', not {metric!r}"
             )
-        self._state = NeighborState(source, size, task, vote, fixed is None)
+        self._state = NeighborState(source, size, task, vote)
 
     @property
     def learned_metric(self) -> _MetricLearner | None:
@@ -85,8 +85,8 @@ class _Store(Learner):
 
     @property
     def wild_counts(self) -> dict[Hashable, int]:
-        """How many of each feature's values were wild, and so counted as missing."""
-        return self._state.source.wild_counts()
+        """How many values of each feature, and of "target", lay far outside its usual range."""
+        return self._state.wild_counts()
 
     def remove(self, key: Hashable) -> None:
         """Delete the row stored under this key, or raise KeyError. What it taught is not undone."""
@@ -114,7 +114,7 @@ class _Store(Learner):
         return self._state.learned()
 
     def _merge(self, models: list[Self]) -> None:
-        merge_neighbors(self._state, [copy.deepcopy(model)._state for model in models])
+        self._state.merge([copy.deepcopy(model)._state for model in models])
 
 
 class _NeighborModel(_Store):
@@ -178,7 +178,7 @@ class _Classifier(_NeighborModel, base.MiniBatchClassifier):
         return self._state.predict_one(x)
 
     def predict_proba_one(self, x: Sample, **kwargs: Any) -> dict[Any, float]:
-        """Each class's share of the vote."""
+        """The probability of each class that has been learned, none of which is zero."""
         return self._state.predict_proba_one(x)
 
     def predict_proba_many(self, X: Any) -> Any:

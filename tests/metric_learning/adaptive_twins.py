@@ -18,7 +18,7 @@ def forest_scores(forest, x, time):
     cells, total = np.append(time, x).astype(np.float32), 0
     for age in range(min(forest["n_trees"], forest["ring"] - 1)):
         tree = (forest["n_trees"] - 1 - age) % forest["ring"]
-        columns, low, high, _ = forest["tests"][tree].T
+        columns, low, high, _ = forest["tests"][:, :, tree].T
         values = cells[columns.astype(int)]
         leaf = ((low < values) & (values <= high)) @ 2 ** np.arange(len(values))
         total = total + forest["keep"] ** age * forest["values"][tree, leaf].astype(float)
@@ -69,7 +69,8 @@ def value_answer(vote, squares, ages, targets, rises, tree_scores, own_score):
     """The answer, and the differences from the base that `mix` weighs."""
     weights = weightings(squares, ages)[0]
     weights /= weights.sum(axis=1, keepdims=True)
-    base, deviation = weights[2] @ targets, np.sqrt(vote["variance"])
+    _, mean, variance = vote["targets"]["moments"]
+    base, deviation = weights[2] @ targets, np.sqrt(variance)
     readings = targets - base + deviation * np.array([0 * rises, rises, own_score - tree_scores])
-    differences = np.append(readings @ weights.T, vote["mean"] - base + deviation * own_score)
+    differences = np.append(readings @ weights.T, mean - base + deviation * own_score)
     return base + vote["mix"]["weights"] @ differences, differences

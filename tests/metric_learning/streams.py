@@ -18,3 +18,18 @@ def progressive(model, X, y):
         hits.append(model.predict_one(x) == label)
         model.learn_one(x, label)
     return np.array(hits)
+
+
+def taught(model, X, y):
+    model.learn_many(X, y)
+    return model
+
+
+def answers(model, X, y):
+    """The test-then-train predictions, or for classes the probabilities of True."""
+    found = []
+    for x, target in zip(rows(X), np.asarray(y).tolist(), strict=True):
+        is_class = isinstance(target, bool)
+        found.append(model.predict_proba_one(x).get(True, 0) if is_class else model.predict_one(x))
+        model.learn_one(x, target)
+    return np.array(found)

@@ -7,11 +7,10 @@ import pytest
 from river.conf import Interval
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss
+from threadpoolctl import threadpool_limits
 
 from streamlearn.metric_learning import AdaptiveKNNClassifier, AdaptiveKNNRegressor
 from tests.metric_learning import adaptive_twins as twins
-
-pytestmark = pytest.mark.filterwarnings("ignore:(feature|a target) .*wild")
 
 
 def neighborhood(X, x):
@@ -42,7 +41,10 @@ def test_the_classifier_answers_and_learns_as_its_twin_does():
     inputs = np.array([standard_input(X, i) for i in range(len(X))])
     model.learn_many(X[:300], y[:300])
     for i in range(300, 320):
-        vote, (nearest, squares, ages) = model._state.export()["vote"], neighborhood(X[:i], X[i])
+        vote, (nearest, squares, ages) = (
+            model._state.export()["neighborhood"]["vote"],
+            neighborhood(X[:i], X[i]),
+        )
         evidence = twins.class_evidence(
             *(vote, squares, ages, y[nearest]),
             vote["linear"]["weights"] @ np.append(1, inputs[i]),
@@ -53,7 +55,7 @@ def test_the_classifier_answers_and_learns_as_its_twin_does():
         found = list(model.predict_proba_one(X[i]).values())
         np.testing.assert_allclose(found, probabilities, atol=1e-4)
         model.learn_one(X[i], y[i])
-        learned = model._state.export()["vote"]["mix"]["weights"]
+        learned = model._state.export()["neighborhood"]["vote"]["mix"]["weights"]
         np.testing.assert_allclose(learned, weights, atol=1e-4)
 
 
@@ -63,15 +65,21 @@ def test_the_regressor_answers_and_learns_as_its_twin_does():
     y = np.sin(X[:, 0]) + X[:, 1] + rng.normal(0, 0.2, 320)
     model.learn_many(X[:300], y[:300])
     for i in range(300, 320):
-        vote, (nearest, squares, ages) = model._state.export()["vote"], neighborhood(X[:i], X[i])
-        rises = (X[i] - X[nearest]) / running_moments(X[:i])[1] @ vote["slope"]["weights"]
+        vote, (nearest, squares, ages) = (
+            model._state.export()["neighborhood"]["vote"],
+            neighborhood(X[:i], X[i]),
+        )
+        slopes = vote["line"]["fit"]["weights"] / running_moments(X[:i])[1]
+        edge = X[i].clip(X[:i].min(axis=0), X[:i].max(axis=0))
+        rises = (edge - X[nearest]) @ slopes
         own_score = twins.forest_scores(vote["forest"], X[i], i)[0]
         answer, differences = twins.value_answer(
             vote, squares, ages, y[nearest], rises, vote["forest"]["scores"][0, nearest], own_score
         )
+        answer += (X[i] - edge) @ slopes * np.sqrt(vote["targets"]["moments"][2])
         assert model.predict_one(X[i]) == pytest.approx(answer, abs=1e-4)
         model.learn_one(X[i], y[i])
-        after = model._state.export()["vote"]
+        after = model._state.export()["neighborhood"]["vote"]
         unit = after["typical_error"]
         weights = twins.newton_step(vote["mix"], differences / unit, (y[i] - answer) / unit, 1)
         np.testing.assert_allclose(after["mix"]["weights"], weights, atol=1e-4)
@@ -81,7 +89,7 @@ def test_the_forest_keeps_the_stored_rows_scores_up_to_date():
     X, model = np.random.default_rng(0).normal(size=(700, 3)), AdaptiveKNNClassifier()
     model.learn_many(X[:600], X[:600, 0] * X[:600, 1] > 0)
     for x in X[600:]:  # until no tree is half applied
-        if (forest := model._state.export()["vote"]["forest"])["stage"] != 3:
+        if (forest := model._state.export()["neighborhood"]["vote"]["forest"])["stage"] != 3:
             break
         model.learn_one(x, x[0] * x[1] > 0)
     expected = np.array([twins.forest_scores(forest, x, i) for i, x in enumerate(X[:600])])
@@ -104,7 +112,8 @@ def test_probabilities_are_calibrated_and_close_to_batch_boostings():
     for i, x in enumerate(later):
         ours[i] = model.predict_proba_one(x)[True]
         model.learn_one(x, truth[i])
-    theirs = HistGradientBoostingClassifier(random_state=0).fit(X, y).predict_proba(later)
+    with threadpool_limits(1):
+        theirs = HistGradientBoostingClassifier(random_state=0).fit(X, y).predict_proba(later)
     assert log_loss(truth, ours) < 1.03 * log_loss(truth, theirs)
     gaps = [ours[rows].mean() - p[rows].mean() for rows in np.array_split(np.argsort(ours), 10)]
     assert np.abs(gaps).mean() < 0.025  # the expected calibration error
@@ -200,3 +209,15 @@ def test_the_parts_add_up_to_the_prediction():
 def test_a_delay_longer_than_the_window_is_refused():
     with pytest.raises(ValueError, match="window_size must be larger"):
         AdaptiveKNNClassifier(window_size=100, label_delay=100)
+
+
+@pytest.mark.parametrize("cls", [AdaptiveKNNClassifier, AdaptiveKNNRegressor])
+@pytest.mark.parametrize("metric", [None, "euclidean"])
+def test_the_columns_that_matter_have_the_importance(cls, metric):
+    X, model = np.random.default_rng(0).normal(size=(1000, 3)), cls(metric=metric)
+    assert model.feature_importances == {}
+    table = [{"a": a, "noise": b, "plan": "pq"[int(c > 0)]} for a, b, c in X]
+    model.learn_many(table, (X[:, 0] > 0) ^ (X[:, 2] > 0))
+    shares = model.feature_importances
+    assert shares.keys() == {"a", "noise", "plan"} and sum(shares.values()) == pytest.approx(1)
+    assert shares["noise"] < 0.05 < min(shares["a"], shares["plan"])

@@ -33,7 +33,11 @@ def test_scores_match_a_twin(metric):
     for t in range(1, 300):
         nearest = np.sort(cdist(X[t : t + 1], X[max(t - 100, 0) : t], metric)[0])[:7]
         isolation = np.average(nearest, weights=1 / np.arange(1, len(nearest) + 1))
-        expected.append(np.mean(np.array(isolations[-100:]) < isolation))
+        recent = np.array(isolations[max(t - 100, 2 * min(t, 100) // 3) :])
+        score = np.sum(recent < isolation) / (len(recent) + 1)
+        if len(recent) >= 32 and isolation > recent.max():
+            score = 1 - (recent.max() / isolation) ** 4 / (len(recent) + 1)
+        expected.append(score)
         isolations.append(isolation)
     np.testing.assert_allclose(scores(KNNAnomalyDetector(7, 100, metric), X), expected)
 
@@ -47,12 +51,12 @@ def test_a_steady_streams_scores_are_uniform_whatever_its_units():
     np.testing.assert_allclose(rescaled, plain, atol=0.01)
 
 
-@pytest.mark.parametrize("wild", [-9999, 1e9, 1e90])
-def test_a_wild_value_is_a_signal_and_does_not_blind_it(wild):
+@pytest.mark.parametrize("far", [-9999, 1e9, 1e90])
+def test_a_far_value_is_a_signal_and_does_not_blind_it(far):
     detector, usual = steady()
-    assert detector.score_one(usual | {1: wild}) == 1
-    detector.learn_one(usual | {1: wild})
-    assert detector.score_one(usual | {1: wild}) > 0.99
+    assert detector.score_one(usual | {1: far}) > 0.9999
+    detector.learn_one(usual | {1: far})
+    assert detector.score_one(usual | {1: far}) > 0.99
     assert detector.score_one(usual | {1: 80}) > 0.99
     assert detector.score_one(usual) < 0.2
     assert detector.score_one(usual | {1: None}) < 0.2
@@ -78,7 +82,7 @@ def test_it_gets_used_to_a_new_normal():
     X = np.random.default_rng(4).normal(size=(3000, 3))
     X[1500:] += 20
     found = scores(KNNAnomalyDetector(window_size=500), X)
-    assert found[1500] == 1
+    assert found[1500] > 0.9999
     assert 0.4 < found[2500:].mean() < 0.6
 
 
@@ -95,4 +99,36 @@ def test_it_works_in_rivers_filters_and_pipelines():
     model = compose.Select(0, 1) | anomaly.ThresholdFilter(KNNAnomalyDetector(), 1.1)
     scores(model, np.random.default_rng(6).normal(size=(300, 3)))
     assert model.score_one({0: 0, 1: 0, 2: 99}) < 0.3
-    assert model.score_one({0: 9, 1: 0, 2: 0}) == 1
+    assert model.score_one({0: 9, 1: 0, 2: 0}) > 0.999
+
+
+def test_scores_are_shares_while_a_large_window_fills():
+    found = scores(
+        KNNAnomalyDetector(window_size=5000), np.random.default_rng(7).normal(size=(5000, 4))
+    )
+    assert 30 <= np.sum(found > 0.99) <= 70
+    assert np.mean(found[300:1000] > 0.9) == pytest.approx(0.1, abs=0.035)
+
+
+@pytest.mark.parametrize("guard", [anomaly.ThresholdFilter, anomaly.QuantileFilter])
+@pytest.mark.parametrize("level", [0.95, 0.99])
+def test_alarms_stay_near_their_rate_in_a_filter_that_learns_none_of_them(guard, level):
+    model, alarms = guard(KNNAnomalyDetector(window_size=400), level), []
+    for x in rows(np.random.default_rng(8).normal(size=(5000, 3))):
+        alarms.append(model.classify(model.score_one(x)))
+        model.learn_one(x)
+    assert np.mean(alarms[1000:]) == pytest.approx(1 - level, rel=0.5)
+    assert model.classify(model.score_one({0: 6, 1: 0, 2: 0}))
+
+
+def test_questions_that_are_not_part_of_a_filter_teach_nothing():
+    X, (asked, usual), (plain, _) = (
+        np.random.default_rng(9).normal(size=(20, 3)),
+        steady(),
+        steady(),
+    )
+    for x in rows(X * [1, 5, 1e4] + [0, 50, 7e4]):
+        asked.score_one(usual | {0: 99})
+        asked.learn_one(x)
+        plain.learn_one(x)
+    assert_same_state(asked, plain)

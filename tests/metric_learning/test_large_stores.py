@@ -28,7 +28,7 @@ def filled(width=24, in_order=False):
     X, cluster = clusters(width)
     keys = np.argsort(cluster[:N], kind="stable") if in_order else np.arange(N)
     (index := SimilarityIndex("euclidean")).add_many(X[keys], keys.tolist())
-    assert index._state.export()["search"]["current"]["partition"] is not None
+    assert index._state.export()["neighborhood"]["search"]["current"]["partition"] is not None
     return index
 
 
@@ -69,7 +69,7 @@ def test_a_removed_row_that_was_a_group_by_itself_leaves_no_centre():
     index.add(np.full(24, 30.0), "odd")
 
     def farthest():
-        search = index._state.export()["search"]
+        search = index._state.export()["neighborhood"]["search"]
         snapshots = filter(None, [search["current"], search["coming"]])
         return max(np.abs(snapshot["partition"]["centres"]).max() for snapshot in snapshots)
 

@@ -102,10 +102,9 @@ def test_more_passes_do_not_collapse_pola():
         assert neighbors.score(model.transform_many(X_test), y_test) > 0.9
 
 
-def test_an_untrained_metric_is_the_identity():
+def test_an_untrained_metric_passes_a_row_on_and_standardises_a_batch():
     model, X = MDML(nominal_attributes="auto"), np.random.default_rng(0).normal(size=(9, 3))
     assert model.transform_one({"a": 2, "b": "red", "c": 0}) == {"a": 2, ("b", "red"): 1, "c": 0}
-    np.testing.assert_array_equal(model.transform_many(X), X)
-    with pytest.warns(UserWarning, match="learned nothing"):
-        model.transform_many(X + 100)  # which will be standardised from the next batch on
+    np.testing.assert_allclose(model.transform_many(X + 100), (X - X.mean(axis=0)) / X.std(axis=0))
+    np.testing.assert_array_equal(MDML.published("hinge", "frobenius", 1, 0).transform_many(X), X)
     assert model.feature_names == []

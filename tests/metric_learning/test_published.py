@@ -46,6 +46,6 @@ def test_deferred_products_are_exact_while_the_rank_fits(span):
     model = MDML.published("logistic", "von_neumann", 0.5, 0.001, signed=True, max_rank=8)
     model.learn_pairs(X @ lift, Z @ lift, y)
     M, _ = twins.published(X - Z, y, "logistic", "von_neumann", 0.5, 0.001, signed=True)
-    assert model.__getstate__()["state"]["metric"]["spectrum"]["basis"] is not None
+    assert model.__getstate__()["state"]["metric"]["iterate"]["deferred"]
     expected = np.eye(60) + lift.T @ (M - np.eye(span)) @ lift
     np.testing.assert_allclose(model.matrix, expected, atol=1e-8)

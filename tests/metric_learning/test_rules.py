@@ -67,7 +67,7 @@ def test_identical_points_carry_no_direction(learner):
     for y in (True, False) * 10:
         model.learn_pair(x, x, y)
         model.learn_triplet(x, x, x)
-    assert not model.__getstate__()["state"]["metric"]["spectrum"]["values"].size
+    assert not model.__getstate__()["state"]["metric"]["iterate"]["values"].size
     assert np.isfinite(model.matrix).all()
     assert model.distance(x, x) == 0
 

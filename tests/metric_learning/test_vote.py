@@ -7,13 +7,13 @@ from tests.metric_learning.streams import diagonal_classes, progressive, rows
 
 
 def vote_of(model):
-    return model.__getstate__()["state"]["vote"]
+    return model.__getstate__()["state"]["neighborhood"]["vote"]
 
 
 def cues(model, X, x, exact=False):
     """The voters' targets and cues. X is the stream; `exact` ranks them as a prediction does."""
-    state = model.__getstate__()["state"]
-    search, window = state["search"]["current"], state["window"]
+    state = model.__getstate__()["state"]["neighborhood"]
+    search, window = state["search"]["current"], state["rows"]
     vectors = search["vectors"].reshape(len(x), -1).astype(float)
     root = np.sqrt(search["floor"]) * np.eye(len(x)) + vectors * search["gains"] @ vectors.T
     gaps = X[window["stamps"]] - x
@@ -23,7 +23,7 @@ def cues(model, X, x, exact=False):
         distances = np.sqrt(np.sum(gaps @ model.learned_metric.matrix * gaps, axis=1))
     voters = distances.argsort()[: model.n_neighbors]
     u, distances = offsets[voters], distances[voters]
-    agreed, met, _ = state["vote"]["records"].astype(float)[window["positions"][voters]].T
+    agreed, met = state["vote"]["records"].astype(float)[window["positions"][voters]].T
     table = [
         -np.log(distances / distances[-1] + 0.1),
         np.log(1 + 10 / (window["arrivals"] - window["stamps"][voters])),
@@ -98,7 +98,7 @@ def test_mislabelled_rows_earn_a_worse_record():
     flipped = np.arange(1000) % 10 == 0
     model = KNNClassifier()
     model.learn_many(X, y ^ flipped)
-    agreed, met, _ = vote_of(model)["records"].T
+    agreed, met = vote_of(model)["records"].T
     assert agreed[flipped].sum() / met[flipped].sum() < 0.25
     assert agreed[~flipped].sum() / met[~flipped].sum() > 0.75
 

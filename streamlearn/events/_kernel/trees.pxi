@@ -12,7 +12,8 @@ from streamlearn.metric_learning._neighbors.neighbors cimport Window
 
 import numpy as np
 
-from streamlearn._core.layout import Array, Value
+from streamlearn._core.layout import Array, Child, Value
+from streamlearn.metric_learning import _packing as window_packing
 
 cdef Py_ssize_t TREE_WINDOW = 10_000  # events
 cdef double LEAF_RIDGE = 20
@@ -21,7 +22,7 @@ cdef double LEAF_RIDGE = 20
 @cython.final
 cdef class Trees(Part):
     cdef Window window
-    cdef Forest forest
+    cdef readonly Forest forest
     cdef FeatureIndex features
     cdef int[::1] slots
     cdef public float[::1] cells
@@ -30,7 +31,8 @@ cdef class Trees(Part):
     FIELDS = (
         Array("cells", (MOST_FEATURES + 1,), np.float32, stored=False),
         Array("scores", ("outputs",), stored=False),
-        Value("both"),
+        Value("rows"),
+        Child("forest"),
     )
 
     def __init__(self, FeatureIndex features, bint classifies, uint64_t seed):
@@ -41,15 +43,15 @@ cdef class Trees(Part):
         self.allocate()
 
     @property
-    def both(self):
-        return {"n": self.forest.n_outputs, "w": self.window.dump(), "f": self.forest.dump()}
+    def rows(self):
+        return window_packing.packed(self.window.rows())
 
-    @both.setter
-    def both(self, fields):
-        fields = fields.section("both")
-        self.window.load(fields.section("w"), self.features.width)
-        self.reserve(fields.integer("n"))
-        self.forest.load(fields.section("f"))
+    @rows.setter
+    def rows(self, fields):
+        rows = window_packing.unpacked(fields.section("rows"))
+        is_known = (rows.slots < self.features.width).all()
+        fields.require(is_known, "rows", "hold a feature that has no name")
+        self.window.assign(rows)
 
     cdef int reserve(self, Py_ssize_t n_outputs) except -1:
         """Make room for one more event."""

@@ -2,6 +2,7 @@
 
 include "workspace.pxi"
 include "divergences.pxi"
+include "coupling.pxi"
 include "spectrum.pxi"
 include "rules.pxi"
 include "scales.pxi"

@@ -25,6 +25,7 @@ cdef class Cosine(Metric):
 
     def __init__(self):
         Metric.__init__(self, Rule(), Frobenius(), False, 1, None)
+        self.places_as_given = False
 
     cdef Row place(self, Row row, Workspace work, int buffer) noexcept nogil:
         cdef double* values = work.buffer(PLACED + buffer)
@@ -61,4 +62,4 @@ cdef class Cosine(Metric):
         return 1
 
     cdef double unit(self, Py_ssize_t j) noexcept nogil:
-        return sqrt(min(self.width, 100))  # a typical entry of a unit vector is then about 1
+        return sqrt(min(self.features.width, 100))  # a typical entry of a unit vector is then about 1

@@ -1,4 +1,4 @@
-/* The scaled difference of two dense rows. */
+/* The loops over dense rows. */
 #ifndef STREAMLEARN_GAPS_H
 #define STREAMLEARN_GAPS_H
 
@@ -15,6 +15,18 @@ SL_KERNEL void sl_scaled_gaps(ptrdiff_t n, const double *a, const double *b, con
                               double bound, double *out)
 {
     SL_SIMD for (ptrdiff_t i = 0; i < n; i++) out[i] = sl_clip((a[i] - b[i]) * factors[i], bound);
+}
+
+/* Whether each value lies within its reach of its median; `cuts` has those two and one more for
+ * each. A reach of zero holds any number. */
+SL_KERNEL int sl_all_within(ptrdiff_t n, const double *values, const double *cuts)
+{
+    long long outside = 0;
+    for (ptrdiff_t i = 0; i < n; i++) {
+        const double reach = cuts[3 * i + 1] > 0 ? cuts[3 * i + 1] : INFINITY;
+        outside |= !(fabs(values[i] - cuts[3 * i]) <= reach);
+    }
+    return !outside;
 }
 
 #endif

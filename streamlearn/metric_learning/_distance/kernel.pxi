@@ -6,17 +6,18 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
 from streamlearn._core cimport simd
-from streamlearn._core.index cimport NameIndex
 from streamlearn._core.random cimport below
+from streamlearn._core.ranges cimport cut_value
 from streamlearn._core.rows cimport Row
 
 import numpy as np
 
-from streamlearn._core.arrays import capacity_for, grown
+from streamlearn._core.arrays import grown
+from streamlearn._core.layout import Array, Integer, Seed, Value
 from streamlearn._core.values import LARGEST
+from streamlearn.metric_learning._distance import nystrom
 
-cdef double FARTHEST_STANDARD = 1e3  # deviations
-cdef double RANK_TOLERANCE = 1e-8  # of the Gram matrix's largest eigenvalue
+cdef double FARTHEST_STANDARD = nystrom.FARTHEST
 cdef Py_ssize_t RESERVOIR_MEMORY = 4000  # rows
 cdef Py_ssize_t REBUILD_EVERY = 512
 
@@ -93,62 +94,58 @@ cdef class Basis:
 
 
 cdef class KernelMetric(Metric):
-    """A reservoir samples the recent stream, and now and then becomes the new basis.
-
-    The new coordinates are turned to match the old as closely as they can, so M carries over.
-    """
+    """A reservoir samples the recent stream, and now and then becomes the new basis."""
 
     cdef Basis basis
-    cdef Py_ssize_t budget
-    cdef uint64_t random_state
-    cdef int64_t next_rebuild
-    cdef double[:, ::1] reservoir  # one column a row of the stream
-    cdef double[::1] mean
+    cdef readonly Py_ssize_t budget
+    cdef public uint64_t random
+    cdef public int64_t next_rebuild
+    cdef public double[:, ::1] reservoir  # one column a row of the stream
+    cdef public double[::1] mean
     cdef double[::1] ones
     cdef int[::1] axes
+
+    FIELDS = (
+        *Metric.FIELDS,
+        Seed("random"),
+        Integer("next_rebuild"),
+        Array("reservoir", ("slots", "budget"), low=-LARGEST, high=LARGEST),
+        Array("mean", ("budget",)),
+        Value("basis_arrays"),
+    )
 
     def __init__(
         self, Kernel kernel, Py_ssize_t budget, uint64_t seed, Rule rule, Divergence divergence,
         n_components,
     ):
-        self.budget = budget
-        self.random_state = seed
-        self.next_rebuild = 1
-        self.reservoir = np.zeros((1, budget))
+        self.budget, self.random, self.next_rebuild = budget, seed, 1
         self.basis = Basis(
             kernel, np.zeros((0, 2)), np.zeros((0, budget)), np.zeros((budget, budget))
         )
-        self.mean, self.ones = np.zeros(budget), np.ones(budget)
-        self.axes = np.arange(budget, dtype=np.int32)
+        self.ones, self.axes = np.ones(budget), np.arange(budget, dtype=np.int32)
         Metric.__init__(self, rule, divergence, True, budget, n_components)
+        self.couples_all, self.places_as_given = True, False
 
-    cdef Py_ssize_t n_coordinates(self, Py_ssize_t width) noexcept:
+    cdef Py_ssize_t dimensions_for(self, Py_ssize_t width) noexcept nogil:
         return self.budget
-
-    cdef int reserve(self, Py_ssize_t width) except -1:
-        if width > self.reservoir.shape[0]:
-            self.reservoir = grown(self.reservoir, capacity_for(width), self.budget)
-        return Metric.reserve(self, width)
 
     cdef int forget(self, slots) except -1:
         cdef Basis basis = self.basis
         frame, points = np.array(basis.frame), np.array(basis.points)
-        cdef double[:, ::1] reservoir = np.array(self.reservoir)
         frame[slots[slots < len(frame)]] = points[slots[slots < len(frame)]] = 0
-        np.asarray(reservoir)[slots] = 0
         basis = Basis(basis.kernel, frame, points, basis.whitening)
-        self.scales.forget(slots)
-        self.basis, self.reservoir = basis, reservoir
+        _clear_slots(self, slots)
+        self.basis = basis
         return 0
 
     cdef void observe(self, Row row) noexcept nogil:
         cdef Py_ssize_t j, column = self.scales.rows
         Metric.observe(self, row)
         if column >= self.budget:
-            column = below(&self.random_state, min(self.scales.rows, RESERVOIR_MEMORY))
+            column = below(&self.random, min(self.scales.rows, RESERVOIR_MEMORY))
         if column < self.budget:
             row = self.fill(row, self.work, 1)
-            for j in range(self.width):
+            for j in range(self.features.width):
                 self.reservoir[j, column] = 0
             for j in range(row.nnz):
                 self.reservoir[row.slots[j], column] = row.values[j]
@@ -173,7 +170,7 @@ cdef class KernelMetric(Metric):
     cdef bint keeps_sparse(self) noexcept nogil:
         return False
 
-    cdef tuple coordinate_names(self, NameIndex features):
+    cdef tuple dimension_names(self):
         return list(range(self.budget)), np.array(self.axes)
 
     cdef Py_ssize_t until_upkeep(self) except -1:
@@ -184,59 +181,40 @@ cdef class KernelMetric(Metric):
 
     cdef int move_rows(self) except -1:
         """Make the reservoir the basis."""
-        cdef Py_ssize_t width = self.width, budget = self.budget
-        cdef Py_ssize_t count = min(self.scales.rows, budget)
+        cdef Py_ssize_t j, k, width = self.features.width
         cdef Kernel kernel = self.basis.kernel
         cdef double[::1] mean
-        cdef double[:, ::1] stand_ins = np.zeros((width + 1, N_STAND_INS))
-        self.write_stand_ins(&stand_ins[0, 0])
-        lowest, highest, centres, _ = np.hsplit(np.asarray(stand_ins)[:width], N_STAND_INS)
-        raw = np.asarray(self.reservoir)[:width, :count]
-        raw = np.where((lowest <= raw) & (raw <= highest) | (raw == 0), raw, centres)
-        before = self.basis.place_columns(raw, self.work)
-        factors = np.array(self.scales.factors[:width])[:, None]
-        standard = ((raw - centres) * factors).clip(-FARTHEST_STANDARD, FARTHEST_STANDARD)
-        # The width sets itself: the median point is put at distance 1 from the centre.
-        radius = np.sqrt(np.median(np.square(standard).sum(axis=0))) or 1.0
-        frame = np.hstack([centres, factors / radius])
-        points = grown((standard / radius).clip(-FARTHEST_STANDARD, FARTHEST_STANDARD), width, budget)
-        gram = Basis(kernel, frame, points, np.eye(budget)).place_columns(raw, self.work)[:, :count]
-        values, vectors = np.linalg.eigh(gram)
-        kept = values > RANK_TOLERANCE * max(values.max(), 1e-100)
-        whitening = grown((vectors[:, kept] / np.sqrt(values[kept])).T, budget, count)
-        after = gram @ whitening.T
-        left, _, right = np.linalg.svd(before.T @ after)  # orthogonal Procrustes
-        mean = left @ right @ after.mean(axis=0)
-        self.basis = Basis(kernel, frame, points, grown(left @ right @ whitening, budget, budget))
+        cdef double[:, ::1] cells
+        cells = sample = np.array(self.reservoir)[:width, :min(self.scales.rows, self.budget)].copy()
+        for j in range(width):
+            for k in range(cells.shape[1]):
+                cells[j, k] = cut_value(self.scales.ranges.cuts_of(j), cells[j, k])
+        centres = np.array([self.stand_in(j) for j in range(width)])
+        factors = np.asarray(self.scales.factors)[:width]
+        frame, points = nystrom.framed(sample, centres, factors, self.budget)
+        gram = Basis(kernel, frame, points, np.eye(self.budget)).place_columns(sample, self.work)
+        whitening, mean = nystrom.whitened(gram, self.basis.place_columns(sample, self.work))
+        self.basis = Basis(kernel, frame, points, whitening)
         self.mean = mean
         self.next_rebuild = self.samples + min(self.samples // 2 + 1, REBUILD_EVERY)
         return 0
 
-    cdef dict dump(self):
-        return Metric.dump(self) | {
-            "random": self.random_state,
-            "next_rebuild": self.next_rebuild,
-            "reservoir": np.array(self.reservoir[:self.width]),
+    @property
+    def basis_arrays(self):
+        return {
             "frame": np.array(self.basis.frame),
-            "basis": np.array(self.basis.points),
+            "points": np.array(self.basis.points),
             "whitening": np.array(self.basis.whitening),
-            "mean": np.array(self.mean),
         }
 
-    cdef int load(self, fields) except -1:
-        Metric.load(self, fields)
-        width, budget = self.width, self.budget
-        self.random_state = fields.integer("random", 0, 2**64 - 1)
-        self.next_rebuild = fields.integer("next_rebuild")
-        reservoir = fields.array("reservoir", (width, budget), low=-LARGEST, high=LARGEST)
-        np.asarray(self.reservoir)[:width] = reservoir
-        frame = fields.array("frame", (None, 2))
-        fields.require(len(frame) <= width, "frame", "has too many features")
+    @basis_arrays.setter
+    def basis_arrays(self, fields):
+        fields = fields.section("basis_arrays")
+        frame, farthest = fields.array("frame", (None, 2)), FARTHEST_STANDARD
+        fields.require(len(frame) <= self.features.width, "frame", "has too many features")
         self.basis = Basis(
             self.basis.kernel,
             frame,
-            fields.array("basis", (len(frame), budget), low=-FARTHEST_STANDARD, high=FARTHEST_STANDARD),
-            fields.array("whitening", (budget, budget), low=-1e60, high=1e60),
+            fields.array("points", (len(frame), self.budget), low=-farthest, high=farthest),
+            fields.array("whitening", (self.budget, self.budget), low=-1e60, high=1e60),
         )
-        self.mean = fields.array("mean", (budget,))
-        return 0

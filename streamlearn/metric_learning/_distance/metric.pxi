@@ -1,21 +1,24 @@
 """A learned distance between rows: their scaling, the spectrum, and the rule that moves it."""
 
-from libc.float cimport DBL_MAX
 from libc.limits cimport INT_MAX
 from libc.math cimport fabs, sqrt
 
-from streamlearn._core.index cimport NameIndex
+from streamlearn._core.features cimport FeatureIndex
+from streamlearn._core.part cimport Part
+from streamlearn._core.ranges cimport Cuts, is_far
 from streamlearn._core.rows cimport Row
 
 import numpy as np
 
 from streamlearn._core.arrays import capacity_for
+from streamlearn._core.layout import Axis, Child, Flag, Integer, Real, Value
 from streamlearn.metric_learning._distance.cut import Cut, SeparatingCut
 from streamlearn.metric_learning._distance.readout import Readout
 
 
 cdef extern from "streamlearn/metric_learning/_distance/gaps.h" nogil:
     double sl_clip(double value, double bound) noexcept
+    bint sl_all_within(Py_ssize_t n, const double* values, const double* cuts) noexcept
     void sl_scaled_gaps(
         Py_ssize_t n, const double* a, const double* b, const double* factors, double bound,
         double* out,
@@ -39,64 +42,77 @@ cdef inline bint _is_dense(Row row) noexcept nogil:
     return row.nnz == 0 or row.slots[row.nnz - 1] == row.nnz - 1
 
 
-cdef class Metric:
-    """The distance sqrt(u'Mu), where u is the scaled difference of two rows' coordinates.
+cdef class Metric(Part):
+    """The distance sqrt(u'Mu), where u is the scaled difference of two rows.
 
-    A row is filled (missing and wild values become means), then placed (here its features are its
-    coordinates), and differences are scaled. With `max_rank` None the spectrum is never cut.
-    The rules fix M only up to a factor, so users see it times `gain`, which holds its size steady.
-    With `averages`, distances come from the mean of the M that the rule has passed through.
+    A row is filled (missing values become means, and far ones are drawn in), then placed (here its
+    dimensions are its features), and differences are scaled. With `max_rank` None the spectrum is
+    never cut. The rules fix M only up to a factor, so users see it times `gain`, which holds its
+    size steady. With `averages`, distances come from the mean of the M that the rule has passed
+    through. It is ready once it has been attached to an index of features.
     """
+
+    FIELDS = (
+        Axis("slots", "features.width"),
+        Axis("dimensions", "n_dimensions"),
+        Integer("samples"),
+        Real("gain", 0, 1e110),
+        Real("mean_threshold", 0),
+        *map(Child, ("scales", "rule", "coupling", "iterate", "average", "odds", "rehearsal")),
+        Flag("has_scatter"),
+        Child("scatter"),
+        Value("anchor"),
+        Value("subspace"),
+        Integer("next_renewal"),
+    )
 
     def __init__(
         self, Rule rule, Divergence divergence, bint standardize, max_rank, n_components,
         bint weighs_features=False, bint averages=False,
     ):
-        self.rule = rule
-        self.is_cut = max_rank is not None
+        self.rule, self.standardize, self.weighs_features = rule, standardize, weighs_features
+        self.is_cut, self.places_as_given = max_rank is not None, True
+        self.couples_all = not self.is_cut or not standardize and type(rule) is not Rule
         rank = max_rank if self.is_cut else MOST_DENSE_FEATURES
-        self.iterate = Spectrum(divergence, rank)
-        self.spectrum = Spectrum(Frobenius(), rank) if averages else self.iterate
-        self.mean_threshold = rule.threshold()
-        self.scales = FeatureScales(standardize)
-        self.weighs_features = weighs_features
-        self.n_components = n_components
-        self.gain = 1
-        self.odds = PairOdds()
+        self.coupling = Coupling()
+        self.iterate = Spectrum(divergence, self.coupling, rank)
+        self.spectrum = Spectrum(Frobenius(), self.coupling, rank) if averages else self.iterate
+        self.gain, self.mean_threshold = 1, rule.threshold()
+        self.odds, self.work = PairOdds(), Workspace()
+        self.rehearsal = Rehearsal() if standardize else None
+        self.n_components, self.next_renewal = n_components, 1
         self.scatter = None if n_components is None else Scatter()
-        self.anchor = self.subspace = np.zeros((0, 0))
-        self.next_renewal = 1
-        self.work = Workspace()
-        self.reserve(0)
+        self._anchor = self._subspace = np.zeros((0, 0))
 
-    cdef Py_ssize_t n_coordinates(self, Py_ssize_t width) noexcept:
+    cpdef int attach(self, FeatureIndex features) except -1:
+        self.features, self.scales = features, FeatureScales(features, self.standardize)
+        self.allocate()
+        return self.reserve(features.width)
+
+    cdef Py_ssize_t dimensions_for(self, Py_ssize_t width) noexcept nogil:
         return width
 
     cdef int reserve(self, Py_ssize_t width) except -1:
-        cdef Py_ssize_t n = self.n_coordinates(width)
-        self.scales.reserve(width)
+        """Make room for the index to hold this many slots, which it must then do."""
+        cdef Py_ssize_t n = self.dimensions_for(width)
+        self.grow("slots", width)
+        self.scales.grow("columns", width)
+        self.coupling.grow("dimensions", n)
         if max(width, n) >= self.work.numbers.shape[1] - SPARE_COLUMNS:
             self.work.reserve(capacity_for(max(width, n)) + SPARE_COLUMNS)
-        if self.scatter is not None and n <= WIDEST_SCATTER:
-            self.scatter.reserve(n)
-        self.iterate.reserve(n)
-        self.spectrum.reserve(n)
-        self.iterate.widen(n)
-        self.spectrum.widen(n)
         if n > WIDEST_SCATTER:
             self.scatter = None
         elif self.scatter is not None:
+            self.scatter.grow("n", n, WIDEST_SCATTER)
             self.scatter.n = n
-        self.width = width
         return 0
 
     cdef int reserve_pairs(self, Py_ssize_t longest_row) except -1:
-        """Make room for `learn_pair`. The published rules, on raw values, rehearse nothing."""
-        if not self.scales.standardize:
-            return 0
-        cdef Rehearsal rehearsal = self.rehearsal or Rehearsal()
-        rehearsal.reserve(min(self.n_coordinates(2 * longest_row), self.spectrum.n))
-        self.rehearsal = rehearsal
+        """Make room for `learn_pair`."""
+        if self.rehearsal is not None:
+            self.rehearsal.grow(
+                "longest", min(self.dimensions_for(2 * longest_row), self.dimensions())
+            )
         return 0
 
     cdef int equip(self, Workspace work) except -1:
@@ -107,12 +123,12 @@ cdef class Metric:
         """Drop all that is known of these features."""
         cdef Spectrum iterate = _without(self.iterate, slots)
         cdef Spectrum spectrum = _without(self.spectrum, slots) if _averages(self) else iterate
-        marks = np.zeros(self.width, np.uint8)
+        marks = np.zeros(self.features.width, np.uint8)
         marks[slots] = True
         cdef const unsigned char[::1] leaving = marks
-        anchor = self.anchor * (1 - marks[:self.anchor.shape[1]])
-        self.scales.forget(slots)
-        self.iterate, self.spectrum, self.anchor = iterate, spectrum, anchor
+        anchor = self._anchor * (1 - marks[:self._anchor.shape[1]])
+        _clear_slots(self, slots)
+        self.iterate, self.spectrum, self._anchor = iterate, spectrum, anchor
         if self.rehearsal is not None:
             self.rehearsal.erase(&leaving[0])
         return 0
@@ -120,33 +136,27 @@ cdef class Metric:
     # Measuring
 
     cdef Row fill(self, Row row, Workspace work, int buffer) noexcept nogil:
-        """The row with a stand-in for each cell that cannot be used."""
+        """The row with a stand-in for each missing value, and its far ones on a log scale."""
         cdef Py_ssize_t i
         cdef double* values = work.buffer(FILLED + buffer)
         work.given[buffer] = row
-        if self.scales.standardize and (buffer or not work.keeps_wild):
-            row = self.scales.wild.tamed_into(row, &work.filled_slots[buffer, 0], values)
+        if _is_ordinary(self.scales, row):
+            return row
+        if self.standardize:
+            row = self.scales.ranges.softened(row, &work.filled_slots[buffer, 0], values)
         for i in range(row.nnz):
             values[i] = row.values[i]
             if values[i] != values[i]:
-                values[i] = _stand_in(self.scales, row.slots[i])
+                values[i] = self.stand_in(row.slots[i])
         row.values = values
         return row
 
-    cdef void write_stand_ins(self, double* table) noexcept nogil:
-        """Today's `fill`, as N_STAND_INS numbers a slot."""
-        cdef Py_ssize_t slot
-        cdef double low = -DBL_MAX, high = DBL_MAX
-        for slot in range(self.width):
-            if self.scales.standardize:
-                self.scales.wild.bounds(slot, &low, &high)
-            table[LOWEST], table[HIGHEST] = max(low, -DBL_MAX), min(high, DBL_MAX)
-            table[STAND_IN] = _stand_in(self.scales, slot)
-            table[FOR_ZERO] = table[STAND_IN] if self.scales.wild.is_wild(slot, 0) else 0
-            table += N_STAND_INS
+    cdef double stand_in(self, Py_ssize_t slot) noexcept nogil:
+        """What a missing value counts as."""
+        return self.scales.moments.mean(slot) if self.standardize else 0
 
     cdef Row place(self, Row row, Workspace work, int buffer) noexcept nogil:
-        """A filled row's coordinates. Buffer 0 is the query's, and 1 any other row's."""
+        """A filled row's value in each dimension. Buffer 0 is the query's, and 1 any other row's."""
         return row
 
     cdef Row difference(self, Row a, Row b, Workspace work, int buffer) noexcept nogil:
@@ -194,8 +204,8 @@ cdef class Metric:
         return self.gain * (self.mean_threshold if _averages(self) else self.rule.threshold())
 
     cdef const double* factors(self) noexcept nogil:
-        """What each coordinate of a difference is multiplied by."""
-        return &self.scales.factors[0]
+        """What each dimension of a difference is multiplied by. On raw values, that is 1."""
+        return &self.scales.factors[0] if self.standardize else &self.scales.relevance[0]
 
     cdef double centre(self, Py_ssize_t j) noexcept nogil:
         return self.scales.moments.mean(j)
@@ -204,36 +214,33 @@ cdef class Metric:
         return self.scales.moments.deviation(j)
 
     cdef double unit(self, Py_ssize_t j) noexcept nogil:
-        """What standardises a coordinate, whatever the metric makes of it. Zero for a constant."""
+        """What standardises a dimension, whatever the metric makes of it. Zero for a constant."""
         cdef double spread
-        if self.scales.standardize:
-            return self.scales.feature(j).unit
+        if self.standardize:
+            return self.scales.units[j]
         spread = self.spread(j)
         return 1 / spread if spread else 0
 
     cdef double remoteness(self, Row placed) noexcept nogil:
-        """What a row adds to its squared distance from any other, beyond its coordinates."""
+        """What a row adds to its squared distance from any other, beyond its dimensions."""
         return 0
 
     cdef bint keeps_sparse(self) noexcept nogil:
-        """Whether a sparse row has sparse coordinates."""
+        """Whether a sparse row is still sparse once it is placed."""
         return True
 
     # Learning
 
     cdef void observe(self, Row row) noexcept nogil:
-        self.scales.observe(row)
-
-    cdef bint has_restarted(self) noexcept nogil:
-        """Whether the last row showed that a feature has changed its level or unit."""
-        return self.scales.wild.n_restarted > 0
+        self.scales.observe(row, self.work)
 
     cdef void learn_pair(self, Row x, Row z, double y) noexcept nogil:
         cdef Row u
         cdef bint similar = y > 0
         self.observe(x)
         self.observe(z)
-        u = self.difference(_placed(self, x, 0), _placed(self, z, 1), self.work, 0)
+        x = self.placed(x, self.work, 0)
+        u = self.difference(x, self.placed(z, self.work, 1), self.work, 0)
         self.odds.count(similar)
         self.survey(u, similar, 1, True)
         if self.rehearsal is not None:
@@ -245,14 +252,15 @@ cdef class Metric:
 
     cdef void learn_triplet(self, Row anchor, Row positive, Row negative) noexcept nogil:
         cdef Row[2] differences
+        cdef Row other
         cdef int i
         self.observe(anchor)
         self.observe(positive)
         self.observe(negative)
-        anchor = _placed(self, anchor, 0)
-        differences[0] = self.difference(anchor, _placed(self, positive, 1), self.work, 0)
-        differences[1] = self.difference(anchor, _placed(self, negative, 1), self.work, 1)
+        anchor = self.placed(anchor, self.work, 0)
         for i in range(2):
+            other = self.placed(negative if i else positive, self.work, 1)
+            differences[i] = self.difference(anchor, other, self.work, i)
             self.odds.count(i == 0)
             self.odds.record(_square(self, differences[i], self.work), i == 0)
         self.contrast(differences, 1, 1, 1, ALL_KINDS)
@@ -278,7 +286,7 @@ cdef class Metric:
                     differences[i], i < n_near, weight / (n_near if i < n_near else n_far), kinds
                 )
             for i in range(n_near + n_far):
-                if i == 0 or differences[0].nnz < self.spectrum.n:
+                if i == 0 or differences[0].nnz < self.features.width:
                     self.scales.revise(differences[i])
 
     cdef bint wants_survey(self) noexcept nogil:
@@ -311,28 +319,37 @@ cdef class Metric:
         if _averages(self):
             _average_in(self)
         if self.samples % SETTLE_EVERY == 0:
-            self.level()
+            _level(self)
             if self.scatter is not None:
                 self.scatter.fade(1 - SETTLE_EVERY / SCATTER_MEMORY)
-
-    cdef void level(self) noexcept nogil:
-        """Set the gain that gives the metric on standardised features the identity's trace."""
-        cdef Py_ssize_t j, n_varying = 0
-        cdef double* squares = self.work.buffer(STANDARD)
-        cdef double trace
-        if not self.weighs_features:
-            return
-        for j in range(self.spectrum.n):
-            squares[j] = self.scales.feature(j).relevance ** 2 if self.scales.factors[j] > 0 else 0
-            n_varying += self.scales.factors[j] > 0
-        trace = self.spectrum.trace_with(squares)
-        self.gain = n_varying / trace if trace > 1e-100 else 1
 
     # Upkeep
 
     cdef Py_ssize_t until_upkeep(self) except -1:
         """How many samples may be learned in one go."""
-        return INT_MAX if self.n_components is None else max(self.next_renewal - self.samples, 1)
+        cdef Py_ssize_t left = COUPLE_EVERY - self.samples % COUPLE_EVERY
+        if self.n_components is None:
+            return left
+        return min(left, max(self.next_renewal - self.samples, 1))
+
+    cdef int couple_due(self) except -1:
+        if self.coupling.count < self.dimensions() and (due := _due_for_coupling(self)):
+            self.couple(due)
+        return 0
+
+    def couple(self, list dimensions):
+        """Give each of these a place in the matrix."""
+        cdef Coupling coupling = self.coupling
+        cdef Py_ssize_t n = coupling.count + len(dimensions)
+        cdef int j
+        coupling.grow("count", n)
+        self.iterate.reserve(n)
+        self.spectrum.reserve(n)
+        for j in dimensions:
+            coupling.members[coupling.count], coupling.places[j] = j, coupling.count
+            coupling.count += 1
+        self.iterate.widen()
+        self.spectrum.widen()
 
     cdef bint moves_rows(self) noexcept:
         """Whether `move_rows` is due."""
@@ -342,105 +359,131 @@ cdef class Metric:
         """Change how rows are placed, after which every search must be told."""
         return 0
 
-    cdef bint renew_cut(self, NameIndex features) except -1:
+    cdef bint renew_cut(self) except -1:
         """Keep the components steady in direction, if that is due. Return whether it was."""
         if self.n_components is None or self.samples < self.next_renewal:
             return False
-        self.anchor, self.subspace = self.cut(features).renewed()
+        self._anchor, self._subspace = self.cut().renewed()
         self.next_renewal = self.samples + min(self.samples // 4 + 1, RENEW_EVERY)
         return True
 
     # Reading the result
 
-    cdef tuple coordinate_names(self, NameIndex features):
-        return features.names(), features.slots()
+    cdef tuple dimension_names(self):
+        return self.features.names(), self.features.slots()
 
-    cdef object describe(self, NameIndex features):
-        cdef Py_ssize_t j, n = self.spectrum.n
+    cdef object describe(self):
+        cdef Py_ssize_t j, n = self.dimensions()
         cdef double[:, ::1] table = np.zeros((3, n))
         for j in range(n):
             table[0, j] = self.factors()[j]
             table[1, j] = _relevance(self, j)
-            table[2, j] = self.centre(j) if self.scales.standardize else 0
+            table[2, j] = self.centre(j) if self.standardize else 0
+        vectors = np.zeros((self.spectrum.rank, n))
+        vectors[:, self.coupling.members[:self.coupling.count]] = self.spectrum.eigenvectors()
         return Readout(
-            *self.coordinate_names(features), *np.asarray(table),
-            self.gain * self.spectrum.floor_weight,
-            self.gain * np.array(self.spectrum.weights[:self.spectrum.rank]),
-            self.spectrum.eigenvectors(),
+            *self.dimension_names(), *np.asarray(table), self.gain * self.spectrum.floor_weight,
+            self.gain * np.array(self.spectrum.weights[:self.spectrum.rank]), vectors,
         )
 
-    cdef object cut(self, NameIndex features):
-        readout = self.describe(features)
+    cdef object cut(self):
         if self.scatter is None:
-            return Cut(readout, self.n_components, self.anchor)
-        scatter = self.scatter.means()
-        return SeparatingCut(readout, self.n_components, self.anchor, scatter, self.subspace)
+            return Cut(self.describe(), self.n_components, self._anchor)
+        return SeparatingCut(
+            self.describe(), self.n_components, self._anchor, self.scatter.means(), self._subspace
+        )
 
-    cdef dict dump(self):
-        cdef Rehearsal rehearsal = self.rehearsal
-        has_pairs = rehearsal is not None and rehearsal.run_length > 0
-        return {
-            "samples": self.samples,
-            "gain": self.gain,
-            "scales": self.scales.dump(self.width),
-            "rule": self.rule.dump(),
-            "spectrum": self.iterate.dump(),
-            "average": self.spectrum.dump() if _averages(self) else None,
-            "mean_threshold": self.mean_threshold,
-            "odds": self.odds.dump(),
-            "rehearsal": rehearsal.dump() if has_pairs else None,
-            "scatter": None if self.scatter is None else self.scatter.dump(),
-            "anchor": self.anchor.copy(),
-            "subspace": self.subspace.copy(),
-            "next_renewal": self.next_renewal,
-        }
+    # State
 
-    cdef int load(self, fields) except -1:
-        """Fill a metric that has room for the right number of features."""
-        self.samples = fields.integer("samples")
-        self.gain = fields.real("gain", 0, 1e110)
-        self.scales.load(fields.section("scales"), self.width)
-        self.rule.load(fields.section("rule"))
-        self.iterate.load(fields.section("spectrum"))
-        self.anchor = _directions(self, fields, "anchor")
-        if fields.version > 1:
-            _load_additions(self, fields)
-        elif self.samples:  # a model downstream depends on the cut that it had
-            self.scatter = None
-        self.work.reserve(max(self.iterate.vectors.shape[1], self.spectrum.vectors.shape[1]))
-        return 0
+    def level(self):
+        _level(self)
 
+    @property
+    def n_dimensions(self):
+        return self.dimensions()
 
-cdef int _load_additions(Metric metric, fields) except -1:
-    """What format 1 did not have."""
-    if _averages(metric):
-        metric.spectrum.load(fields.section("average"))
-    metric.mean_threshold = fields.real("mean_threshold", 0)
-    metric.odds.load(fields.section("odds"))
-    if fields.raw("rehearsal") is not None:
-        fields.require(metric.scales.standardize, "rehearsal", "needs standardised features")
-        metric.rehearsal = Rehearsal()
-        metric.rehearsal.load(fields.section("rehearsal"), metric.spectrum.n)
-    if fields.raw("scatter") is None:
-        metric.scatter = None
-    elif metric.scatter is not None:
-        metric.scatter.load(fields.section("scatter"))
-    metric.subspace = _directions(metric, fields, "subspace")
-    metric.next_renewal = fields.integer("next_renewal")
-    return 0
+    @property
+    def average(self):
+        return self.spectrum if _averages(self) else None
+
+    @property
+    def has_scatter(self):
+        return self.scatter is not None
+
+    @has_scatter.setter
+    def has_scatter(self, bint kept):
+        self.scatter = self.scatter if kept else None
+
+    @property
+    def anchor(self):
+        return self._anchor.copy()
+
+    @anchor.setter
+    def anchor(self, fields):
+        self._anchor = _directions(self, fields, "anchor")
+
+    @property
+    def subspace(self):
+        return self._subspace.copy()
+
+    @subspace.setter
+    def subspace(self, fields):
+        self._subspace = _directions(self, fields, "subspace")
+
+    cpdef int after_load(self, fields) except -1:
+        members, n = np.asarray(self.coupling.members)[:self.coupling.count], self.dimensions()
+        fits = np.count_nonzero(np.unique(members) < n) == len(members)
+        fields.require(fits, "coupling", "does not fit the features")
+        np.asarray(self.coupling.places)[members] = np.arange(len(members))
+        fits = self.rehearsal is None or np.max(self.rehearsal.slots) < max(n, 1)
+        fields.require(fits, "rehearsal", "does not fit the features")
+        return self.work.reserve(max(self.iterate.vectors.shape[1], self.spectrum.vectors.shape[1]))
 
 
 cdef object _directions(Metric metric, fields, str name):
     directions = fields.array(name, (None, None), low=-2, high=2)
-    fields.require(max(directions.shape) <= metric.spectrum.n, name, "is too large")
+    fields.require(max(directions.shape) <= metric.dimensions(), name, "is too large")
     return directions
 
 
+cdef int _clear_slots(Metric metric, slots) except -1:
+    """Call it while the slots still have their names."""
+    columns = np.asarray(metric.features.column_ids)
+    staying = np.append(np.delete(columns, slots), np.int32(-1))
+    cdef const int[::1] emptied = np.setdiff1d(columns, staying)
+    cdef Py_ssize_t i
+    metric.clear("slots", slots)
+    for i in range(emptied.shape[0]):
+        metric.scales.column_gaps[emptied[i], :] = 0
+    return 0
+
+
 cdef Spectrum _without(Spectrum spectrum, slots):
+    places = np.asarray(spectrum.coupling.places)[slots]
+    if (places == UNCOUPLED).all():
+        return spectrum
     directions = spectrum.eigenvectors()
-    directions[:, slots] = 0
+    directions[:, places[places != UNCOUPLED]] = 0
     gaps = np.asarray(spectrum.values)[:spectrum.rank] - spectrum.floor
     return spectrum.remade(spectrum.floor, directions, gaps)
+
+
+cdef void _level(Metric metric) noexcept nogil:
+    """Set the gain that gives the metric on standardised features the identity's trace."""
+    cdef Py_ssize_t j, n_varying = 0
+    cdef double* squares = metric.work.buffer(STANDARD)
+    cdef const double* factors = &metric.scales.factors[0]
+    cdef const double* relevance = &metric.scales.relevance[0]
+    cdef const int* places = &metric.coupling.places[0]
+    cdef double trace, uncoupled = 0
+    if not metric.weighs_features:
+        return
+    for j in range(metric.features.width):
+        squares[j] = relevance[j] * relevance[j] * (factors[j] > 0)
+        uncoupled += squares[j] * (places[j] == UNCOUPLED)
+        n_varying += factors[j] > 0
+    trace = metric.spectrum.trace_with(squares) + metric.spectrum.floor_weight * uncoupled
+    metric.gain = n_varying / trace if trace > 1e-100 else 1
 
 
 cdef inline bint _averages(Metric metric) noexcept nogil:
@@ -452,16 +495,13 @@ cdef void _average_in(Metric metric) noexcept nogil:
 
     It costs a step for each stored direction, so after the first few only some iterates count.
     """
-    cdef Py_ssize_t j, gap = SETTLE_EVERY * (1 + metric.iterate.rank // (4 * SETTLE_EVERY))
-    cdef int* axes = &metric.work.gap_slots[0, 0]
+    cdef Py_ssize_t gap = SETTLE_EVERY * (1 + metric.iterate.rank // (4 * SETTLE_EVERY))
     cdef double share
     if metric.samples <= SETTLE_EVERY:
         gap = 1
     if metric.samples % gap == 0:
         share = 2.0 * gap / (min(metric.samples, AVERAGE_MEMORY) + gap)
-        for j in range(metric.spectrum.n):
-            axes[j] = j
-        metric.spectrum.blend(metric.iterate, share, axes)
+        metric.spectrum.blend(metric.iterate, share)
         metric.mean_threshold += share * (metric.rule.threshold() - metric.mean_threshold)
 
 
@@ -473,21 +513,21 @@ cdef void _step(Metric metric, Row u, bint similar) noexcept nogil:
 
 
 cdef inline double _square(Metric metric, Row u, Workspace work) noexcept nogil:
-    cdef double norm2
+    cdef double[2] norms
     return metric.gain * metric.spectrum.form(
-        u, work.buffer(COORDINATES), work.buffer(COMPONENTS), &norm2
+        u, work.buffer(COORDINATES), work.buffer(COMPONENTS), norms
     )
 
 
 cdef inline double _relevance(Metric metric, Py_ssize_t j) noexcept nogil:
-    return metric.scales.feature(j).relevance if metric.weighs_features else 1
+    return metric.scales.relevance[j] if metric.weighs_features else 1
 
 
 cdef Row _standardized(Metric metric, Row u) noexcept nogil:
     """A scaled difference without the relevance, which will have changed when it is next used."""
     cdef double* values = metric.work.buffer(STANDARD)
     cdef Py_ssize_t i
-    if metric.scales.standardize:
+    if metric.standardize:
         for i in range(u.nnz):
             values[i] = sl_clip(u.values[i] / _relevance(metric, u.slots[i]), WIDEST_NOTED)
         u.values = values
@@ -504,14 +544,22 @@ cdef Row _weighed(Metric metric, Row u) noexcept nogil:
     return u
 
 
-cdef inline double _stand_in(FeatureScales scales, Py_ssize_t slot) noexcept nogil:
-    return scales.moments.mean(slot) if scales.standardize else 0
+cdef inline bint _is_ordinary(FeatureScales scales, Row row) noexcept nogil:
+    """Whether no value is missing or far, not even a zero."""
+    cdef const Cuts* cuts = scales.ranges.cuts_of(0)
+    cdef Py_ssize_t i
+    if row.nnz == scales.features.width:
+        return sl_all_within(row.nnz, row.values, <const double*>cuts)
+    for i in range(row.nnz):
+        if row.values[i] != row.values[i] or is_far(cuts + row.slots[i], row.values[i]):
+            return False
+    return not (scales.ranges.n_far_at_zero and scales.ranges.has_far(row))
 
 
 cdef double _unmeasured_gap(FeatureScales scales, Workspace work) noexcept nogil:
     """The largest relative gap, up to 1, between the rows just filled, in cells that have no scale.
 
-    Those are the cells that are missing or wild, and those of unseen and of constant features.
+    Those are the cells that are missing, and those of unseen and of constant features.
     """
     cdef Row a = work.given[0], b = work.given[1]
     cdef Py_ssize_t i = 0, j = 0
@@ -525,12 +573,6 @@ cdef double _unmeasured_gap(FeatureScales scales, Workspace work) noexcept nogil
         i, j = i + (slot_a == slot), j + (slot_b == slot)
         if x != x or z != z:
             gap = max(gap, <double>(x == x or z == z))
-        elif x != z and scales.standardize and (
-            not scales.factors[slot] or scales.wild.is_wild(slot, x) or scales.wild.is_wild(slot, z)
-        ):
+        elif x != z and scales.standardize and not scales.factors[slot]:
             gap = max(gap, fabs(x - z) / max(fabs(x), fabs(z)))
     return min(gap, 1)
-
-
-cdef inline Row _placed(Metric metric, Row given, int buffer) noexcept nogil:
-    return metric.place(metric.fill(given, metric.work, buffer), metric.work, buffer)

@@ -9,7 +9,14 @@ correct the intercept, as in a case-control study (Prentice and Pyke, 1979).
 cimport cython
 from libc.math cimport exp, fabs, log, log1p
 
+from streamlearn._core.part cimport Part
+
 import numpy as np
+
+from streamlearn._core.layout import Array
+
+cdef enum:
+    N_DISTANCES = 256  # of each kind of pair
 
 cdef double SHARES_KEPT = 1 - 1 / 5000.0  # of the kinds' shares
 cdef double NEAR = 0.5  # of the threshold, added to each square: a tiny one says little more
@@ -20,9 +27,16 @@ cdef int MOST_STEPS = 60
 
 
 @cython.final
-cdef class PairOdds:
+cdef class PairOdds(Part):
+    FIELDS = (
+        Array("logs", (2, N_DISTANCES), low=-700, high=700),
+        Array("counts", (2,), np.int64, low=0, high=2**61),
+        Array("frequencies", (2,), low=0, high=1e18),
+    )
+
     def __init__(self):
         self.fitted_count = -1
+        self.allocate()
 
     cdef void count(self, double similar) noexcept nogil:
         """Count one pair into the shares. `similar` may be a fraction."""
@@ -30,7 +44,7 @@ cdef class PairOdds:
         self.frequencies[1] = SHARES_KEPT * self.frequencies[1] + similar
 
     cdef void record(self, double square, bint similar) noexcept nogil:
-        self.logs[similar][self.counts[similar] % N_DISTANCES] = _log(square)
+        self.logs[similar, self.counts[similar] % N_DISTANCES] = _log(square)
         self.counts[similar] += 1
 
     cdef double share(self, bint similar) noexcept nogil:
@@ -43,36 +57,6 @@ cdef class PairOdds:
             self.fitted_count, self.fitted_threshold = self.counts[0] + self.counts[1], level
         logit = self.line[0] + max(self.line[1], 0) * _closeness(_log(square), level)
         return 1 / (1 + exp(-logit) * self.share(False) / self.share(True))
-
-    cdef void pool(self, list others) noexcept:
-        """Take the others' latest distances in equal parts, and their mean shares."""
-        cdef PairOdds other
-        cdef Py_ssize_t age, kind
-        for kind in range(2):
-            self.counts[kind], self.frequencies[kind] = 0, 0
-            for other in others:
-                self.frequencies[kind] += other.frequencies[kind] / len(others)
-            for age in range(N_DISTANCES, 0, -1):
-                for other in others:
-                    if age <= other.counts[kind]:
-                        self.logs[kind][self.counts[kind] % N_DISTANCES] = (
-                            other.logs[kind][(other.counts[kind] - age) % N_DISTANCES]
-                        )
-                        self.counts[kind] += 1
-        self.fitted_count = -1
-
-    cdef dict dump(self):
-        return {
-            "logs": np.array(self.logs),
-            "counts": np.array(self.counts, np.int64),
-            "frequencies": np.array(self.frequencies),
-        }
-
-    cdef int load(self, fields) except -1:
-        self.logs = fields.array("logs", (2, N_DISTANCES), low=-700, high=700).tolist()
-        self.counts = fields.array("counts", (2,), np.int64, low=0, high=2**61).tolist()
-        self.frequencies = fields.array("frequencies", (2,), low=0, high=1e18).tolist()
-        return 0
 
 
 cdef inline double _log(double square) noexcept nogil:
@@ -118,7 +102,7 @@ cdef double _loss(
     hessian[0], hessian[1], hessian[2] = PRIOR_PRECISION, 0, PRIOR_PRECISION
     for kind in range(2):
         for i in range(_held(odds, kind)):
-            x = _closeness(odds.logs[kind][i], level)
+            x = _closeness(odds.logs[kind, i], level)
             logit = offset + line[0] + line[1] * x
             tail = exp(-fabs(logit))
             p = (1 if logit > 0 else tail) / (1 + tail)

@@ -7,31 +7,41 @@ so pairs that come grouped by label would leave a metric that knows only the las
 cimport cython
 from libc.string cimport memcpy
 
+from streamlearn._core.part cimport Part
 from streamlearn._core.random cimport below
 from streamlearn._core.rows cimport Row
 
 import numpy as np
 
-from streamlearn._core.arrays import capacity_for, grown
+from streamlearn._core.layout import Array, Flag, Integer, Seed, Value
+from streamlearn.metric_learning._packing import checked_slots
 
-cdef Py_ssize_t MEMORY = 4000  # the sample spans about this many pairs of its kind
+cdef enum:
+    N_KEPT = 256  # pairs of each kind
+
+cdef Py_ssize_t REHEARSAL_MEMORY = 4000  # the sample spans about this many pairs of its kind
 # A run counts as a group once this many pairs of the other kind are overdue. In a shuffled stream,
 # however lopsided, that is under one run in 20,000.
 cdef double OVERDUE = 10
 
 
 @cython.final
-cdef class Rehearsal:
-    def __init__(self):
-        self.lengths = np.zeros(2 * N_KEPT, np.int32)
-        self.slots, self.values = np.zeros((2 * N_KEPT, 0), np.int32), np.zeros((2 * N_KEPT, 0))
+cdef class Rehearsal(Part):
+    """Kind k's differences are in the N_KEPT rows from k * N_KEPT."""
 
-    cdef int reserve(self, Py_ssize_t nnz) except -1:
-        """Make room for differences with this many entries."""
-        if nnz >= self.values.shape[1]:
-            self.slots = grown(self.slots, 2 * N_KEPT, capacity_for(nnz))
-            self.values = grown(self.values, 2 * N_KEPT, capacity_for(nnz))
-        return 0
+    FIELDS = (
+        Array("counts", (2,), np.int64, low=0, high=2**61),
+        Flag("run_kind"),
+        Integer("run_length"),
+        Seed("random"),
+        Array("lengths", (2 * N_KEPT,), np.int32, low=0),
+        Array("slots", (2 * N_KEPT, "longest"), np.int32, stored=False),
+        Array("values", (2 * N_KEPT, "longest"), stored=False),
+        Value("entries"),
+    )
+
+    def __init__(self):
+        self.allocate()
 
     cdef void keep(self, Row u, bint similar) noexcept nogil:
         """Offer a pair's difference to the reservoir of its kind."""
@@ -40,7 +50,7 @@ cdef class Rehearsal:
         self.run_kind = similar
         self.counts[similar] += 1
         if at >= N_KEPT:
-            at = below(&self.random_state, min(self.counts[similar], MEMORY))
+            at = below(&self.random, min(self.counts[similar], REHEARSAL_MEMORY))
         if at < N_KEPT:
             at += similar * N_KEPT
             self.lengths[at] = u.nnz
@@ -53,7 +63,7 @@ cdef class Rehearsal:
     cdef Row draw(self) noexcept nogil:
         """A difference of the kind that is overdue."""
         cdef bint kind = not self.run_kind
-        cdef Py_ssize_t at = below(&self.random_state, min(self.counts[kind], N_KEPT))
+        cdef Py_ssize_t at = below(&self.random, min(self.counts[kind], N_KEPT))
         at += kind * N_KEPT
         return Row(self.lengths[at], &self.slots[at, 0], &self.values[at, 0], 0, 0)
 
@@ -67,29 +77,21 @@ cdef class Rehearsal:
                     n += 1
             self.lengths[at] = n
 
-    cdef dict dump(self):
-        used = np.arange(self.values.shape[1]) < np.asarray(self.lengths)[:, None]
-        return {
-            "counts": np.array(self.counts, np.int64),
-            "run_kind": self.run_kind,
-            "run_length": self.run_length,
-            "random": self.random_state,
-            "lengths": np.array(self.lengths),
-            "slots": np.asarray(self.slots)[:, :self.values.shape[1]][used],
-            "values": np.asarray(self.values)[used],
-        }
+    @property
+    def longest(self):
+        return 0  # until `entries` has been checked
 
-    cdef int load(self, fields, Py_ssize_t width) except -1:
-        self.counts = fields.array("counts", (2,), np.int64, low=0, high=2**61).tolist()
-        self.run_kind, self.run_length = fields.flag("run_kind"), fields.integer("run_length")
-        self.random_state = fields.integer("random", 0, 2**64 - 1)
-        lengths = fields.array("lengths", (2 * N_KEPT,), np.int32, low=0, high=width)
-        slots = fields.array("slots", (int(lengths.sum()),), np.int32, low=0, high=width - 1)
+    @property
+    def entries(self):
+        """The differences end to end."""
+        used = np.arange(self.values.shape[1]) < np.asarray(self.lengths)[:, None]
+        return {"slots": np.asarray(self.slots)[used], "values": np.asarray(self.values)[used]}
+
+    @entries.setter
+    def entries(self, fields):
+        lengths, fields = np.asarray(self.lengths), fields.section("entries")
+        slots = checked_slots(fields, lengths)
         values = fields.array("values", slots.shape, low=-1e60, high=1e60)
-        owners = np.repeat(np.arange(2 * N_KEPT), lengths)
-        fields.require((np.diff(owners * width + slots) > 0).all(), "slots", "do not ascend")
-        self.reserve(lengths.max())
+        self.grow("longest", lengths.max())
         used = np.arange(self.values.shape[1]) < lengths[:, None]
         np.asarray(self.slots)[used], np.asarray(self.values)[used] = slots, values
-        self.lengths = lengths
-        return 0

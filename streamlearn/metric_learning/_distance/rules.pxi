@@ -3,8 +3,13 @@
 from libc.math cimport exp, sqrt
 from libc.stdint cimport uint64_t
 
+from streamlearn._core.part cimport Part
 from streamlearn._core.random cimport below
 from streamlearn._core.rows cimport Row
+
+from streamlearn._core.layout import Integer, Real, Seed
+
+ctypedef double (*Slope)(double margin) noexcept nogil
 
 cdef double LARGEST_STEP = 1e100
 cdef double NO_DIRECTION = 1e-290  # a squared length below which two points are the same
@@ -52,8 +57,10 @@ cdef inline void _descend(
         spectrum.shrink(tau)
 
 
-cdef class Rule:
+cdef class Rule(Part):
     """Learns nothing, which leaves the Euclidean distance."""
+
+    FIELDS = (Integer("steps"), Real("mu", 0), Real("unit", 0), Seed("random"))
 
     def __cinit__(self):
         self.mu = self.weight = 1
@@ -75,16 +82,6 @@ cdef class Rule:
     cdef double threshold(self) noexcept nogil:
         """The squared distance that divides similar from dissimilar pairs."""
         return self.mu * self.unit if self.unit > 0 else self.mu
-
-    cdef dict dump(self):
-        return {"steps": self.steps, "mu": self.mu, "unit": self.unit, "random": self.random_state}
-
-    cdef int load(self, fields) except -1:
-        self.steps = fields.integer("steps")
-        self.mu = fields.real("mu", 0)
-        self.unit = fields.real("unit", 0)
-        self.random_state = fields.integer("random", 0, 2**64 - 1)
-        return 0
 
 
 cdef class MirrorRule(Rule):
@@ -130,7 +127,7 @@ cdef class AdaptiveRule(MirrorRule):
     def __init__(self, str loss, double eta, double rho, int n_pairs, uint64_t seed):
         MirrorRule.__init__(self, loss, eta, rho)
         self.n_pairs = n_pairs
-        self.random_state = seed
+        self.random = seed
 
     cdef double rate(self, Spectrum spectrum) noexcept nogil:
         # A step of fixed size is spread over every stored direction, so more of them need more.
@@ -152,8 +149,8 @@ cdef class AdaptiveRule(MirrorRule):
         self, Spectrum spectrum, const Row* near, int n_near, const Row* far, int n_far
     ) noexcept nogil:
         cdef int i
-        cdef Py_ssize_t first_near = below(&self.random_state, n_near)
-        cdef Py_ssize_t first_far = below(&self.random_state, n_far)
+        cdef Py_ssize_t first_near = below(&self.random, n_near)
+        cdef Py_ssize_t first_far = below(&self.random, n_far)
         for i in range(min(self.n_pairs, n_near, n_far)):
             self.pair(spectrum, near[(first_near + i) % n_near], 1)
             self.pair(spectrum, far[(first_far + i) % n_far], -1)

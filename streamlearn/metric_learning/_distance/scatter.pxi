@@ -3,24 +3,26 @@
 cimport cython
 
 from streamlearn._core cimport simd
+from streamlearn._core.part cimport Part
 from streamlearn._core.rows cimport Row
 
 import numpy as np
 
-from streamlearn._core.arrays import capacity_for, grown
+from streamlearn._core.layout import Array, Value
+
+cdef Py_ssize_t WIDEST_SCATTER = 1024  # dimensions
 
 
 @cython.final
-cdef class Scatter:
-    def __init__(self):
-        self.sums = np.zeros((2, 0, 0))
+cdef class Scatter(Part):
+    FIELDS = (
+        Array("totals", (2,), low=0, high=1e150),
+        Array("sums", (2, "n", "n"), stored=False),
+        Value("triangles"),
+    )
 
-    cdef int reserve(self, Py_ssize_t n) except -1:
-        """Make room for `self.n` to rise to n."""
-        if n > self.sums.shape[1]:
-            room = min(capacity_for(n), WIDEST_SCATTER) if self.n else n
-            self.sums = grown(self.sums, 2, room, room)
-        return 0
+    def __init__(self):
+        self.allocate()
 
     cdef void add(self, Row u, bint similar, double weight) noexcept nogil:
         cdef Py_ssize_t i, j
@@ -59,27 +61,13 @@ cdef class Scatter:
                 means[kind, i, i] = share * (self.sums[kind, i, i] + typical)
         return np.asarray(means)
 
-    cdef int average(self, list others, list alignments) except -1:
-        """Become the others' mean. An alignment is (their slots, ours)."""
-        cdef Scatter other
-        sums, totals = np.zeros_like(self.sums), np.zeros(2)
-        for other, (theirs, ours) in zip(others, alignments):
-            full = np.asarray(other.sums) + np.tril(other.sums, -1).transpose(0, 2, 1)
-            sums[:, ours[:, None], ours] += full[:, theirs[:, None], theirs] / len(others)
-            totals += np.array(other.totals) / len(others)
-        self.sums = np.tril(sums)
-        self.totals = totals.tolist()
-        return 0
+    @property
+    def triangles(self):
+        return np.asarray(self.sums)[(slice(None), *np.tril_indices(self.n))]
 
-    cdef dict dump(self):
+    @triangles.setter
+    def triangles(self, fields):
         rows, columns = np.tril_indices(self.n)
-        return {"sums": np.asarray(self.sums)[:, rows, columns], "totals": np.array(self.totals)}
-
-    cdef int load(self, fields) except -1:
-        """Fill a scatter that has the right `n`."""
-        rows, columns = np.tril_indices(self.n)
-        sums = fields.array("sums", (2, len(rows)), low=-1e150, high=1e150)
-        fields.require((sums[:, rows == columns] >= 0).all(), "sums", "has a negative variance")
+        sums = fields.array("triangles", (2, len(rows)), low=-1e150, high=1e150)
+        fields.require((sums[:, rows == columns] >= 0).all(), "triangles", "are negative")
         np.asarray(self.sums)[:, rows, columns] = sums
-        self.totals = fields.array("totals", (2,), low=0, high=1e150).tolist()
-        return 0

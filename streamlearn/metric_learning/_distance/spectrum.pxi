@@ -3,6 +3,7 @@
 The rows of V are the `rank` stored eigenvectors. The eigenvalue `floor` of all other directions is
 kept once, so a new coordinate costs nothing. With many coordinates the tall product is deferred:
 V = vectors basis', where a step adds one column to `basis` and turns only the small `vectors`.
+The coordinates are the places of a `Coupling`. Any other dimension has the floor as its weight.
 """
 
 cimport cython
@@ -11,12 +12,14 @@ from libc.string cimport memcpy, memmove, memset
 
 from streamlearn._core cimport simd
 from streamlearn._core.blas cimport gemm
+from streamlearn._core.part cimport Part
 from streamlearn._core.rows cimport Row
 from streamlearn.linalg._rank_one cimport RankOne
 
 import numpy as np
 
 from streamlearn._core.arrays import capacity_for, grown
+from streamlearn._core.layout import Array, Flag, Integer, Real
 
 cdef double IN_SPAN = 1e-12  # a smaller part of u outside V is rounding
 cdef double MOSTLY_OUTSIDE = 0.25  # with this share of |u|^2 outside V, one projection is enough
@@ -26,10 +29,20 @@ cdef Py_ssize_t BLOCK = 64  # rows of the basis multiplied at a time
 
 
 @cython.final
-cdef class Spectrum:
-    def __init__(self, Divergence divergence, Py_ssize_t max_rank):
-        self.divergence = divergence
-        self.max_rank = max_rank
+cdef class Spectrum(Part):
+    FIELDS = (
+        Real("floor", "divergence.lowest", "divergence.highest"),
+        Integer("untidy_steps"),
+        Flag("deferred"),
+        Integer("rank", high="max_rank"),
+        Integer("length", "rank", 2**16),
+        Array("values", ("rank",), low="divergence.lowest", high="divergence.highest"),
+        Array("vectors", ("rank", "length"), low=-1e6, high=1e6),
+        Array("basis", ("n_basis_rows", "length"), low=-2, high=2),
+    )
+
+    def __init__(self, Divergence divergence, Coupling coupling, Py_ssize_t max_rank):
+        self.divergence, self.coupling, self.max_rank = divergence, coupling, max_rank
         self.floor = divergence.identity
         self.solver = RankOne()
         self._hold(0, np.zeros(0), np.zeros((0, 0)), None)
@@ -46,8 +59,8 @@ cdef class Spectrum:
             return self._hold(n, self.values[:self.rank], vectors, basis)
         return 0
 
-    cdef void widen(self, Py_ssize_t n) noexcept:
-        self.n = max(self.n, n)
+    cdef void widen(self) noexcept:
+        self.n = self.coupling.count
         if not self.deferred:
             self.length = self.n
 
@@ -59,7 +72,7 @@ cdef class Spectrum:
         cdef Py_ssize_t stride = max(2 * self.max_rank + 8, length) if deferred else room
         cdef double[:, ::1] small = np.zeros((4, most_rank))
         cdef double[:, ::1] wide_vectors = grown(vectors, most_rank, stride)
-        cdef double[:, ::1] tall = grown(basis, room, stride) if deferred else np.zeros((1, 1))
+        cdef double[:, ::1] tall = grown(basis, room, stride) if deferred else np.zeros((0, stride))
         cdef double[::1] coordinates = np.zeros(stride), residual = np.zeros(room)
         cdef double[::1] scratch = np.zeros(most_rank * max(most_rank + stride, BLOCK))
         np.asarray(small)[0, :rank] = values
@@ -71,35 +84,43 @@ cdef class Spectrum:
         self._weigh()
         return 0
 
-    cdef double form(self, Row u, double* coordinates, double* z, double* norm2) noexcept nogil:
-        """Return u'Mu, and write z = Vu and u'u. The spectrum itself is only read."""
-        cdef Py_ssize_t k
-        cdef double inside = 0, form = 0
+    cdef double form(self, Row u, double* coordinates, double* z, double* norms) noexcept nogil:
+        """Return u'Mu. Write z = Vu, and u'u over the coupled and the other dimensions."""
+        cdef const int* places = &self.coupling.places[0]
+        cdef Py_ssize_t k, place
+        cdef double inside = 0, form = 0, coupled = 0, others = 0
         memset(coordinates, 0, self.length * sizeof(double))
-        if self.deferred:
-            simd.add_rows(u.nnz, self.length, 1, &self.basis[0, 0], self.basis.shape[1],
-                          u.slots, u.values, coordinates)
-        else:
-            for k in range(u.nnz):
-                coordinates[u.slots[k]] = u.values[k]
+        for k in range(u.nnz):
+            place = places[u.slots[k]]
+            if place == UNCOUPLED:
+                others += u.values[k] * u.values[k]
+                continue
+            coupled += u.values[k] * u.values[k]
+            if self.deferred:
+                simd.axpy(self.length, u.values[k], &self.basis[place, 0], coordinates)
+            else:
+                coordinates[place] = u.values[k]
         simd.matvec(self.rank, self.length, &self.vectors[0, 0], self.vectors.shape[1],
                     coordinates, z)
-        norm2[0] = simd.dot(u.nnz, u.values, u.values)
+        norms[0], norms[1] = coupled, others
         for k in range(self.rank):
             inside += z[k] * z[k]
             form += self.weights[k] * (z[k] * z[k])
-        if self.rank < self.n and norm2[0] > inside:
-            form += self.floor_weight * (norm2[0] - inside)
-        return form
+        if self.rank < self.n and coupled > inside:
+            others += coupled - inside
+        return form + self.floor_weight * others
 
     cdef double project(self, Row u) noexcept nogil:
         """`form`, with its results kept for `add`."""
-        return self.form(u, &self.coordinates[0], &self.z[0], &self.norm2)
+        cdef double[2] norms
+        cdef double form = self.form(u, &self.coordinates[0], &self.z[0], norms)
+        self.coupled_norm2, self.norm2 = norms[0], norms[0] + norms[1]
+        return form
 
     cdef void add(self, Row u, double sigma) noexcept nogil:
         """Add sigma uu', for the u last projected. `shrink` must follow."""
         cdef double outside = 0
-        if sigma == 0 or self.norm2 < 1e-290:
+        if sigma == 0 or self.coupled_norm2 < 1e-290:
             return
         if self.rank < self.n:
             outside = self._extend_deferred(u) if self.deferred else self._extend()
@@ -121,12 +142,12 @@ cdef class Spectrum:
         cdef double outside
         memcpy(new, &self.coordinates[0], self.n * sizeof(double))
         simd.add_rows(self.rank, self.n, -1, V, stride, NULL, &self.z[0], new)
-        if simd.dot(self.n, new, new) < MOSTLY_OUTSIDE * self.norm2:
+        if simd.dot(self.n, new, new) < MOSTLY_OUTSIDE * self.coupled_norm2:
             simd.matvec(self.rank, self.n, V, stride, new, &self.correction[0])
             simd.add_rows(self.rank, self.n, -1, V, stride, NULL, &self.correction[0], new)
             simd.axpy(self.rank, 1, &self.correction[0], &self.z[0])
         outside = sqrt(simd.dot(self.n, new, new))
-        if outside <= IN_SPAN * sqrt(self.norm2):
+        if outside <= IN_SPAN * sqrt(self.coupled_norm2):
             return 0
         simd.scale(self.n, 1 / outside, new)
         return outside
@@ -138,22 +159,24 @@ cdef class Spectrum:
         cdef double* new = &self.vectors[self.rank, 0]
         cdef double* residual = &self.residual[0]
         cdef double* overlap = &self.z[0]
-        cdef double norm2 = self.norm2, outside, norm
+        cdef const int* places = &self.coupling.places[0]
+        cdef double norm2 = self.coupled_norm2, outside, norm
         if self.length == stride or _longest(self) > ILL_CONDITIONED:
             self._multiply_out()
         if norm2 - simd.dot(self.rank, overlap, overlap) >= MOSTLY_OUTSIDE * norm2:
             norm = sqrt(norm2)
             for j in range(u.nnz):
-                self.basis[u.slots[j], self.length] = u.values[j] / norm
+                if places[u.slots[j]] != UNCOUPLED:
+                    self.basis[places[u.slots[j]], self.length] = u.values[j] / norm
         else:
-            memset(residual, 0, self.n * sizeof(double))
-            self.add_combination(overlap, residual)
+            self.combination(overlap)
             simd.scale(self.n, -1, residual)
             for j in range(u.nnz):
-                residual[u.slots[j]] += u.values[j]
+                if places[u.slots[j]] != UNCOUPLED:
+                    residual[places[u.slots[j]]] += u.values[j]
             norm2 = simd.dot(self.n, residual, residual)
             norm = sqrt(norm2)
-            if norm <= 1e3 * IN_SPAN * sqrt(self.norm2):
+            if norm <= 1e3 * IN_SPAN * sqrt(self.coupled_norm2):
                 return 0
             memset(new, 0, self.length * sizeof(double))
             simd.add_rows(self.n, self.length, 1, &self.basis[0, 0], stride, NULL, residual, new)
@@ -238,9 +261,9 @@ cdef class Spectrum:
         for k in range(self.rank):
             self.weights[k] = self.divergence.weight(self.values[k])
 
-    cdef void blend(self, Spectrum other, double share, const int* axes) noexcept nogil:
+    cdef void blend(self, Spectrum other, double share) noexcept nogil:
         """Move this share of the way to the other's M. Our own mirror image must be M itself."""
-        cdef Row direction = Row(self.n, axes, &other.residual[0], self.n, self.n)
+        cdef Row direction = Row(self.n, &self.coupling.members[0], NULL, self.n, self.n)
         cdef Py_ssize_t k
         self.floor += share * (other.floor_weight - self.floor)
         for k in range(self.rank):
@@ -248,15 +271,14 @@ cdef class Spectrum:
         self.shrink(0)
         for k in range(other.rank):
             memset(&other.z[0], 0, other.rank * sizeof(double))
-            memset(&other.residual[0], 0, self.n * sizeof(double))
             other.z[k] = 1
-            other.add_combination(&other.z[0], &other.residual[0])
+            direction.values = other.combination(&other.z[0])
             self.project(direction)
             self.add(direction, share * (other.weights[k] - other.floor_weight))
             self.shrink(0)
 
     cdef double trace_with(self, const double* diagonal) noexcept nogil:
-        """The trace of M times a diagonal matrix."""
+        """The trace of M times a diagonal matrix, over the coupled dimensions."""
         cdef Py_ssize_t j, k, rank = self.rank, stride = self.vectors.shape[1]
         cdef double* block = &self.scratch[0]
         cdef double entry, part, trace = 0
@@ -268,19 +290,18 @@ cdef class Spectrum:
             for k in range(rank):
                 part = block[j % BLOCK * rank + k] if self.deferred else self.vectors[k, j]
                 entry += (self.weights[k] - self.floor_weight) * part * part
-            trace += entry * diagonal[j]
+            trace += entry * diagonal[self.coupling.members[j]]
         return trace
 
-    cdef void add_combination(self, const double* amounts, double* out) noexcept nogil:
-        """out += V' amounts"""
+    cdef const double* combination(self, const double* amounts) noexcept nogil:
+        """V' amounts, which is left in `residual`."""
         cdef Py_ssize_t j, stride = self.vectors.shape[1]
-        cdef double* mixed = &self.coordinates[0] if self.deferred else out
-        if self.deferred:
-            memset(mixed, 0, self.length * sizeof(double))
+        cdef double* mixed = &self.coordinates[0] if self.deferred else &self.residual[0]
+        memset(mixed, 0, self.length * sizeof(double))
         simd.add_rows(self.rank, self.length, 1, &self.vectors[0, 0], stride, NULL, amounts, mixed)
-        if self.deferred:
-            for j in range(self.n):
-                out[j] += simd.dot(self.length, &self.basis[j, 0], mixed)
+        for j in range(self.n if self.deferred else 0):
+            self.residual[j] = simd.dot(self.length, &self.basis[j, 0], mixed)
+        return &self.residual[0]
 
     cdef void write_vectors(self, double* out) noexcept nogil:
         """Write V' as n rows of `rank`."""
@@ -293,14 +314,14 @@ cdef class Spectrum:
                 for j in range(self.n):
                     out[j * self.rank + k] = self.vectors[k, j]
 
-    cdef object eigenvectors(self):
+    def eigenvectors(self):
         cdef double[::1] columns = np.zeros(self.n * self.rank + 1)
         self.write_vectors(&columns[0])
         return np.asarray(columns)[:self.n * self.rank].reshape(self.n, self.rank).T
 
-    cdef Spectrum remade(self, double floor, directions, amounts):
+    def remade(self, double floor, directions, amounts):
         """A spectrum like this, of floor I + directions' diag(amounts) directions, for any rows."""
-        cdef Spectrum new = Spectrum(self.divergence, self.max_rank)
+        cdef Spectrum new = Spectrum(self.divergence, self.coupling, self.max_rank)
         span, triangle = np.linalg.qr(directions.T)
         gaps, rotation = np.linalg.eigh(triangle * amounts @ triangle.T)
         kept = np.sort(np.argsort(-np.abs(gaps), kind="stable")[:self.max_rank])
@@ -313,29 +334,17 @@ cdef class Spectrum:
         new.shrink(0)
         return new
 
-    cdef dict dump(self):
-        return {
-            "floor": self.floor,
-            "untidy_steps": self.untidy_steps,
-            "values": np.array(self.values[:self.rank]),
-            "vectors": np.array(self.vectors[:self.rank, :self.length]),
-            "basis": np.array(self.basis[:self.n, :self.length]) if self.deferred else None,
-        }
+    @property
+    def n_basis_rows(self):
+        return self.coupling.count * self.deferred
 
-    cdef int load(self, fields) except -1:
-        """Fill a spectrum that has been widened to the right size."""
-        cdef double lowest = self.divergence.lowest, highest = self.divergence.highest
-        self.floor = fields.real("floor", lowest, highest)
-        self.untidy_steps = fields.integer("untidy_steps")
-        values = fields.array("values", (None,), low=lowest, high=highest)
-        fields.require(len(values) <= min(self.max_rank, self.n), "values", "are too many")
-        basis, length = None, self.n
-        if fields.raw("basis") is not None:
-            basis = fields.array("basis", (self.n, None), low=-2, high=2)
-            length = basis.shape[1]
-            fields.require(length >= len(values), "basis", "is too narrow")
-        vectors = fields.array("vectors", (len(values), length), low=-1e6, high=1e6)
-        return self._hold(self.n, values, vectors, basis)
+    cpdef int after_load(self, fields) except -1:
+        self.n = self.coupling.count
+        fits = self.rank <= self.n and (self.deferred or self.length == self.n)
+        fields.require(fits, "vectors", "do not fit the features")
+        vectors = np.asarray(self.vectors)[:self.rank, :self.length]
+        basis = np.asarray(self.basis)[:self.n, :self.length] if self.deferred else None
+        return self._hold(self.n, self.values[:self.rank], vectors, basis)
 
 
 cdef double _longest(Spectrum spectrum) noexcept nogil:

@@ -1,6 +1,5 @@
-"""The distance for finding odd rows, which takes every value at its word."""
+"""The distance for finding odd rows."""
 
-from libc.float cimport DBL_MAX
 from libc.math cimport fabs, sqrt
 
 from streamlearn._core.rows cimport Row
@@ -10,7 +9,7 @@ cdef double RARE_FLAG = 2  # the squared gap between having a rare category and 
 
 
 cdef class Standardized(Metric):
-    """Euclidean on standardised features. Wild values are kept, and missing ones are the mean.
+    """Euclidean on standardised features.
 
     A feature that has never varied has no deviation to measure by. A change in it counts about as
     much as it will once it has been learned: as a rare category if the feature was always zero,
@@ -19,23 +18,6 @@ cdef class Standardized(Metric):
 
     def __init__(self):
         Metric.__init__(self, Rule(), Frobenius(), True, 1, None)
-
-    cdef Row fill(self, Row row, Workspace work, int buffer) noexcept nogil:
-        cdef double* values = work.buffer(FILLED + buffer)
-        cdef Py_ssize_t i
-        for i in range(row.nnz):
-            values[i] = row.values[i]
-            if values[i] != values[i]:
-                values[i] = self.centre(row.slots[i])
-        row.values = values
-        return row
-
-    cdef void write_stand_ins(self, double* table) noexcept nogil:
-        cdef Py_ssize_t slot
-        for slot in range(self.width):
-            table[LOWEST], table[HIGHEST] = -DBL_MAX, DBL_MAX
-            table[STAND_IN], table[FOR_ZERO] = self.centre(slot), 0
-            table += N_STAND_INS
 
     cdef double distance(self, Row placed, Row other, Workspace work) noexcept nogil:
         cdef double squares = self.squared_distance(placed, other, work) + RARE_FLAG * work.unseen

@@ -1,6 +1,6 @@
 """Boosting that never ends: each new tree mends the others' errors on the window as it now is.
 
-The scores follow F <- (1 - 1 / MEMORY) F + RATE tree, where the tree is a Newton step on the loss
+The scores follow F <- (1 - 1 / memory) F + rate tree, where the tree is a Newton step on the loss
 (Friedman, "Greedy function approximation", 2001). The decay is the step of a ridge penalty on F.
 It stops the fit short of the noise, lets it follow drift, and lets old trees be dropped.
 
@@ -17,9 +17,11 @@ from libc.math cimport sqrt
 from libc.stdint cimport int64_t, uint64_t
 
 from streamlearn._core.features cimport FeatureIndex
+from streamlearn._core.part cimport Part
 from streamlearn._core.random cimport below, mix, uniform
 from streamlearn._core.rows cimport Row
 from streamlearn._core.simd cimport sl_prefetch
+from streamlearn.metric_learning._distance.distance cimport Coupling
 from streamlearn.metric_learning._forest.trees cimport (
     DEPTH,
     LEAVES,
@@ -28,15 +30,16 @@ from streamlearn.metric_learning._forest.trees cimport (
     sl_add_leaves,
     sl_add_tree,
     sl_importances,
-    sl_leaf,
     sl_leaves,
+    sl_leaves_of_row,
     sl_sum_by_leaf,
 )
 from streamlearn.metric_learning._neighbors.neighbors cimport Window
 
 import numpy as np
 
-from streamlearn._core.arrays import grown
+from streamlearn._core.layout import Array, Axis, Child, Integer, Real, Seed
+from streamlearn.metric_learning._forest.pace import Pace
 
 cdef enum:
     OFFER, SPLIT, FIT, APPLY
@@ -45,62 +48,72 @@ cdef enum:
 
 ctypedef const float* Leaf
 
-cdef Py_ssize_t MEMORY = 64  # trees
-cdef Py_ssize_t RING = 256  # trees; the oldest has 2% of its first weight
-cdef double RATE = 0.3
 cdef double LONGEST_STEP = 4
-cdef double SAMPLE = 800  # rows
 cdef float CURVATURE_SHARE = 0.1
 cdef double HEAVIEST = 1e4  # typical weights
-cdef double WORK = 10_000  # a row's share, in passes over one cell
 cdef double REUSE = 0.5
+cdef double EARLY_ROWS = 1000
 
 
-cdef class Forest:
+cdef class Forest(Part):
     """A subclass gives the loss. The caller keeps `n_outputs` and `typical_weight` up to date."""
 
-    def __init__(self, double ridge, Py_ssize_t delay, uint64_t seed):
+    FIELDS = (
+        Axis("positions", "window.extent"),
+        Integer("n_outputs", high=MOST_OUTPUTS),
+        Real("typical_weight", 5e-324),
+        Seed("random"),
+        Child("table"),
+        Child("grower"),
+        Integer("ring", 2, LONGEST_RING),
+        Real("keep", 0, 1),
+        Integer("n_trees"),
+        Array("tests", (DEPTH, 4, "n_held"), np.float32),
+        Array("values", ("n_held", LEAVES, "n_outputs"), np.float32, low=-1e6, high=1e6),
+        Array("finished_at", ("n_held",), np.int64, low=0),
+        Array("scores", ("n_outputs", "positions"), np.float32, low=-1e9, high=1e9),
+        Integer("stage", OFFER, APPLY),
+        Integer("cursor"),
+        Real("credit", -1e9, 0),
+        Real("importance", 0),
+        Real("carry", 0, 1),
+        Array("sums", ("n_outputs", 2 * LEAVES)),
+        Array("slopes", ("n_outputs", SPAN), np.float32, stored=False),
+        Array("curvatures", ("n_outputs", SPAN), np.float32, stored=False),
+    )
+
+    def __init__(self, double ridge, Py_ssize_t delay, uint64_t seed, pace=Pace()):
         self.ridge, self.delay, self.random = ridge, delay, seed
         self.typical_weight, self.stage = 1, FIT
-        self.scores = np.zeros((0, 0), np.float32)
-        self.sums = np.zeros((0, 2 * LEAVES))
-        _make_ring(self, RING, 1 - 1.0 / MEMORY)
+        self.usual_work, self.early_work = pace.work, pace.early_work
+        self.sample, self.n_offers = pace.sample, min(pace.n_offers, MOST_OFFERS)
+        self.rate, self.memory = pace.rate, pace.memory
+        self.ring, self.keep = pace.ring, 1 - 1 / pace.memory
 
-    cdef int attach(self, Window window, FeatureIndex features) except -1:
-        self.window, self.table = window, Table(window, features)
+    cdef int attach(self, Window window, FeatureIndex features, Coupling coupling=None) except -1:
+        self.window, self.table = window, Table(window, features, coupling)
         self.grower = Grower(self.table)
-        return 0
+        self.allocate()
+        return self.grow("n_held", self.ring, self.ring)
 
     cdef int reserve(self, Py_ssize_t n_outputs) except -1:
-        cdef Py_ssize_t room = self.sums.shape[0]
-        cdef float[:, :, ::1] values
-        cdef float[:, ::1] slopes, curvatures
-        cdef double[:, ::1] sums
         self.table.reserve()
-        if n_outputs > room:
-            room = n_outputs + n_outputs // 4
-        if room > self.scores.shape[0] or self.window.capacity() > self.scores.shape[1]:
-            self.scores = grown(
-                self.scores, max(room, self.scores.shape[0]), self.window.capacity()
-            )
-        if room > self.sums.shape[0]:
-            values = grown(self.values, self.ring, LEAVES, room)
-            sums = grown(self.sums, room, 2 * LEAVES)
-            slopes, curvatures = np.zeros((2, room, SPAN), np.float32)
-            self.values, self.sums, self.slopes, self.curvatures = values, sums, slopes, curvatures
-        return 0
+        self.grow("positions", self.window.capacity(), self.window.capacity())
+        return self.grow("n_outputs", n_outputs, n_outputs + n_outputs // 4)
 
     cdef void predict(self, Row row, int64_t horizon, float* cells, double* out) noexcept nogil:
         """The scores by the trees that had been finished at that time. `cells` is scratch."""
         cdef Py_ssize_t _, n = 0, tree = self.n_trees % self.ring
+        cdef int[LONGEST_RING] found
         cdef Leaf[LONGEST_RING] leaves
-        cdef int leaf
         self.table.write(row, horizon, cells, 1)
+        sl_leaves_of_row(
+            min(self.n_trees, self.ring), &self.tests[0, 0, 0], self.tests.shape[2], cells, found
+        )
         for _ in range(min(self.n_trees, self.ring - 1)):
             tree = tree - 1 if tree else self.ring - 1
             if self.finished_at[tree] <= horizon:
-                leaf = sl_leaf(<Test*>&self.tests[tree, 0, 0], cells, 1)
-                leaves[n] = &self.values[tree, leaf, 0]
+                leaves[n] = &self.values[tree, found[tree], 0]
                 sl_prefetch(leaves[n])  # the scan has just pushed it out of the cache
                 n += 1
         sl_add_leaves(n, self.n_outputs, leaves, self.keep, out)
@@ -122,9 +135,9 @@ cdef class Forest:
     cdef void work(self) noexcept nogil:
         """Do one row's share. Late labels slow it, so that the ring reaches back past them."""
         cdef int64_t last_finish = self.finished_at[(self.n_trees - 1 + self.ring) % self.ring]
-        if self.stage == OFFER and (self.window.arrivals - last_finish) * MEMORY < self.delay:
+        if self.stage == OFFER and (self.window.arrivals - last_finish) * self.memory < self.delay:
             return
-        self.credit += WORK
+        self.credit += self.usual_work + self.early_work / (1 + self.window.arrivals / EARLY_ROWS)
         while self.credit > 0:
             self.credit -= _advance(self)
 
@@ -133,88 +146,45 @@ cdef class Forest:
         cdef Py_ssize_t position
         for position in range(self.window.extent):
             self.table.copy_row(position)
-        while self.window.count and self.n_trees < 2 * MEMORY:
+        while self.window.count and self.n_trees < 2 * self.memory:
             _advance(self)
         self.finished_at[:] = 0
 
     cdef void differentiate(self, Py_ssize_t start, Py_ssize_t n, float* weights) noexcept nogil:
         """Fill `slopes`, which point downhill, and `curvatures`, for n rows of these weights."""
 
-    cdef dict dump(self):
-        cdef Py_ssize_t n = min(self.n_trees + 1, self.ring), k = self.n_outputs
-        return {
-            "table": self.table.dump(),
-            "grower": self.grower.dump(),
-            "random": np.array([self.random], np.uint64),
-            "typical_weight": self.typical_weight,
-            "ring": self.ring,
-            "keep": self.keep,
-            "n_trees": self.n_trees,
-            "tests": np.asarray(self.tests)[:n].copy(),
-            "values": np.asarray(self.values)[:n, :, :k].copy(),
-            "finished_at": np.asarray(self.finished_at)[:n].copy(),
-            "scores": np.asarray(self.scores)[:k, :self.window.extent].copy(),
-            "stage": self.stage,
-            "cursor": self.cursor,
-            "credit": self.credit,
-            "importance": self.importance,
-            "carry": self.carry,
-            "sums": np.asarray(self.sums)[:k].copy(),
-        }
+    @property
+    def n_held(self):
+        return min(self.n_trees + 1, self.ring)
 
-    cdef int load(self, fields) except -1:
-        """`n_outputs` has been set, and room made."""
-        self.table.load(fields.section("table"))
-        self.random = fields.array("random", (1,), np.uint64)[0]
-        self.typical_weight = fields.real("typical_weight", 5e-324)
-        _make_ring(self, fields.integer("ring", 2, LONGEST_RING), fields.real("keep", 0, 1))
-        self.n_trees = fields.integer("n_trees")
-        self.stage = fields.integer("stage", OFFER, APPLY)
-        self.cursor = fields.integer(
-            "cursor", 0, self.window.extent if self.stage >= FIT else DEPTH - 1
-        )
+    cpdef int after_load(self, fields) except -1:
+        columns = np.asarray(self.tests)[:, 0]
+        is_known = ((columns >= 0) & (columns < self.table.n_columns)).all()
+        fields.require(is_known, "tests", "name an unknown column")
         n_splits = self.cursor if self.stage == SPLIT else DEPTH * (self.stage == FIT)
-        self.grower.load(fields.section("grower"), n_splits)
-        n_offers = min(MOST_OFFERS, self.table.n_columns)
-        can_offer = self.n_trees and self.grower.n_offers < n_offers and not self.cursor
-        fields.require(self.stage != OFFER or can_offer, "stage", "does not fit the work done")
-        fields.require(self.stage != APPLY or not self.grower.n_offers, "grower", "is ahead")
-        self.credit = fields.real("credit", -1e9, 0)
-        self.importance, self.carry = fields.real("importance", 0), fields.real("carry", 0, 1)
-        n, k, extent = min(self.n_trees + 1, self.ring), self.n_outputs, self.window.extent
-        tests = fields.array("tests", (n, DEPTH, 4), np.float32)
-        is_known = (tests[:, :, 0] >= 0) & (tests[:, :, 0] < self.table.n_columns)
-        fields.require(is_known.all(), "tests", "name an unknown column")
-        np.asarray(self.tests)[:n] = tests
-        np.asarray(self.values)[:n, :, :k] = fields.array(
-            "values", (n, LEAVES, k), np.float32, low=-1e6, high=1e6
-        )
-        np.asarray(self.finished_at)[:n] = fields.array("finished_at", (n,), np.int64, low=0)
-        np.asarray(self.scores)[:k, :extent] = fields.array(
-            "scores", (k, extent), np.float32, low=-1e9, high=1e9
-        )
-        np.asarray(self.sums)[:k] = fields.array("sums", (k, 2 * LEAVES))
-        return 0
-
-
-cdef int _make_ring(Forest self, Py_ssize_t ring, float keep) except -1:
-    self.ring, self.keep = ring, keep
-    self.tests = np.zeros((ring, DEPTH, 4), np.float32)
-    self.values = np.zeros((ring, LEAVES, self.sums.shape[0]), np.float32)
-    self.finished_at = np.zeros(ring, np.int64)
-    return 0
+        fits = self.cursor <= (self.window.extent if self.stage >= FIT else DEPTH - 1)
+        fits = fits and np.max(self.grower.nodes) < 2**n_splits
+        if self.stage == OFFER:
+            fits = fits and self.n_trees and not self.cursor
+            fits = fits and self.grower.n_offers < min(MOST_OFFERS, self.table.n_columns)
+        fits = fits and (self.stage != APPLY or not self.grower.n_offers)
+        fields.require(fits, "stage", "does not fit the work done")
+        return self.grow("n_held", self.ring, self.ring)
 
 
 cdef double _advance(Forest self) noexcept nogil:
     """Do the next piece of work, and return about what it cost."""
-    cdef Py_ssize_t n = min(SPAN, self.window.extent - self.cursor), n_nodes
+    cdef Py_ssize_t n = min(SPAN, self.window.extent - self.cursor), n_nodes, field
+    cdef Test test
     if self.stage == OFFER:
         self.grower.offer(_draw_column(self), &self.random)
-        if self.grower.n_offers == min(MOST_OFFERS, self.table.n_columns):
+        if self.grower.n_offers >= min(self.n_offers, self.table.n_columns):
             self.stage = SPLIT
         return 300 + 3 * self.grower.n_sampled
     if self.stage == SPLIT:
-        _new_tests(self)[self.cursor] = self.grower.split(self.cursor, self.ridge)
+        test = self.grower.split(self.cursor, self.ridge)
+        for field in range(4):
+            self.tests[self.cursor, field, self.n_trees % self.ring] = (<float*>&test)[field]
         n_nodes = 1 << self.cursor
         self.cursor += 1
         if self.cursor == DEPTH:
@@ -237,18 +207,14 @@ cdef double _advance(Forest self) noexcept nogil:
     return (n + LEAVES) * (2 + 1.5 * self.n_outputs)
 
 
-cdef inline Test* _new_tests(Forest self) noexcept nogil:
-    return <Test*>&self.tests[self.n_trees % self.ring, 0, 0]
-
-
 cdef Py_ssize_t _draw_column(Forest self) noexcept nogil:
     """Half the draws repeat a recent tree's choice, so useful columns are not lost among many."""
     cdef Py_ssize_t column, tree
     while True:
         if uniform(&self.random) < REUSE:
-            tree = self.n_trees - 1 - below(&self.random, min(self.n_trees, MEMORY))
+            tree = self.n_trees - 1 - below(&self.random, min(self.n_trees, self.memory, self.ring))
             tree %= self.ring
-            column = <Py_ssize_t>self.tests[tree, below(&self.random, DEPTH), 0]
+            column = <Py_ssize_t>self.tests[below(&self.random, DEPTH), 0, tree]
         else:
             column = below(&self.random, self.table.n_columns)
         if not self.grower.has_offered(column):
@@ -286,14 +252,19 @@ cdef void _set_leaves(Forest self) noexcept nogil:
         for leaf in range(LEAVES):
             step = self.sums[k, 2 * leaf] / (self.sums[k, 2 * leaf + 1] + self.ridge)
             step = max(-LONGEST_STEP, min(step, LONGEST_STEP))
-            self.values[self.n_trees % self.ring, leaf, k] = RATE * step
+            self.values[self.n_trees % self.ring, leaf, k] = self.rate * step
             self.sums[k, 2 * leaf] = self.sums[k, 2 * leaf + 1] = 0
-    self.grower.clear()
+    self.grower.start_over()
     self.stage, self.carry = APPLY, uniform(&self.random)
 
 
 cdef inline void _find_leaves(Forest self, Py_ssize_t start, Py_ssize_t n, int* out) noexcept nogil:
-    sl_leaves(n, _new_tests(self), &self.table.cells[0, 0] + start, self.table.cells.shape[1], out)
+    cdef Test[DEPTH] tests
+    cdef int level, field
+    for level in range(DEPTH):
+        for field in range(4):
+            (<float*>(tests + level))[field] = self.tests[level, field, self.n_trees % self.ring]
+    sl_leaves(n, tests, &self.table.cells[0, 0] + start, self.table.cells.shape[1], out)
 
 
 cdef void _add_new_tree(Forest self, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
@@ -311,7 +282,7 @@ cdef void _sample(Forest self, Py_ssize_t n) noexcept nogil:
     """Take each row with a chance in proportion to its importance, and weigh it by the inverse."""
     cdef float[SPAN] chances
     cdef Py_ssize_t i
-    cdef double unit = SAMPLE / max(self.importance, 1e-9), carry = self.carry
+    cdef double unit = self.sample / max(self.importance, 1e-9), carry = self.carry
     _weigh_span(self, n, chances)
     for i in range(n):
         chances[i] = min(chances[i] * unit, 1)

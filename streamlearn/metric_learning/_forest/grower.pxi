@@ -4,31 +4,40 @@ cimport cython
 from libc.float cimport FLT_MAX
 from libc.stdint cimport uint64_t
 
+from streamlearn._core.part cimport Part
 from streamlearn._core.random cimport below
 from streamlearn.metric_learning._forest.trees cimport BINS, Test, sl_bin, sl_gains
 
 import numpy as np
 
-from streamlearn._core.arrays import grown
+from streamlearn._core.layout import Array, Integer
 
 cdef enum:
     COLUMN, N_CUTS, MISSING_BIN, OFFER_SIZE
 
 
 @cython.final
-cdef class Grower:
+cdef class Grower(Part):
     """`enlist` rows, `offer` columns, and then `split` once for each level."""
+
+    FIELDS = (
+        Integer("n_sampled", high=MOST_SAMPLED),
+        Integer("n_offers", high=MOST_OFFERS),
+        Array("positions", ("n_sampled",), np.int32, low=0),
+        Array("pulls", ("n_sampled", 4), np.float32),
+        Array("nodes", ("n_sampled",), np.uint8),
+        Array("offers", ("n_offers", OFFER_SIZE), np.int32, low=0),
+        Array("cuts", ("n_offers", BINS), np.float32),
+        Array("bins", ("n_offers", "n_sampled"), np.uint8, high=BINS - 1),
+    )
 
     def __init__(self, Table table):
         self.table = table
-        self.positions = np.zeros(MOST_SAMPLED, np.int32)
-        self.pulls = np.zeros((MOST_SAMPLED, 4), np.float32)
-        self.nodes = np.zeros(MOST_SAMPLED, np.uint8)
-        self.offers = np.zeros((MOST_OFFERS, OFFER_SIZE), np.int32)
-        self.cuts = np.zeros((MOST_OFFERS, BINS), np.float32)
-        self.bins = np.zeros((MOST_OFFERS, MOST_SAMPLED), np.uint8)
+        self.allocate()
+        self.grow("n_sampled", MOST_SAMPLED, MOST_SAMPLED)
+        self.grow("n_offers", MOST_OFFERS, MOST_OFFERS)
 
-    cdef void clear(self) noexcept nogil:
+    cdef void start_over(self) noexcept nogil:
         self.n_sampled = self.n_offers = 0
 
     cdef float* enlist(self, Py_ssize_t position) noexcept nogil:
@@ -64,6 +73,8 @@ cdef class Grower:
             values[i] = value if value == value else stand_in
         offer[COLUMN], offer[MISSING_BIN] = column, 0
         offer[N_CUTS] = _draw_cuts(values, n, categorical, random, cuts) if n else 0
+        if column == TIME and self.table.hides_time:
+            offer[N_CUTS] = 0
         for i in range(offer[N_CUTS]):
             offer[MISSING_BIN] += stand_in > cuts[i]
         sl_bin(n, values, cuts, offer[N_CUTS], categorical, &self.bins[self.n_offers, 0])
@@ -98,33 +109,11 @@ cdef class Grower:
             return Test(column, value - 0.5, value + 0.5, 0)
         return Test(column, value, FLT_MAX, self.offers[best_offer, MISSING_BIN] > best_cut)
 
-    cdef dict dump(self):
-        cdef Py_ssize_t n = self.n_sampled, m = self.n_offers
-        return {
-            "positions": np.asarray(self.positions)[:n].copy(),
-            "pulls": np.asarray(self.pulls)[:n].copy(),
-            "nodes": np.asarray(self.nodes)[:n].copy(),
-            "offers": np.asarray(self.offers)[:m].copy(),
-            "cuts": np.asarray(self.cuts)[:m].copy(),
-            "bins": np.asarray(self.bins)[:m, :n].copy(),
-        }
-
-    cdef int load(self, fields, int level) except -1:
-        """`level` counts the splits made."""
-        last = self.table.window.extent - 1
-        positions = fields.array("positions", (None,), np.int32, low=0, high=last)
-        offers = fields.array("offers", (None, OFFER_SIZE), np.int32, low=0)
-        n, m = len(positions), len(offers)
-        fields.require(n <= MOST_SAMPLED, "positions", "is too long")
-        in_range = (offers < [self.table.n_columns, BINS, BINS]).all()
-        fields.require(m <= MOST_OFFERS and in_range, "offers", "is out of range")
-        self.n_sampled, self.n_offers = n, m
-        self.positions = grown(positions, MOST_SAMPLED)
-        self.offers = grown(offers, MOST_OFFERS, OFFER_SIZE)
-        np.asarray(self.pulls)[:n] = fields.array("pulls", (n, 4), np.float32)
-        np.asarray(self.nodes)[:n] = fields.array("nodes", (n,), np.uint8, high=2**level - 1)
-        np.asarray(self.cuts)[:m] = fields.array("cuts", (m, BINS), np.float32)
-        np.asarray(self.bins)[:m, :n] = fields.array("bins", (m, n), np.uint8, high=BINS - 1)
+    cpdef int after_load(self, fields) except -1:
+        fits = np.max(self.positions) < max(self.table.window.extent, self.n_sampled == 0)
+        fields.require(fits, "positions", "are out of range")
+        fits = (np.asarray(self.offers) < [self.table.n_columns, BINS, BINS]).all()
+        fields.require(fits, "offers", "are out of range")
         return 0
 
 

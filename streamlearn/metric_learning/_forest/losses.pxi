@@ -4,8 +4,6 @@ cimport cython
 
 from streamlearn.metric_learning._forest.trees cimport sl_log_loss
 
-cdef double LARGEST_MISS = 4  # deviations of the target
-
 
 @cython.final
 cdef class ClassForest(Forest):
@@ -20,18 +18,18 @@ cdef class ClassForest(Forest):
 
 @cython.final
 cdef class ValueForest(Forest):
-    """Huber's loss."""
+    """The squared loss, with one output."""
 
     cdef void differentiate(self, Py_ssize_t start, Py_ssize_t n, float* weights) noexcept nogil:
         cdef const double* targets = &self.window.targets[0] + start
         cdef const float* scores = &self.scores[0, 0] + start
         cdef float* slopes = &self.slopes[0, 0]
         cdef float* curvatures = &self.curvatures[0, 0]
-        cdef double miss, target, centre = self.centre, unit = self.unit
+        cdef double centre = self.centre, unit = self.unit
         cdef double lowest = self.lowest, highest = self.highest
         cdef Py_ssize_t i
         for i in range(n):
-            target = targets[i]
-            miss = (target - centre) * unit - scores[i]
-            curvatures[i] = weights[i] * ((target == 0) | (lowest <= target) & (target <= highest))
-            slopes[i] = curvatures[i] * max(-LARGEST_MISS, min(miss, LARGEST_MISS))
+            curvatures[i] = weights[i] * ((lowest <= targets[i]) & (targets[i] <= highest))
+            slopes[i] = curvatures[i] * (
+                (max(lowest, min(targets[i], highest)) - centre) * unit - scores[i]
+            )

@@ -19,13 +19,17 @@ SL_INLINE int sl_passes(sl_test test, float value)
     return ((value > test.low) & (value <= test.high)) | ((value != value) & (test.missing != 0));
 }
 
-/* The leaf of one row, whose cells lie `stride` apart. */
-SL_INLINE int sl_leaf(const sl_test *tests, const float *cells, ptrdiff_t stride)
+/* One row's leaf in each of n trees. Each field of each level's test is a row, `stride` long. */
+SL_KERNEL void sl_leaves_of_row(ptrdiff_t n, const float *tests, ptrdiff_t stride,
+                                const float *cells, int *restrict leaves)
 {
-    int leaf = 0;
-    for (int level = 0; level < SL_DEPTH; level++)
-        leaf |= sl_passes(tests[level], cells[(int)tests[level].column * stride]) << level;
-    return leaf;
+    memset(leaves, 0, n * sizeof(int));
+    for (int level = 0; level < SL_DEPTH; level++, tests += 4 * stride) {
+        SL_SIMD for (ptrdiff_t i = 0; i < n; i++) {
+            sl_test test = {0, tests[stride + i], tests[2 * stride + i], tests[3 * stride + i]};
+            leaves[i] |= sl_passes(test, cells[(int)tests[i]]) << level;
+        }
+    }
 }
 
 /* The leaves of n rows that follow each other. */
@@ -110,6 +114,16 @@ SL_KERNEL void sl_log_loss(ptrdiff_t n, ptrdiff_t n_classes, const float *scores
                            float *curvatures)
 {
     float top[SL_SPAN], total[SL_SPAN], label[SL_SPAN];
+    if (n_classes == 2) { /* one exponential serves both */
+        SL_SIMD for (ptrdiff_t i = 0; i < n; i++) {
+            float lead = scores[stride + i] - scores[i], odds = sl_exp_negative(-fabsf(lead));
+            float likelier = 1 / (1 + odds), rarer = odds * likelier;
+            float slope = weights[i] * ((float)labels[i] - (lead > 0 ? likelier : rarer));
+            slopes[i] = -slope, slopes[SL_SPAN + i] = slope;
+            curvatures[i] = curvatures[SL_SPAN + i] = weights[i] * likelier * rarer;
+        }
+        return;
+    }
     SL_SIMD for (ptrdiff_t i = 0; i < n; i++) {
         top[i] = scores[i];
         total[i] = 0;

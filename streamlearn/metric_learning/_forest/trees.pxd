@@ -11,7 +11,9 @@ cdef extern from "streamlearn/metric_learning/_forest/trees.h" nogil:
         float high
         float missing
 
-    int sl_leaf(const Test* tests, const float* cells, Py_ssize_t stride) noexcept
+    void sl_leaves_of_row(
+        Py_ssize_t n, const float* tests, Py_ssize_t stride, const float* cells, int* leaves
+    ) noexcept
     void sl_leaves(
         Py_ssize_t n, const Test* tests, const float* cells, Py_ssize_t stride, int* leaves
     ) noexcept

@@ -15,21 +15,6 @@ SL_KERNEL void sl_combine(ptrdiff_t nnz, const int *slots, const float *values, 
     }
 }
 
-/* out[j] = base x[j] + rows[j] . amounts */
-SL_KERNEL void sl_expand(ptrdiff_t n, ptrdiff_t rank, float base, const float *x,
-                         const float *rows, const float *amounts, float *out)
-{
-    for (ptrdiff_t j = 0; j < n; j++, rows += rank) {
-        float s[SL_LANES] = {0}, tail = base * x[j];
-        ptrdiff_t k = 0;
-        for (; k + SL_LANES <= rank; k += SL_LANES) {
-            SL_EACH_LANE(l) s[l] += rows[k + l] * amounts[k + l];
-        }
-        for (; k < rank; k++) tail += rows[k] * amounts[k];
-        out[j] = tail + (((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7])));
-    }
-}
-
 /* x = base x + V' diag(gains) V x, for `count` points side by side in a block; `vectors` is V'.
  * A point's arithmetic does not depend on `count`. */
 SL_INLINE void sl_root_of(const int count, ptrdiff_t n, ptrdiff_t rank, float base,

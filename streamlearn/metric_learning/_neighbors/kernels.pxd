@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 cdef extern from "streamlearn/metric_learning/_neighbors/scan.h" nogil:
     enum:
@@ -14,6 +14,13 @@ cdef extern from "streamlearn/metric_learning/_neighbors/scan.h" nogil:
     ) noexcept
     void sl_hide_recent(
         Py_ssize_t count, const int64_t* stamps, const int* rows, int64_t horizon, float* distances
+    ) noexcept
+    Py_ssize_t sl_matches(
+        Py_ssize_t count, const uint64_t* signatures, const int* rows, uint64_t signature,
+        float offset, float* distances, int* out,
+    ) noexcept
+    int sl_held_within(
+        Py_ssize_t n, const float* costs, const int* sizes, float bound, float* beyond
     ) noexcept
     Py_ssize_t sl_nearest(
         Py_ssize_t count, const float* distances, const int64_t* stamps, const int* rows,

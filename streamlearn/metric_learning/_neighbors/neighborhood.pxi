@@ -1,15 +1,20 @@
 """A window, its search and its vote, kept in step."""
 
 cimport cython
+from libc.stdint cimport int64_t
 
 from streamlearn._core.features cimport FeatureIndex
 from streamlearn._core.index cimport NameIndex
+from streamlearn._core.part cimport Part
+from streamlearn._core.random cimport mix
 from streamlearn._core.rows cimport Row
 from streamlearn.metric_learning._distance.distance cimport Metric
 
 import numpy as np
 
+from streamlearn._core.layout import Child, Real, Value
 from streamlearn._core.values import LARGEST
+from streamlearn.metric_learning import _packing
 from streamlearn.metric_learning._distance.distance import Rule
 
 cdef Py_ssize_t SPARE_CLASSES = 10_000  # remembered beyond those that the window could hold
@@ -18,41 +23,48 @@ cdef double HEAVIEST_PAIR = 3  # typical weights; a longer step would overshoot 
 
 
 @cython.final
-cdef class Neighborhood:
+cdef class Neighborhood(Part):
     """`task` is "classification", "regression" or "retrieval", whose rows have no targets.
 
     It has no lock and reads no input: those belong to the state of its metric.
     """
 
-    def __init__(
-        self, Metric metric, FeatureIndex features, Py_ssize_t size, str task, Vote vote
-    ):
-        self.metric, self.features, self.task = metric, features, task
+    FIELDS = (
+        Real("typical_weight", 0, LARGEST),
+        Child("classes"),
+        Value("rows"),
+        Child("tags"),
+        Child("search"),
+        Child("vote"),
+    )
+
+    def __init__(self, Metric metric, Py_ssize_t size, str task, Vote vote):
+        self.metric, self.features, self.task = metric, metric.features, task
         self.teaches = task != "retrieval" and type(metric.rule) is not Rule
         self.classes = NameIndex() if task == "classification" else None
-        self.window, self.tags = Window(size), Tags()
-        self.search = Scan(metric, self.window)
+        self.window = Window(size)
+        self.tags, self.search = Tags(self.window), Search(metric, self.window, vote.is_rough)
         self.vote = vote
         self.idle_queries = []
-        vote.attach(self.search, features, self.classes)
+        vote.attach(self.search, self.features, self.classes)
         self.reserve(0, 0)
 
     cdef Query borrow_query(self, Py_ssize_t k):
         """Scratch for a step or an answer, or to list k rows. The last one used comes first."""
-        cdef Query query = self.idle_queries.pop() if self.idle_queries else self.search.new_query()
+        cdef Query query = self.idle_queries.pop() if self.idle_queries else Query()
         self.search.equip(query, max(k, self.vote.breadth, TARGET_CANDIDATES))
-        if query.ballot.shape[0] != self.vote.ballot_size() + 1:  # its layout has changed
-            query.weighed = False
-            query.ballot = np.zeros(self.vote.ballot_size() + 1)
+        if query.scratch.shape[0] != self.vote.scratch_size() + 1:  # its layout has changed
+            query.has_evidence = False
+            query.scratch = np.zeros(self.vote.scratch_size() + 1)
         return query
 
     cdef int return_query(self, Query query) except -1:
         self.idle_queries.append(query)
         return 0
 
-    cdef int reserve(self, Py_ssize_t n_rows, Py_ssize_t n_entries) except -1:
+    cpdef int reserve(self, Py_ssize_t n_rows, Py_ssize_t n_entries) except -1:
         """Make room to learn these rows, and one new class."""
-        self.window.reserve(n_rows, n_entries, self.metric.width)
+        self.window.reserve(n_rows, n_entries, self.features.width)
         self.search.reserve(n_entries)
         return self.vote.reserve(1 if self.classes is None else self.classes.width + 1)
 
@@ -69,7 +81,7 @@ cdef class Neighborhood:
         if len(self.classes) >= self.window.size + SPARE_CLASSES:
             _forget_absent_classes(self)
         for query in self.idle_queries:
-            (<Query>query).weighed = False
+            (<Query>query).has_evidence = False
         return self.classes.add(y)
 
     cdef object decode(self, double target):
@@ -89,9 +101,7 @@ cdef class Neighborhood:
             self.search.ask(query, row, self.window.arrivals - self.vote.delay)
             self.vote.learn(query, target, relative)
         self.metric.observe(row)
-        if self.metric.has_restarted():
-            self.search.rebuild()
-        elif self.teaches:
+        if self.teaches and _is_lesson(self):
             teach_metric(
                 self.search, query, self.classes is not None, target, min(relative, HEAVIEST_PAIR)
             )
@@ -105,7 +115,6 @@ cdef class Neighborhood:
         self.search.add(position)
         self.vote.add(query, position)
         self.search.follow_metric()
-        self.search.followed += 1
         return position
 
     cdef int keep_up(self) except -1:
@@ -115,7 +124,6 @@ cdef class Neighborhood:
             with nogil:
                 while self.window.count and self.search.followed < self.metric.samples:
                     self.search.follow_metric()
-                    self.search.followed += 1
                 self.search.followed = self.metric.samples
         return 0
 
@@ -124,39 +132,34 @@ cdef class Neighborhood:
         self.window.remove(position)
         self.search.remove(position)
 
-    cdef void forget_features(self, const unsigned char* leaving) noexcept nogil:
+    cdef void forget_features(self, const unsigned char* leaving) noexcept:
         self.window.erase(leaving)
         self.vote.forget_features(leaving)
         self.search.rebuild()
 
-    cdef dict dump(self):
-        return {
-            "classes": None if self.classes is None else self.classes.export(),
-            "typical_weight": self.typical_weight,
-            "lag": self.metric.samples - self.search.followed,
-            "window": self.window.dump(),
-            "tags": self.tags.dump(self.window.queue()),
-            "search": self.search.dump(),
-            "vote": self.vote.dump(),
-        }
+    @property
+    def rows(self):
+        return _packing.packed(self.window.rows())
 
-    cdef int load(self, fields) except -1:
-        self.window.load(fields.section("window"), self.metric.width)
-        order = self.window.queue()
+    @rows.setter
+    def rows(self, fields):
+        rows = _packing.unpacked(fields.section("rows"))
+        is_known = (rows.slots < self.features.width).all()
+        fields.require(is_known, "rows", "hold a feature that has no name")
         if self.classes is not None:
-            self.classes.restore(fields.section("classes"))
-            known = np.isin(np.asarray(self.window.targets)[order], self.classes.slots()).all()
-            fields.require(known, "window", "holds a class that has no name")
-        self.search.followed = self.metric.samples
-        if fields.version == 1:
-            self.typical_weight = 1
-        else:
-            self.search.followed -= fields.integer("lag", 0, self.metric.samples)
-            self.typical_weight = fields.real("typical_weight", 0, LARGEST)
-            self.tags.load(fields.section("tags"), order, self.window.capacity())
-        self.reserve(0, 0)
-        self.search.load(fields.section("search"))
-        return self.vote.load(fields.section("vote"))
+            is_known = np.isin(rows.targets, self.classes.slots()).all()
+            fields.require(is_known, "rows", "hold a class that has no name")
+        self.window.assign(rows)
+
+
+cdef inline bint _is_lesson(Neighborhood store) noexcept nogil:
+    """A vote's metric soon changes slowly, and then learns nearly as well from some of the rows.
+
+    Under a plain vote that is one in two from row 1,000. Under a rough one it thins to one in four.
+    """
+    cdef int64_t row = store.window.arrivals
+    cdef int64_t gap = min(1 + row // 500, 4) if store.vote.is_rough else min(1 + row // 1000, 2)
+    return not store.vote.breadth or mix(row) % gap == 0
 
 
 cdef int _forget_absent_classes(Neighborhood store) except -1:

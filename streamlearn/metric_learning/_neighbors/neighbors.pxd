@@ -1,18 +1,25 @@
 cimport cython
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from streamlearn._core.features cimport FeatureIndex
 from streamlearn._core.index cimport NameIndex
+from streamlearn._core.part cimport Part
 from streamlearn._core.rows cimport Row, RowBlock
-from streamlearn._core.wild cimport WildValues
 from streamlearn.metric_learning._distance.distance cimport Metric, Workspace
 from streamlearn.metric_learning._neighbors.kernels cimport BLOCK
-
 
 cdef enum:
     NOWHERE = -1
     ALWAYS_DENSE = 128  # features
     SPARSE_BELOW = 8  # one entry in this many
+
+cdef enum Targets:
+    ANY_TARGET, SAME_TARGET, OTHER_TARGET
+
+
+cdef struct Filter:
+    Targets kind
+    double target
 
 
 cdef struct Cell:
@@ -26,24 +33,28 @@ cdef struct Cell:
     int behind
 
 
+cdef struct Remainder:
+    # The entries of a row that its point leaves out: their sum of squares, and a bit for each.
+    double square
+    uint64_t signature
+
+
 @cython.final
-cdef class Window:
-    cdef Py_ssize_t size  # the most rows that it keeps
-    cdef Py_ssize_t count
-    cdef Py_ssize_t extent  # positions from here on have never been used
+cdef class Window(Part):
+    cdef public Py_ssize_t size  # the most rows that it keeps
+    cdef readonly Py_ssize_t count
+    cdef readonly Py_ssize_t extent  # positions from here on have never been used
     cdef Py_ssize_t n_entries
-    cdef int64_t arrivals
+    cdef readonly int64_t arrivals
 
     # By position. A stamp is the row's number in the stream, or NOWHERE in a vacant position.
-    cdef double[::1] targets
-    cdef double[::1] weights
-    cdef int64_t[::1] stamps
+    cdef public double[::1] targets, weights
+    cdef public int64_t[::1] stamps
+    cdef public int64_t[:, ::1] cells
 
     cdef Py_ssize_t first  # in the queue: the next to leave
     cdef Py_ssize_t last
     cdef Py_ssize_t vacant
-    cdef Cell* cells
-    cdef object cell_memory
     cdef double[::1] arena
     cdef Py_ssize_t tail
     cdef int[::1] axes
@@ -54,9 +65,7 @@ cdef class Window:
     cdef void requeue(self, Py_ssize_t position) noexcept nogil
     cdef void erase(self, const unsigned char* leaving) noexcept nogil
     cdef bint is_sparse(self, Py_ssize_t width) noexcept nogil
-    cdef object queue(self)
-    cdef dict dump(self)
-    cdef int load(self, fields, Py_ssize_t width) except -1
+    cpdef object queue(self)
 
     cdef inline Py_ssize_t capacity(self) noexcept nogil:
         return self.stamps.shape[0]
@@ -68,132 +77,112 @@ cdef class Window:
         """1 for the newest row."""
         return self.arrivals - self.stamps[position]
 
+    cdef inline Cell* cell(self, Py_ssize_t position) noexcept nogil:
+        return <Cell*>&self.cells[0, 0] + position
+
     cdef inline Row row(self, Py_ssize_t position) noexcept nogil:
         """As it was given. A vacant position holds an empty row."""
-        cdef const Cell* cell = self.cells + position
+        cdef const Cell* cell = <Cell*>&self.cells[0, 0] + position
         cdef const double* values = &self.arena[cell.start]
         cdef const int* slots = &self.axes[0] if cell.dense else <const int*>(values + cell.nnz)
         return Row(cell.nnz, slots, values, 0, 0)
 
 
 @cython.final
-cdef class Tags:
+cdef class Tags(Part):
+    cdef Window window
     cdef list keys
-    cdef list asides
+    cdef list left_out
     cdef dict positions
     cdef bint stale
 
-    cdef int reserve(self, Py_ssize_t capacity) except -1
+    cdef int reserve(self) except -1
     cdef Py_ssize_t find(self, key) except -2
-    cdef object key(self, Py_ssize_t position)
-    cdef object aside(self, Py_ssize_t position)
-    cdef int assign(self, const int* positions, list keys, list asides) except -1
-    cdef dict dump(self, order)
-    cdef int load(self, fields, order, Py_ssize_t capacity) except -1
-
-
-cdef enum:
-    LARGE = 20_000  # rows; fewer are scanned whole
+    cpdef object key(self, Py_ssize_t position)
+    cpdef object cells_left_out(self, Py_ssize_t position)
+    cdef int assign(self, const int* positions, list keys, list left_out) except -1
 
 
 @cython.final
-cdef class Partition:
-    cdef Py_ssize_t n_groups  # that may be opened; zero while the points are not grouped
-    cdef Py_ssize_t n_opened
-    cdef Py_ssize_t height
-    cdef double typical_cost
+cdef class Partition(Part):
+    cdef public Py_ssize_t n_groups  # that may be opened; zero while the points are not grouped
+    cdef public Py_ssize_t n_opened, height
+    cdef public double typical_cost
+    cdef Py_ssize_t fewest_grouped  # rows
 
     # By group. The centres lie in blocks, as points do.
-    cdef float[::1] centres
-    cdef int[::1] sizes
-    cdef int[::1] last_blocks
-    cdef float[::1] costs  # scratch
-    cdef float[::1] zeros
+    cdef public float[::1] centres, costs, zeros
+    cdef public int[::1] sizes, last_blocks
 
     # By block: its group, and the block before it in that group or in the pool of free ones.
-    cdef int[::1] owners
-    cdef int[::1] earlier
-    cdef Py_ssize_t n_blocks
+    cdef public int[::1] owners, earlier
+    cdef readonly Py_ssize_t n_blocks
     cdef Py_ssize_t free_block
 
-    cdef int[::1] occupants  # by seat
-    cdef int[::1] seats  # by position
+    cdef public int[::1] occupants  # by seat
+    cdef public int[::1] seats  # by position
 
     cdef Py_ssize_t reserve(self, Py_ssize_t capacity, Py_ssize_t height) except -1
     cdef void reset(self, Py_ssize_t n_rows, Py_ssize_t height) noexcept nogil
     cdef void appraise(self, const float* point, float* costs) noexcept nogil
-    cdef float reach(self, const float* costs, Py_ssize_t k) noexcept nogil
+    cdef float reach(self, const float* costs, Py_ssize_t k, bint is_rough) noexcept nogil
     cdef Py_ssize_t admit(self, const float* point, bint is_seed) noexcept nogil
     cdef void seat(self, Py_ssize_t position, Py_ssize_t group) noexcept nogil
     cdef Py_ssize_t unseat(self, Py_ssize_t position, const float* point) noexcept nogil
-    cdef object dump(self, Py_ssize_t extent)
-    cdef object load(self, fields, Py_ssize_t height, Py_ssize_t extent)
 
 
 @cython.final
-cdef class Snapshot:
-    cdef Metric metric
-    cdef Window window
+cdef class Snapshot(Part):
+    cdef readonly Metric metric
+    cdef readonly Window window
+    cdef Py_ssize_t reserved
 
-    # The metric at one moment, for its first `width` slots and n coordinates.
-    cdef int64_t taken_at
-    cdef Py_ssize_t width
-    cdef Py_ssize_t n
-    cdef Py_ssize_t rank
-    cdef bint sparse
-    cdef double floor
-    cdef double[:, ::1] stand_ins
-    cdef double[::1] shifts
-    cdef double[::1] scales
-    cdef float[::1] gains
-    cdef float[::1] vectors
+    # The metric at one moment, for its first `width` slots, n dimensions and `n_coupled` places.
+    cdef public Py_ssize_t width, n, n_coupled, rank
+    cdef public double floor
+    cdef public double[:, ::1] cuts
+    cdef public double[::1] stand_ins, shifts, scales, exact_vectors
+    cdef public float[::1] gains, vectors, transposed
+
+    # A point's layout: the dimension in each of its first lanes, and the lane of each dimension.
+    cdef public bint sparse
+    cdef public Py_ssize_t n_dense
+    cdef readonly Py_ssize_t height
+    cdef public int[::1] dense, lanes
+    cdef public float[::1] origin  # what those lanes hold for a row of zeros
+    cdef public float[::1] signs  # the weight of each lane, in the sparse layout
 
     # The window under it: blocks of `height` coordinates by BLOCK seats, and what each seat adds
     # to any squared distance, which is infinite while it is vacant. A row's seat is its position,
     # unless the partition has groups.
-    cdef Partition partition
-    cdef Py_ssize_t height
-    cdef float[::1] points
-    cdef float[::1] remoteness
-    cdef unsigned char[::1] is_plain  # whether a sparse row needs no stand-in
-    cdef bint inherited
-
-    cdef float[::1] scratch
-    cdef double[::1] exact_vectors
+    cdef readonly Partition partition
+    cdef public float[::1] points, remoteness
+    cdef public uint64_t[::1] signatures  # by position, as is the next
+    cdef public unsigned char[::1] is_plain  # whether a row with a remainder is placed as it is
+    cdef public float[:, ::1] scratch
 
     cdef int reserve(self, Py_ssize_t n_entries) except -1
     cdef void take(self) noexcept nogil
+    cdef void retire(self) noexcept nogil
     cdef Row place(self, Py_ssize_t position, Workspace work) noexcept nogil
     cdef Py_ssize_t embed_next(self, Py_ssize_t first) noexcept nogil
     cdef void embed_row(self, Py_ssize_t position) noexcept nogil
     cdef void clear_row(self, Py_ssize_t position) noexcept nogil
-    cdef Py_ssize_t embed_query(
-        self, Row placed, float* entries, float* components, float* out
-    ) noexcept nogil
-    cdef dict dump(self)
-    cdef int load(self, fields) except -1
+    cdef Remainder embed_query(self, Row placed, Workspace work, float* out) noexcept nogil
 
     cdef inline Py_ssize_t seat(self, Py_ssize_t position) noexcept nogil:
         return self.partition.seats[position] if self.partition.n_groups else position
 
     cdef inline float* point(self, Py_ssize_t seat) noexcept nogil:
         """A seat's first coordinate. The others follow at steps of BLOCK."""
-        return &self.points[(seat - seat % BLOCK) * self.height + seat % BLOCK]
+        return &self.points[0] + (seat - seat % BLOCK) * self.height + seat % BLOCK
 
     cdef inline double standard(self, Py_ssize_t j, double value) noexcept nogil:
         """Bounded, so that squared distances stay within single precision."""
         return max(min((value - self.shifts[j]) * self.scales[j], 1e15), -1e15)
 
 
-cdef enum Targets:
-    ANY_TARGET, SAME_TARGET, OTHER_TARGET
-
-
-cdef struct Filter:
-    Targets kind
-    double target
-
-
+@cython.final
 cdef class Query:
     cdef RowBlock reader  # lent for one question
     cdef Workspace work
@@ -210,9 +199,9 @@ cdef class Query:
     cdef int[::1] found
     cdef double[::1] distances
 
-    # The vote's scratch, and whether it holds the evidence on this row.
-    cdef double[::1] ballot
-    cdef bint weighed
+    # The vote's memory, and whether it holds the evidence on this row.
+    cdef double[::1] scratch
+    cdef bint has_evidence
     cdef double[::1] outputs
 
     # The last row located, and the state of things at the time.
@@ -224,16 +213,34 @@ cdef class Query:
     cdef int[::1] last_slots
     cdef double[::1] last_values
 
+    # The scan's memory.
+    cdef float[::1] point
+    cdef Remainder remainder
+    cdef double[::1] pulls
+    cdef float[::1] costs  # of the groups, of which those up to `reach` have been measured
+    cdef float reach
+    cdef bint is_rough
+    cdef Py_ssize_t n_measured
+    cdef int[::1] rows, candidates
+    cdef float[::1] all_squares, masked
+    cdef int64_t[::1] keys
+
     cdef void wipe(self) noexcept
 
 
-cdef class Search:
-    cdef Metric metric
-    cdef Window window
+@cython.final
+cdef class Search(Part):
+    cdef readonly Metric metric
+    cdef readonly Window window
     cdef int64_t version  # rises with every change, so that no query reuses a stale result
     cdef int64_t followed  # how many of the metric's samples `follow_metric` has been called for
+    cdef bint is_rough
+    cdef tuple snapshots
+    cdef void* _current  # borrowed, so that the two can change places without the GIL
+    cdef void* _coming
+    cdef public Py_ssize_t progress  # positions below this are embedded under the coming snapshot
+    cdef public int64_t age  # steps since the last snapshot was taken
 
-    # For callers
     cdef int equip(self, Query query, Py_ssize_t k) except -1
     cdef void ask(self, Query query, Row given, int64_t horizon) noexcept nogil
     cdef Py_ssize_t nearest(self, Query query, Py_ssize_t k) noexcept nogil
@@ -242,41 +249,30 @@ cdef class Search:
     ) noexcept nogil
     cdef double distance(self, Query query, Py_ssize_t position) noexcept nogil
     cdef Py_ssize_t rank(self, Query query, Py_ssize_t k) noexcept nogil
-
-    # For implementations: queries
-    cdef Query new_query(self)
-    cdef void locate(self, Query query) noexcept nogil
-    cdef Py_ssize_t select(
-        self, Query query, Py_ssize_t k, Filter wanted, int* found, double* squares
-    ) noexcept nogil
     cdef void novelty(self, Query query, Py_ssize_t n, const int* found, double* out) noexcept nogil
 
-    # For implementations: changes
     cdef int reserve(self, Py_ssize_t n_entries) except -1
-    cdef Py_ssize_t longest_run(self) noexcept
     cdef void add(self, Py_ssize_t position) noexcept nogil
     cdef void remove(self, Py_ssize_t position) noexcept nogil
     cdef void follow_metric(self) noexcept nogil
-    cdef void rebuild(self) noexcept nogil
+    cpdef void rebuild(self) noexcept
     cdef void wipe(self) noexcept
-    cdef dict dump(self)
-    cdef int load(self, fields) except -1
 
 
-cdef class Vote:
-    cdef Search search
-    cdef Window window
-    cdef FeatureIndex features
-    cdef NameIndex classes  # None unless the targets are classes
-    cdef WildValues wild  # of the targets, if it screens them
+cdef class Vote(Part):
+    cdef readonly Search search
+    cdef readonly Window window
+    cdef readonly FeatureIndex features
+    cdef readonly NameIndex classes  # None unless the targets are classes
+    cdef bint is_rough  # whether it has other evidence, and so can do with most of the nearest rows
     cdef Py_ssize_t breadth  # how many neighbours it asks for
     cdef Py_ssize_t delay  # how many of the newest rows a prediction would not have had
 
-    cdef Vote twin(self)
+    cpdef Vote twin(self)
     cdef int configure(self, settings) except -1
     cdef int attach(self, Search search, FeatureIndex features, NameIndex classes) except -1
     cdef int reserve(self, Py_ssize_t n_classes) except -1
-    cdef Py_ssize_t ballot_size(self) noexcept
+    cdef Py_ssize_t scratch_size(self) noexcept
 
     cdef void answer(self, Query query, double* out) noexcept nogil
     cdef void interval(self, Query query, double* out) noexcept nogil
@@ -289,37 +285,25 @@ cdef class Vote:
     cdef void forget_features(self, const unsigned char* leaving) noexcept nogil
     cdef void forget_classes(self, const unsigned char* leaving) noexcept nogil
 
-    cdef int take_over(self, list parts, list origins) except -1
-    cdef dict dump(self)
-    cdef int load(self, fields) except -1
-
-
-cdef enum:
-    TARGET_CANDIDATES = 12  # neighbours among which a number picks its pairs
-
-cdef void teach_metric(
-    Search search, Query query, bint by_class, double target, double weight
-) noexcept nogil
-
 
 @cython.final
-cdef class Neighborhood:
+cdef class Neighborhood(Part):
     cdef object __weakref__
     cdef Metric metric
-    cdef FeatureIndex features
-    cdef str task
+    cdef readonly FeatureIndex features
+    cdef readonly str task
     cdef bint teaches
-    cdef NameIndex classes
-    cdef Window window
-    cdef Tags tags
-    cdef Search search
-    cdef Vote vote
-    cdef double typical_weight
+    cdef readonly NameIndex classes
+    cdef readonly Window window
+    cdef readonly Tags tags
+    cdef readonly Search search
+    cdef readonly Vote vote
+    cdef public double typical_weight
     cdef list idle_queries
 
     cdef Query borrow_query(self, Py_ssize_t k)
     cdef int return_query(self, Query query) except -1
-    cdef int reserve(self, Py_ssize_t n_rows, Py_ssize_t n_entries) except -1
+    cpdef int reserve(self, Py_ssize_t n_rows, Py_ssize_t n_entries) except -1
     cdef bint knows(self, y) except -1
     cdef double encode(self, y) except? -1
     cdef object decode(self, double target)
@@ -327,6 +311,4 @@ cdef class Neighborhood:
     cdef Py_ssize_t learn(self, Query query, Row row, double target, double weight) noexcept nogil
     cdef int keep_up(self) except -1
     cdef void remove(self, Py_ssize_t position) noexcept nogil
-    cdef void forget_features(self, const unsigned char* leaving) noexcept nogil
-    cdef dict dump(self)
-    cdef int load(self, fields) except -1
+    cdef void forget_features(self, const unsigned char* leaving) noexcept

@@ -12,6 +12,9 @@ from streamlearn.metric_learning._distance.distance cimport (
     Workspace,
 )
 
+cdef enum:
+    TARGET_CANDIDATES = 12  # neighbours among which a number picks its pairs
+
 cdef int FEWEST_DRAWS = 32  # of stored rows, for a survey
 cdef int MOST_DRAWS = 512  # in search of a rare class
 
@@ -43,8 +46,7 @@ cdef void teach_metric(
 cdef inline Row _difference(
     Metric metric, Row placed, Row stored, Workspace work, int buffer
 ) noexcept nogil:
-    stored = metric.place(metric.fill(stored, work, 1), work, 1)
-    return metric.difference(placed, stored, work, buffer)
+    return metric.difference(placed, metric.placed(stored, work, 1), work, buffer)
 
 
 cdef int _classmates(Search search, Query query, double target, int* found) noexcept nogil:

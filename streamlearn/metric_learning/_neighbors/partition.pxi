@@ -8,12 +8,14 @@ group is far. A group fills whole blocks of seats, so it is scanned as fast as a
 cimport cython
 from libc.math cimport INFINITY, sqrt
 
-from streamlearn.metric_learning._neighbors.kernels cimport BLOCK, sl_distances
+from streamlearn._core.part cimport Part
+from streamlearn.metric_learning._neighbors.kernels cimport BLOCK, sl_distances, sl_held_within
 
 import numpy as np
 
-from streamlearn._core.arrays import grown
+from streamlearn._core.layout import Array, Integer, Real
 
+cdef Py_ssize_t LARGE = 20_000, LARGE_IF_ROUGH = 2000  # rows; fewer are scanned whole
 cdef double NOVEL = 3  # typical costs: a point that no group takes for less opens its own
 cdef double COST_MEMORY = 1000  # points
 # A query scans every group that costs at most SLACK times as much as those with its FEW nearest
@@ -21,35 +23,46 @@ cdef double COST_MEMORY = 1000  # points
 # FEWEST points, and SURPLUS for each that is wanted.
 cdef double SLACK = 1.6
 cdef Py_ssize_t FEW = 100, FEWEST = 2000, SURPLUS = 16
+# The same for a rough search, with which the adaptive models lose no accuracy.
+cdef double ROUGH_SLACK = 1.1
+cdef Py_ssize_t ROUGH_FEW = 64, ROUGH_FEWEST = 400
 
 
 @cython.final
-cdef class Partition:
-    def __init__(self):
-        self.centres = self.costs = self.zeros = np.zeros(0, np.float32)
-        self.sizes = self.last_blocks = self.owners = self.earlier = np.zeros(0, np.int32)
-        self.occupants = self.seats = np.zeros(0, np.int32)
+cdef class Partition(Part):
+    """Who sits where is left to its owner to store, who seats the points again."""
+
+    FIELDS = (
+        Integer("n_groups", high=2**20),
+        Integer("n_opened", high="n_groups"),
+        Integer("height", high=2**20),
+        Real("typical_cost", 0),
+        Array("centres", ("n_coordinates",), np.float32),
+        *[Array(name, ("n_groups",), np.float32, stored=False) for name in ("costs", "zeros")],
+        *[Array(name, ("n_groups",), np.int32, stored=False) for name in ("sizes", "last_blocks")],
+        *[Array(name, ("n_blocks",), np.int32, stored=False) for name in ("owners", "earlier")],
+        Array("occupants", ("n_seats",), np.int32, stored=False),
+        Array("seats", ("n_seats",), np.int32, fill=NOWHERE, stored=False),
+    )
+
+    def __init__(self, bint is_rough=False):
+        self.free_block, self.fewest_grouped = NOWHERE, LARGE_IF_ROUGH if is_rough else LARGE
+        self.allocate()
 
     cdef Py_ssize_t reserve(self, Py_ssize_t capacity, Py_ssize_t height) except -1:
         """Make room for so many positions, and return how many seats they may take."""
-        cdef Py_ssize_t n_groups = max(_n_groups(capacity), self.n_groups)
+        cdef Py_ssize_t n_groups = max(_n_groups(self, capacity), self.n_groups)
         cdef Py_ssize_t n_blocks = capacity // BLOCK + 1 + n_groups
-        if n_groups * height > self.centres.shape[0]:
-            self.centres = grown(self.centres, n_groups * (height + height // 8))
-        if n_groups > self.sizes.shape[0]:
-            self.costs, self.zeros = np.zeros((2, n_groups), np.float32)
-            self.last_blocks = grown(self.last_blocks, n_groups)
-            self.sizes = grown(self.sizes, n_groups)
-        if n_groups and n_blocks > self.owners.shape[0]:
-            self.occupants = grown(self.occupants, n_blocks * BLOCK)
-            self.seats = grown(self.seats, n_blocks * BLOCK, fill=NOWHERE)
-            self.earlier = grown(self.earlier, n_blocks)
-            self.owners = grown(self.owners, n_blocks)
+        if n_groups:
+            self.grow("n_coordinates", n_groups * height)
+            self.grow("n_groups", n_groups, n_groups)
+            self.grow("n_blocks", n_blocks, n_blocks)
+            self.grow("n_seats", n_blocks * BLOCK, n_blocks * BLOCK)
         return n_blocks * BLOCK
 
     cdef void reset(self, Py_ssize_t n_rows, Py_ssize_t height) noexcept nogil:
         """Begin again, with as many groups as suit this many rows."""
-        self.n_groups, self.height = _n_groups(n_rows), height
+        self.n_groups, self.height = _n_groups(self, n_rows), height
         self.n_opened = self.n_blocks = 0
         self.typical_cost, self.free_block = 0, NOWHERE
         self.centres[:] = 0
@@ -68,9 +81,13 @@ cdef class Partition:
         for group in range(self.n_opened):
             costs[group] *= <float>sizes[group] / (sizes[group] + 1)
 
-    cdef float reach(self, const float* costs, Py_ssize_t k) noexcept nogil:
+    cdef float reach(self, const float* costs, Py_ssize_t k, bint is_rough) noexcept nogil:
         """The highest cost of a group that must be scanned for the k nearest points."""
-        cdef float near = _cost_of_covering(self, costs, FEW, 0)
+        cdef float near = _cost_of_covering(self, costs, ROUGH_FEW if is_rough else FEW, 0)
+        if is_rough:
+            return _cost_of_covering(self, costs, ROUGH_FEWEST, ROUGH_SLACK * near)
+        if self.n_blocks * BLOCK <= LARGE:
+            return INFINITY
         return _cost_of_covering(self, costs, max(FEWEST, SURPLUS * k), SLACK * near)
 
     # Changes
@@ -122,35 +139,22 @@ cdef class Partition:
             self.earlier[block], self.free_block = self.free_block, block
         return last
 
-    cdef object dump(self, Py_ssize_t extent):
-        if not self.n_groups:
-            return None
-        seats = np.asarray(self.seats)[:extent]
-        centres = np.asarray(self.centres)[:self.n_groups * self.height]
-        return {
-            "n_groups": self.n_groups,
-            "n_opened": self.n_opened,
-            "typical_cost": self.typical_cost,
-            "centres": centres.copy(),
-            "groups": np.where(seats == NOWHERE, seats, np.asarray(self.owners)[seats // BLOCK]),
-        }
+    @property
+    def n_coordinates(self):
+        return self.n_groups * self.height
 
-    cdef object load(self, fields, Py_ssize_t height, Py_ssize_t extent):
-        """Return each position's group, or NOWHERE. The caller makes room, and seats them."""
-        n_groups = fields.integer("n_groups", BLOCK, 1 << 20)
-        fields.require(n_groups % BLOCK == 0, "n_groups", "ends within a block")
-        self.centres = grown(
-            fields.array("centres", (n_groups * height,), np.float32), n_groups * max(height, 1)
-        )
-        self.n_groups, self.height, self.free_block = n_groups, height, NOWHERE
-        self.n_opened = fields.integer("n_opened", 0, n_groups)
-        self.typical_cost = fields.real("typical_cost", 0)
-        return fields.array("groups", (extent,), np.int32, low=NOWHERE, high=self.n_opened - 1)
+    @property
+    def n_seats(self):
+        return self.n_blocks * BLOCK
+
+    cpdef int after_load(self, fields) except -1:
+        fields.require(self.n_groups % BLOCK == 0, "n_groups", "ends within a block")
+        return 0
 
 
-cdef inline Py_ssize_t _n_groups(Py_ssize_t n_rows) noexcept nogil:
+cdef inline Py_ssize_t _n_groups(Partition self, Py_ssize_t n_rows) noexcept nogil:
     """Half of them are seeded, and half wait for points that are new in kind."""
-    return 2 * BLOCK * (<Py_ssize_t>sqrt(n_rows) // BLOCK) if n_rows > LARGE else 0
+    return 2 * BLOCK * (<Py_ssize_t>sqrt(n_rows) // BLOCK) * (n_rows > self.fewest_grouped)
 
 
 cdef void _move_centre(
@@ -170,13 +174,10 @@ cdef float _cost_of_covering(
     Partition self, const float* costs, Py_ssize_t n_points, float bound
 ) noexcept nogil:
     """Raise a bound on the cost, in small steps, until the groups within it hold so many points."""
-    cdef Py_ssize_t group, held
+    cdef Py_ssize_t held
     cdef float beyond
     while True:
-        held, beyond = 0, INFINITY
-        for group in range(self.n_opened):
-            held += self.sizes[group] * (costs[group] <= bound)
-            beyond = min(beyond, INFINITY if costs[group] <= bound else costs[group])
+        held = sl_held_within(self.n_opened, costs, &self.sizes[0], bound, &beyond)
         if held >= n_points or not beyond < INFINITY:
             return bound
         bound = max(<float>1.05 * bound, beyond)

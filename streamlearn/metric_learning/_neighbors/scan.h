@@ -77,6 +77,35 @@ SL_KERNEL void sl_hide_recent(ptrdiff_t count, const int64_t *stamps, const int 
         distances[i] = stamps[i] < horizon ? distances[i] : INFINITY;
 }
 
+/* Add `offset` to every distance, and list those whose rows share a bit with `signature`. */
+SL_KERNEL ptrdiff_t sl_matches(ptrdiff_t count, const uint64_t *signatures, const int *rows,
+                               uint64_t signature, float offset, float *distances, int *out)
+{
+    ptrdiff_t found = 0;
+    SL_SIMD for (ptrdiff_t i = 0; i < count; i++) distances[i] += offset;
+    for (ptrdiff_t i = 0; i < count; i++) {
+        out[found] = (int)i;
+        found += (signatures[rows ? rows[i] : i] & signature) != 0;
+    }
+    return found;
+}
+
+/* How many points the groups that cost at most `bound` hold. `beyond` gets the next cost. */
+SL_KERNEL int sl_held_within(ptrdiff_t n, const float *costs, const int *sizes, float bound,
+                             float *beyond)
+{
+    int held = 0;
+    int32_t least = 0x7f800000, bits; /* costs are not negative, so they order as integers */
+    for (ptrdiff_t g = 0; g < n; g++) {
+        memcpy(&bits, costs + g, sizeof bits);
+        held += costs[g] <= bound ? sizes[g] : 0;
+        bits = costs[g] <= bound ? 0x7f800000 : bits;
+        least = bits < least ? bits : least;
+    }
+    memcpy(beyond, &least, sizeof least);
+    return held;
+}
+
 /* A key orders rows by distance, then by age. Rounding may have left a distance below zero. */
 SL_INLINE int64_t sl_key(float distance, int64_t age)
 {

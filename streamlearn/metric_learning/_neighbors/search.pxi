@@ -1,26 +1,39 @@
-"""What any search over a window must do, and what all of them share.
+"""The search for a row's nearest among those of a window.
 
-A search may lag behind the metric and work in low precision: it only makes the shortlist, and
-`rank` measures that exactly. Queries read the search, and write only to their own `Query`.
+It lags behind the metric and works in single precision: it only makes the shortlist, and `rank`
+measures that exactly. The rows are embedded under a snapshot of the metric. Now and then a new one
+is taken, and each step embeds a block of rows under it until it can take over, so no step stalls.
+Queries read the search, and write only to their own `Query`.
 """
 
-from cpython.pyport cimport PY_SSIZE_T_MAX
+cimport cython
 from libc.stdint cimport int64_t
 from libc.string cimport memcmp, memcpy
 
+from streamlearn._core.part cimport Part
 from streamlearn._core.rows cimport Row
 from streamlearn.metric_learning._distance.distance cimport Metric, Workspace
+from streamlearn.metric_learning._neighbors.kernels cimport BLOCK
 
 import numpy as np
 
+from streamlearn._core.arrays import grown
+from streamlearn._core.layout import Child, Integer
 
+cdef Py_ssize_t SNAPSHOT_EVERY = 128  # steps, at the least
+cdef double REEMBEDDED = 4, REEMBEDDED_IF_ROUGH = 1  # rows a step, on average
+cdef Py_ssize_t ROWS_A_BLOCK = 16_384  # a step embeds one block for each so many rows in the window
+
+
+@cython.final
 cdef class Query:
     """One reader's scratch memory. It remembers its row, so learning can reuse a prediction."""
 
     def __cinit__(self):
         self.work = Workspace()
-        self.listed = self.last_slots = np.zeros(0, np.int32)
-        self.ballot = self.outputs = self.last_values = np.zeros(0)
+        self.listed = self.last_slots = self.rows = np.zeros(0, np.int32)
+        self.scratch = self.outputs = self.last_values = np.zeros(0)
+        self.point = self.all_squares = self.costs = np.zeros(0, np.float32)
         self.version = -1
 
     cdef void wipe(self) noexcept:
@@ -28,57 +41,88 @@ cdef class Query:
         self.version = -1
         self.work.wipe()
         self.last_values[:] = 0
-        self.ballot[:] = 0
+        self.scratch[:] = 0
+        self.point[:] = 0
 
 
-cdef class Search:
-    def __init__(self, Metric metric, Window window):
+@cython.final
+cdef class Search(Part):
+    FIELDS = (
+        Integer("lag", high="metric.samples"),
+        Integer("age"),
+        Integer("progress", high="window.extent"),
+        Child("current"),
+        Child("coming"),
+    )
+
+    def __init__(self, Metric metric, Window window, bint is_rough=False):
         self.metric, self.window, self.followed = metric, window, metric.samples
+        self.is_rough = is_rough
+        current, coming = Snapshot(metric, window, is_rough), Snapshot(metric, window, is_rough)
+        self.snapshots = current, coming
+        self._current, self._coming = <void*>current, <void*>coming
+
+    # Queries
 
     cdef int equip(self, Query query, Py_ssize_t k) except -1:
         """Give a query the room to list k rows."""
         cdef Py_ssize_t length = self.metric.work.numbers.shape[1]
+        cdef Py_ssize_t n_seats = max(
+            (<Snapshot>self._current).remoteness.shape[0],
+            (<Snapshot>self._coming).remoteness.shape[0],
+        )
         self.metric.equip(query.work)
         if length > query.last_slots.shape[0]:
             query.version = -1
-            query.last_values = np.zeros(length)
+            query.pulls, query.last_values = np.zeros((2, length))
+            query.point = np.zeros(2 * length, np.float32)
             query.last_slots = np.zeros(length, np.int32)
+        if n_seats > query.all_squares.shape[0]:
+            query.masked, query.keys = np.zeros(n_seats, np.float32), np.zeros(2 * n_seats, np.int64)
+            query.candidates = np.zeros(n_seats, np.int32)
+            query.rows, query.costs = grown(query.rows, n_seats), grown(query.costs, n_seats)
+            query.all_squares = grown(query.all_squares, n_seats)
         k = min(k, self.window.capacity()) + 1
         if k > query.listed.shape[0]:
-            query.n_listed, query.weighed = 0, False
+            query.n_listed, query.has_evidence = 0, False
             query.found = np.zeros(k, np.int32)
-            query.squares, query.distances = np.zeros(k), np.zeros(k)
+            query.squares, query.distances = np.zeros((2, k))
             query.listed = np.zeros(k, np.int32)
         return 0
 
     cdef void ask(self, Query query, Row given, int64_t horizon) noexcept nogil:
-        """Aim a query at a row. Locating it again is skipped if nothing has changed."""
-        query.given = given
-        query.placed = self.metric.place(self.metric.fill(given, query.work, 0), query.work, 0)
-        if (
+        """Aim a query at a row. What was found for it last is kept, if that still holds."""
+        cdef Py_ssize_t n = query.last_nnz
+        query.given, query.placed = given, self.metric.placed(given, query.work, 0)
+        cdef bint goes_on = (
             query.version == self.version
             and query.samples == self.metric.samples
             and query.horizon == horizon
-            and query.last_unseen == query.work.unseen
-            and query.last_nnz == given.nnz
-            and memcmp(given.values, &query.last_values[0], given.nnz * sizeof(double)) == 0
-            and memcmp(given.slots, &query.last_slots[0], given.nnz * sizeof(int)) == 0
-        ):
+            and n <= given.nnz
+            and memcmp(given.values, &query.last_values[0], n * sizeof(double)) == 0
+            and memcmp(given.slots, &query.last_slots[0], n * sizeof(int)) == 0
+        )
+        if goes_on and n == given.nnz and query.last_unseen == query.work.unseen:
             return
         query.version, query.samples, query.horizon = self.version, self.metric.samples, horizon
-        query.last_unseen, query.last_nnz = query.work.unseen, given.nnz
+        query.last_unseen, query.last_nnz, query.has_evidence = query.work.unseen, given.nnz, False
         memcpy(&query.last_values[0], given.values, given.nnz * sizeof(double))
         memcpy(&query.last_slots[0], given.slots, given.nnz * sizeof(int))
-        query.n_listed, query.weighed = 0, False
+        if goes_on and self.metric.standardize and (
+            n == given.nnz or given.slots[n] >= (<Snapshot>self._current).width
+        ):
+            return  # it has only gained features that are new, and so have no scale
+        query.n_listed, query.is_rough = 0, self.is_rough
         query.n_searches += 1
-        self.locate(query)
+        _measure(<Snapshot>self._current, query)
 
     cdef Py_ssize_t nearest(self, Query query, Py_ssize_t k) noexcept nogil:
         """Have `query.listed` begin with up to k nearest rows, and return how many."""
         k = min(k, self.window.count)
         if k > query.n_listed:
-            query.n_listed = self.select(
-                query, k, Filter(ANY_TARGET, 0), &query.listed[0], &query.squares[0]
+            query.n_listed = _select(
+                <Snapshot>self._current, query, k, Filter(ANY_TARGET, 0), &query.listed[0],
+                &query.squares[0],
             )
         return min(k, query.n_listed)
 
@@ -94,7 +138,7 @@ cdef class Search:
                 n += 1
                 if n == k:
                     return n
-        return self.select(query, k, wanted, found, NULL)
+        return _select(<Snapshot>self._current, query, k, wanted, found, NULL)
 
     cdef double distance(self, Query query, Py_ssize_t position) noexcept nogil:
         """Exactly, under today's metric."""
@@ -113,47 +157,98 @@ cdef class Search:
             query.found[j], query.distances[j] = query.listed[i], distance
         return n
 
-    cdef Query new_query(self):
-        raise NotImplementedError
-
-    cdef void locate(self, Query query) noexcept nogil:
-        """Do whatever all of a query's selections have in common."""
-
-    cdef Py_ssize_t select(
-        self, Query query, Py_ssize_t k, Filter wanted, int* found, double* squares
-    ) noexcept nogil:
-        """List up to k rows, nearest first and the newer of two equals first; return how many."""
-
     cdef void novelty(
         self, Query query, Py_ssize_t n, const int* found, double* out
     ) noexcept nogil:
         """-2 u[i] . mean(u) / mean(|u|²), for the rows' offsets u from the query; or zeros."""
+        _novelty(<Snapshot>self._current, query, n, found, out)
+
+    # Changes
 
     cdef int reserve(self, Py_ssize_t n_entries) except -1:
         """Make room for the metric and the window as they stand, and for this many more entries."""
-        raise NotImplementedError
-
-    cdef Py_ssize_t longest_run(self) noexcept:
-        """How many steps one call of `reserve` can provide for."""
-        return PY_SSIZE_T_MAX
+        (<Snapshot>self._current).reserve(n_entries)
+        return (<Snapshot>self._coming).reserve(n_entries)
 
     cdef void add(self, Py_ssize_t position) noexcept nogil:
         """The window has taken a row."""
+        self.version += 1
+        (<Snapshot>self._current).embed_row(position)
+        if position < self.progress:
+            (<Snapshot>self._coming).embed_row(position)
 
     cdef void remove(self, Py_ssize_t position) noexcept nogil:
         """The window has let a row go."""
+        self.version += 1
+        (<Snapshot>self._current).clear_row(position)
+        (<Snapshot>self._coming).clear_row(position)
 
     cdef void follow_metric(self) noexcept nogil:
         """The metric has taken a step: do one row's share of the work of keeping up."""
+        cdef double share = REEMBEDDED_IF_ROUGH if self.is_rough else REEMBEDDED
+        cdef Py_ssize_t rest = max(SNAPSHOT_EVERY, <Py_ssize_t>(self.window.count / share))
+        self.age += 1
+        self.followed += 1
+        if self.progress or self.age >= min(self.window.arrivals // 8, rest):
+            _sweep(self, False)
 
-    cdef void rebuild(self) noexcept nogil:
+    cpdef void rebuild(self) noexcept:
         """The metric or the rows have changed beyond following: catch up at once."""
+        with nogil:
+            (<Snapshot>self._coming).retire()
+            self.progress = 0
+            _sweep(self, True)
 
     cdef void wipe(self) noexcept:
         """Overwrite any scratch memory in which a removed row might linger."""
+        (<Snapshot>self._current).scratch[:, :] = 0
+        (<Snapshot>self._coming).scratch[:, :] = 0
 
-    cdef dict dump(self):
-        raise NotImplementedError
+    # State
 
-    cdef int load(self, fields) except -1:
-        raise NotImplementedError
+    @property
+    def current(self):
+        return <Snapshot>self._current
+
+    @property
+    def coming(self):
+        return <Snapshot>self._coming
+
+    @property
+    def lag(self):
+        return self.metric.samples - self.followed
+
+    @lag.setter
+    def lag(self, int64_t lag):
+        self.followed = self.metric.samples - lag
+
+    cpdef int after_load(self, fields) except -1:
+        cdef Snapshot snapshot
+        cdef Py_ssize_t position
+        for snapshot, stop in (self.current, self.window.extent), (self.coming, self.progress):
+            for position in range(stop):
+                if self.window.holds(position) and snapshot.seat(position) == NOWHERE:
+                    fields.require(False, "current", "leaves out a row")
+        snapshot = self.coming
+        is_whole = snapshot.partition.n_groups or not self.progress % BLOCK
+        fields.require(is_whole, "progress", "splits a block")
+        if not self.progress:
+            snapshot.retire()
+        return 0
+
+
+cdef void _sweep(Search search, bint at_once) noexcept nogil:
+    cdef Py_ssize_t n_blocks = 1 + search.window.extent // ROWS_A_BLOCK
+    if search.progress == 0:
+        (<Snapshot>search._coming).take()
+        search.age = 0
+    if (<Snapshot>search._coming).partition.n_groups:
+        n_blocks = 1
+    while (n_blocks > 0 or at_once) and search.progress < search.window.extent:
+        search.progress = (<Snapshot>search._coming).embed_next(search.progress)
+        n_blocks -= 1
+    if search.progress >= search.window.extent:
+        search.version += 1
+        search.progress = 0
+        search._current, search._coming = search._coming, search._current
+        (<Snapshot>search._coming).retire()

@@ -1,32 +1,26 @@
 """The metric at one moment, in single precision, and the window's rows as points under it.
 
-Dense rows are multiplied by the root of M. Sparse rows stay sparse: only their few stored
-components are embedded, and the floor's part of a distance comes from the raw entries. A point
-depends on nothing but its row and the snapshot, so a file need not hold it. Many dense
-points are seated in groups, which a file does hold.
+As a rule, a point is the root of M times the row's coupled dimensions. Wide, sparse rows stay
+sparse: their points hold only the frequent dimensions and the stored components. Either way, a
+row's other entries are its *remainder*, whose part of a distance comes from the row itself. A point
+depends on nothing but its row and the snapshot, so a file need not hold it.
 """
 
 cimport cython
-from libc.math cimport INFINITY, fabs, sqrt
-from libc.string cimport memcmp
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport uint64_t
+from libc.string cimport memcmp, memset
 
 from streamlearn._core cimport simd
+from streamlearn._core.part cimport Part
+from streamlearn._core.ranges cimport Cuts, soft_value
 from streamlearn._core.rows cimport Row
-from streamlearn.metric_learning._distance.distance cimport (
-    FILLED,
-    FOR_ZERO,
-    HIGHEST,
-    LOWEST,
-    N_STAND_INS,
-    STAND_IN,
-    Metric,
-    Workspace,
-)
+from streamlearn.metric_learning._distance.distance cimport FILLED, GAPS, Metric, Workspace
 from streamlearn.metric_learning._neighbors.kernels cimport BLOCK
 
 import numpy as np
 
-from streamlearn._core.arrays import capacity_for, grown
+from streamlearn._core.layout import Array, Axis, Child, Flag, Integer, Real, Value
 
 
 cdef extern from "streamlearn/metric_learning/_neighbors/embed.h" nogil:
@@ -34,73 +28,102 @@ cdef extern from "streamlearn/metric_learning/_neighbors/embed.h" nogil:
         Py_ssize_t nnz, const int* slots, const float* values, const float* rows, Py_ssize_t n,
         float* out,
     ) noexcept
-    void sl_expand(
-        Py_ssize_t n, Py_ssize_t rank, float base, const float* x, const float* rows,
-        const float* amounts, float* out,
-    ) noexcept
     void sl_apply_root(
         Py_ssize_t n, Py_ssize_t rank, float base, const float* vectors, const float* gains,
         bint whole_block, float* points, float* scratch,
     ) noexcept
 
 cdef Py_ssize_t GROUPED_AT_ONCE = 8  # rows
-cdef double NEVER_ZERO = 30  # deviations from zero, past which a sparse feature is centred too
+cdef double FREQUENT_SHARE = 1 / 8.0  # of the rows: a lane then costs less than the entries do
+cdef Py_ssize_t MOST_FREQUENT = 64
 
 
 @cython.final
-cdef class Snapshot:
-    def __init__(self, Metric metric, Window window):
-        self.metric, self.window = metric, window
-        self.stand_ins = np.zeros((0, N_STAND_INS))
-        self.shifts = self.scales = np.zeros(0)
-        self.gains = self.vectors = self.points = self.remoteness = np.zeros(0, np.float32)
-        self.partition, self.is_plain = Partition(), np.zeros(0, np.uint8)
+cdef class Snapshot(Part):
+    FIELDS = (
+        Axis("positions", "window.extent"),
+        Integer("width", high="metric.features.width"),
+        Integer("n", high="metric.n_dimensions"),
+        Integer("n_coupled", high="metric.coupling.count"),
+        Integer("rank", high="metric.spectrum.max_rank"),
+        Integer("n_dense", high="n"),
+        Flag("sparse"),
+        Real("floor", 0, 1),
+        Array("cuts", ("width", sizeof(Cuts) // sizeof(double))),
+        Array("stand_ins", ("width",)),
+        Array("shifts", ("n",)),
+        Array("scales", ("n",), low=0),
+        Array("lanes", ("n",), np.int32, fill=NOWHERE, stored=False),
+        Array("dense", ("n_dense",), np.int32, low=0),
+        Array("gains", ("rank",), np.float32, low=-1, high=1),
+        Array("vectors", ("n_vector_entries",), np.float32),
+        Array("transposed", ("n_vector_entries",), np.float32, stored=False),
+        Array("origin", ("n_dense",), np.float32, stored=False),
+        Array("exact_vectors", ("n_vector_entries",), stored=False),
+        Array("scratch", ("rank", BLOCK), np.float32, stored=False),
+        Array("signs", ("height",), np.float32, stored=False),
+        Array("points", ("n_coordinates",), np.float32, stored=False),
+        Array("remoteness", ("positions",), np.float32, fill=INFINITY, stored=False),
+        Array("signatures", ("positions",), np.uint64, stored=False),
+        Array("is_plain", ("positions",), np.uint8, stored=False),
+        Child("partition"),
+        Value("groups"),
+    )
+
+    def __init__(self, Metric metric, Window window, bint is_rough):
+        self.metric, self.window, self.partition = metric, window, Partition(is_rough)
+        self.allocate()
         self.reserve(0)
 
     cdef int reserve(self, Py_ssize_t n_entries) except -1:
-        cdef Py_ssize_t n = self.metric.spectrum.n, rank, height, padded
-        if self.metric.width >= self.stand_ins.shape[0]:
-            self.stand_ins = grown(self.stand_ins, capacity_for(self.metric.width), N_STAND_INS)
-        if n >= self.scales.shape[0]:
-            n = capacity_for(n)
-            rank = min(n, self.metric.spectrum.max_rank)
-            self.shifts = grown(self.shifts, n)
-            self.gains, self.vectors = grown(self.gains, rank), grown(self.vectors, n * rank)
-            self.exact_vectors = np.zeros(n * rank)
-            self.scratch = np.zeros(2 * n + rank * BLOCK, np.float32)
-            self.scales = grown(self.scales, n)
-        height = self.metric.spectrum.n
-        if self.metric.keeps_sparse():  # more coordinates than this would choose the sparse layout
-            n = SPARSE_BELOW * (self.window.n_entries + n_entries) // max(self.window.count, 1)
-            height = min(height, max(n, <Py_ssize_t>ALWAYS_DENSE, self.gains.shape[0]))
-        height = max(height, self.height, 1)
-        padded = self.partition.reserve(self.window.capacity(), height)
-        if height * padded > self.points.shape[0]:
-            self.points = grown(self.points, (height + height // 8) * padded)
-        if padded > self.remoteness.shape[0]:
-            self.is_plain = grown(self.is_plain, padded)
-            self.remoteness = grown(self.remoteness, padded, fill=INFINITY)
+        cdef Py_ssize_t n = self.metric.coupling.count, height = n, n_seats
+        cdef Py_ssize_t rank = min(n, self.metric.spectrum.max_rank)
+        if self.reserved != self.metric.features.width + n + 1:  # neither ever falls
+            self.grow("width", self.metric.features.width)
+            self.grow("n", self.metric.dimensions())
+            self.grow("n_dense", max(n, MOST_FREQUENT))
+            self.grow("rank", rank)
+            self.grow("n_vector_entries", n * rank)
+            self.grow("height", MOST_FREQUENT + rank)
+            self.reserved = self.metric.features.width + n + 1
+        if self.metric.keeps_sparse() and n > ALWAYS_DENSE:  # more would choose the sparse layout
+            height = SPARSE_BELOW * (self.window.n_entries + n_entries) // max(self.window.count, 1)
+            height = max(min(n, height), <Py_ssize_t>ALWAYS_DENSE, MOST_FREQUENT + rank)
+        height = max(height, self.height)
+        n_seats = self.partition.reserve(self.window.capacity(), height)
+        if height * n_seats > self.points.shape[0]:
+            self.grow("n_coordinates", height * n_seats, (height + height // 8) * n_seats)
+        if n_seats > self.remoteness.shape[0]:
+            self.grow("positions", n_seats, n_seats)
         return 0
 
     cdef void take(self) noexcept nogil:
         """Copy the metric, in units that make the widest feature and the heaviest weight 1."""
-        cdef Py_ssize_t j, k, n = self.metric.spectrum.n, rank = self.metric.spectrum.rank
+        cdef Py_ssize_t j, k, n = self.metric.dimensions(), rank = self.metric.spectrum.rank
         cdef double floor = self.metric.spectrum.floor_weight if rank < n else 0
-        cdef double heaviest = max(floor, 1e-300), widest = 0, spread, weight
-        self.width, self.n, self.rank = self.metric.width, n, rank
-        self.taken_at, self.inherited = self.window.arrivals, False
-        self.sparse = self.metric.keeps_sparse() and self.window.is_sparse(n)
-        _lay_out(self, rank if self.sparse else n)
-        self.metric.write_stand_ins(&self.stand_ins[0, 0])
+        cdef double heaviest = max(floor, 1e-300), widest = 0, weight
+        self.width, self.n, self.rank = self.metric.features.width, n, rank
+        self.n_coupled, self.n_dense = self.metric.coupling.count, 0
+        self.sparse = self.metric.keeps_sparse() and self.window.is_sparse(self.n_coupled)
+        for j in range(self.width):
+            (<Cuts*>&self.cuts[j, 0])[0] = (
+                self.metric.scales.ranges.cuts_of(j)[0] if self.metric.standardize
+                else Cuts(0, 0, 0)
+            )
+            self.stand_ins[j] = self.metric.stand_in(j)
         for j in range(n):
-            spread = self.metric.spread(j)
-            self.shifts[j] = self.metric.centre(j)
-            if self.sparse and fabs(self.shifts[j]) <= NEVER_ZERO * spread:
-                self.shifts[j] = 0
-            self.scales[j] = self.metric.factors()[j]
-            widest = max(widest, self.scales[j] * spread)
+            self.shifts[j], self.scales[j] = 0, self.metric.factors()[j]
+            widest = max(widest, self.scales[j] * self.metric.spread(j))
         if widest > 0:
             simd.scale(n, 1 / widest, &self.scales[0])
+        for k in range(self.n_coupled):
+            j = self.metric.coupling.members[k]
+            if not self.sparse or (
+                self.n_dense < MOST_FREQUENT
+                and self.metric.scales.moments.share(j) > FREQUENT_SHARE
+            ):
+                self.dense[self.n_dense], self.shifts[j] = j, self.metric.centre(j)
+                self.n_dense += 1
         for k in range(rank):
             heaviest = max(heaviest, self.metric.spectrum.weights[k])
         self.floor = floor / heaviest
@@ -108,24 +131,36 @@ cdef class Snapshot:
             weight = self.metric.spectrum.weights[k] / heaviest
             self.gains[k] = weight - self.floor if self.sparse else sqrt(weight) - sqrt(self.floor)
         self.metric.spectrum.write_vectors(&self.exact_vectors[0])
-        for j in range(n * rank):
+        for j in range(self.n_coupled * rank):
             self.vectors[j] = self.exact_vectors[j]
+        _lay_out(self)
+        self.partition.reset(0 if self.sparse else self.window.count, self.height)
         _seed_groups(self)
+
+    cdef void retire(self) noexcept nogil:
+        """Become empty, so that no row outlives its removal here."""
+        cdef Py_ssize_t seat, n_seats = self.partition.n_blocks * BLOCK or self.window.extent
+        memset(&self.points[0], 0, -(-n_seats & -BLOCK) * self.height * sizeof(float))
+        for seat in range(n_seats):
+            self.remoteness[seat] = INFINITY
+        self.width = self.n = self.n_coupled = self.n_dense = self.rank = self.height = 0
+        self.partition.reset(0, 0)
 
     cdef Row place(self, Py_ssize_t position, Workspace work) noexcept nogil:
         """A stored row, filled as the metric would have filled it at the time."""
         cdef Row row = self.window.row(position)
         cdef double* values = work.buffer(FILLED + 1)
-        cdef const double* stand_in
+        cdef const Cuts* cuts = <Cuts*>&self.cuts[0, 0]
         cdef double value
         cdef Py_ssize_t i
         while row.nnz and row.slots[row.nnz - 1] >= self.width:
             row.nnz -= 1
         for i in range(row.nnz):
-            value, stand_in = row.values[i], &self.stand_ins[row.slots[i], 0]
-            if not (stand_in[LOWEST] <= value <= stand_in[HIGHEST] or value == 0):
-                value = stand_in[STAND_IN]
-            values[i] = value
+            value = row.values[i]
+            values[i] = (
+                soft_value(cuts + row.slots[i], value) if value == value
+                else self.stand_ins[row.slots[i]]
+            )
         row.values = values
         return self.metric.place(row, work, 1)
 
@@ -137,7 +172,7 @@ cdef class Snapshot:
                 if self.window.holds(position) and self.seat(position) == NOWHERE:
                     _enrol(self, position, NOWHERE, False)
             return first + GROUPED_AT_ONCE
-        _write_origin(self, self.point(first), BLOCK)
+        _write_origin(self, self.point(first), BLOCK, BLOCK)
         for position in range(first, first + BLOCK):
             if position < self.window.extent and self.window.holds(position):
                 _write_row(self, position)
@@ -150,7 +185,7 @@ cdef class Snapshot:
         if self.partition.n_groups:
             _enrol(self, position, NOWHERE, False)
             return
-        _write_origin(self, self.point(position), 1)
+        _write_origin(self, self.point(position), 1, BLOCK)
         _write_row(self, position)
         _apply_root(self, position, False)
 
@@ -166,86 +201,80 @@ cdef class Snapshot:
         self.remoteness[seat] = self.remoteness[vacated]
         self.remoteness[vacated] = INFINITY
 
-    cdef Py_ssize_t embed_query(
-        self, Row placed, float* entries, float* components, float* out
-    ) noexcept nogil:
-        """Write a placed row's point, and return how many standardised `entries` it left."""
+    cdef Remainder embed_query(self, Row placed, Workspace work, float* out) noexcept nogil:
+        """Write a placed row's point."""
+        cdef float* entries = out if self.sparse else <float*>work.buffer(GAPS)
+        cdef float* components = <float*>work.buffer(GAPS + 1)
+        cdef float base = sqrt(self.floor) if self.rank else 1
         cdef Py_ssize_t k
-        while placed.nnz and placed.slots[placed.nnz - 1] >= self.n:  # newer than the snapshot
-            placed.nnz -= 1
-        if self.sparse:
-            for k in range(placed.nnz):
-                entries[k] = self.standard(placed.slots[k], placed.values[k])
-            sl_combine(placed.nnz, placed.slots, entries, &self.vectors[0], self.rank, out)
-            return placed.nnz
-        for k in range(self.n):
-            entries[k] = _origin(self, k)
-        for k in range(placed.nnz):
-            entries[placed.slots[k]] = self.standard(placed.slots[k], placed.values[k])
-        sl_combine(self.n, NULL, entries, &self.vectors[0], self.rank, components)
-        for k in range(self.rank):
-            components[k] *= self.gains[k]
-        sl_expand(self.n, self.rank, sqrt(self.floor) if self.rank else 1, entries,
-                  &self.vectors[0], components, out)
-        return self.n
+        _write_origin(self, entries, 1, 1)
+        cdef Remainder remainder = _write_entries(self, placed, work, entries, 1)
+        if not self.sparse:
+            sl_combine(self.n_dense, NULL, entries, &self.vectors[0], self.rank, components)
+            for k in range(self.rank):
+                components[k] *= self.gains[k]
+            sl_combine(self.rank, NULL, components, &self.transposed[0], self.n_dense, out)
+            for k in range(self.n_dense):
+                out[k] += base * entries[k]
+        return remainder
 
-    cdef dict dump(self):
-        return {
-            "sparse": self.sparse,
-            "taken_at": self.taken_at,
-            "floor": self.floor,
-            "stand_ins": np.array(self.stand_ins[:self.width]),
-            "shifts": np.array(self.shifts[:self.n]),
-            "scales": np.array(self.scales[:self.n]),
-            "gains": np.array(self.gains[:self.rank]),
-            "vectors": np.array(self.vectors[:self.n * self.rank]),
-            "points": _columns(self) if self.inherited else None,
-            "partition": self.partition.dump(self.window.extent),
-        }
+    # State
 
-    cdef int load(self, fields) except -1:
-        cdef Py_ssize_t first = 0
-        self.sparse = fields.flag("sparse")
-        fields.require(self.metric.keeps_sparse() or not self.sparse, "sparse", "cannot be set")
-        self.taken_at = fields.integer("taken_at", 0, self.window.arrivals)
-        self.floor = fields.real("floor", 0, 1)
-        shifts = fields.array("shifts", (None,))
-        gains = fields.array("gains", (None,), np.float32, low=-1, high=1)
-        n, rank = len(shifts), len(gains)
-        fields.require(n <= self.metric.spectrum.n, "shifts", "are too many")
-        fields.require(rank <= min(n, self.metric.spectrum.max_rank), "gains", "are too many")
-        self.n, self.rank, self.height = n, rank, rank if self.sparse else n
+    @property
+    def n_vector_entries(self):
+        return self.n_coupled * self.rank
+
+    @property
+    def n_coordinates(self):
+        return self.height * self.window.extent
+
+    @property
+    def groups(self):
+        """The group of each position, or NOWHERE. The points are made again from these."""
+        if not self.partition.n_groups:
+            return None
+        seats = np.asarray(self.partition.seats)[:self.window.extent]
+        return np.where(seats == NOWHERE, seats, np.asarray(self.partition.owners)[seats // BLOCK])
+
+    @groups.setter
+    def groups(self, fields):
+        cdef Py_ssize_t position = 0
+        dense = np.asarray(self.dense)[:self.n_dense]
+        fits = (self.sparse or self.n_dense == self.n_coupled) and self.rank <= self.n_coupled
+        fits = fits and (not self.sparse or self.n_dense <= MOST_FREQUENT)
+        fields.require(fits and (dense < self.n).all(), "dense", "does not fit the metric")
+        fits = not self.partition.n_groups or not self.sparse and self.partition.height == len(dense)
+        fields.require(fits, "partition", "does not fit the points")
+        self.height, self.reserved = self.n_dense + self.rank * self.sparse, 0
         self.reserve(0)
-        np.asarray(self.shifts)[:n], np.asarray(self.gains)[:rank] = shifts, gains
-        np.asarray(self.scales)[:n] = fields.array("scales", (n,), low=0)
-        np.asarray(self.vectors)[:n * rank] = fields.array("vectors", (n * rank,), np.float32)
-        if fields.version == 1:
-            self.width = self.metric.width
-            self.metric.write_stand_ins(&self.stand_ins[0, 0])
-        else:
-            stand_ins = fields.array("stand_ins", (None, N_STAND_INS))
-            fields.require(len(stand_ins) <= self.metric.width, "stand_ins", "are too many")
-            self.width = len(stand_ins)
-            np.asarray(self.stand_ins)[:self.width] = stand_ins
-        if fields.version > 1 and fields.raw("partition") is not None:
-            fields.require(not self.sparse, "partition", "needs dense points")
-            return _regroup(self, fields.section("partition"))
-        while first < self.window.extent:
-            first = self.embed_next(first)
-        if fields.raw("points") is not None:
-            _inherit(self, fields.array("points", (self.height, self.window.extent), np.float32))
-        return 0
+        _lay_out(self)
+        if not self.partition.n_groups:
+            while position < self.window.extent:
+                position = self.embed_next(position)
+            return
+        last = self.partition.n_opened - 1
+        groups = fields.array("groups", (self.window.extent,), np.int32, low=NOWHERE, high=last)
+        for position in np.flatnonzero(groups != NOWHERE):
+            fields.require(self.window.holds(position), "groups", "hold a row that has left")
+            _enrol(self, position, groups[position], False)
 
 
-cdef void _lay_out(Snapshot snapshot, Py_ssize_t height) noexcept nogil:
-    cdef Py_ssize_t n_grouped = 0 if snapshot.sparse else snapshot.window.count
-    cdef bint regroups = snapshot.partition.n_groups or n_grouped > LARGE
-    if regroups:
-        snapshot.partition.reset(n_grouped, height)
-        snapshot.remoteness[:] = INFINITY
-    if regroups or height != snapshot.height:
-        snapshot.height = height
-        snapshot.points[:] = 0  # or a row could outlive its removal, in the old layout
+cdef void _lay_out(Snapshot snapshot) noexcept nogil:
+    cdef Py_ssize_t j, k, n_dense = snapshot.n_dense
+    snapshot.height = n_dense + snapshot.rank * snapshot.sparse
+    for j in range(snapshot.n):
+        snapshot.lanes[j] = NOWHERE
+    for k in range(n_dense):
+        j = snapshot.dense[k]
+        snapshot.lanes[j] = k
+        snapshot.origin[k] = snapshot.standard(
+            j, soft_value(<Cuts*>&snapshot.cuts[j, 0], 0) if j < snapshot.width else 0
+        )
+    for k in range(0 if snapshot.sparse else snapshot.rank):
+        for j in range(n_dense):
+            snapshot.transposed[k * n_dense + j] = snapshot.vectors[j * snapshot.rank + k]
+    for j in range(snapshot.height if snapshot.sparse else 0):
+        snapshot.signs[j] = snapshot.floor if j < n_dense else snapshot.gains[j - n_dense]
 
 
 cdef void _seed_groups(Snapshot snapshot) noexcept nogil:
@@ -262,70 +291,89 @@ cdef void _enrol(
 ) noexcept nogil:
     """Embed a row, and seat it in this group, or else in the one that the partition chooses."""
     cdef Row placed = snapshot.place(position, snapshot.metric.work)
-    cdef float* point = &snapshot.scratch[0]
-    cdef Py_ssize_t j, n = snapshot.n
-    snapshot.embed_query(placed, point + n, point + 2 * n, point)
+    cdef float* point = <float*>snapshot.metric.work.buffer(GAPS + 2)
+    cdef Remainder remainder = snapshot.embed_query(placed, snapshot.metric.work, point)
+    cdef Py_ssize_t j
     if group == NOWHERE:
         group = snapshot.partition.admit(point, is_seed)
     snapshot.partition.seat(position, group)
-    snapshot.remoteness[snapshot.seat(position)] = snapshot.metric.remoteness(placed)
+    _note_remainder(snapshot, position, placed, remainder)
     cdef float* out = snapshot.point(snapshot.seat(position))
-    for j in range(n):
+    for j in range(snapshot.height):
         out[j * BLOCK] = point[j]
 
 
-cdef int _regroup(Snapshot snapshot, fields) except -1:
-    cdef Py_ssize_t position, extent = snapshot.window.extent
-    cdef const int[::1] groups = snapshot.partition.load(fields, snapshot.height, extent)
-    snapshot.reserve(0)
-    for position in range(extent):
-        if groups[position] != NOWHERE:
-            fields.require(snapshot.window.holds(position), "groups", "hold a row that has left")
-            _enrol(snapshot, position, groups[position], False)
-    return 0
-
-
-cdef inline double _origin(Snapshot snapshot, Py_ssize_t j) noexcept nogil:
-    return snapshot.standard(j, snapshot.stand_ins[j, FOR_ZERO] if j < snapshot.width else 0)
-
-
-cdef inline void _write_origin(Snapshot snapshot, float* out, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i, j
-    cdef float origin
-    for j in range(snapshot.height):
-        origin = 0 if snapshot.sparse else _origin(snapshot, j)
+cdef inline void _write_origin(
+    Snapshot snapshot, float* out, Py_ssize_t count, Py_ssize_t stride
+) noexcept nogil:
+    """What the dense dimensions hold for a row of zeros, in `count` points side by side."""
+    cdef Py_ssize_t i, lane
+    for lane in range(snapshot.n_dense):
         for i in range(count):
-            out[j * BLOCK + i] = origin
+            out[lane * stride + i] = snapshot.origin[lane]
+
+
+cdef inline Remainder _write_entries(
+    Snapshot snapshot, Row placed, Workspace work, float* out, Py_ssize_t stride
+) noexcept nogil:
+    """Write a row's dense dimensions over the origin, and in the sparse layout its components."""
+    cdef Remainder remainder = Remainder(0, 0)
+    cdef Py_ssize_t i, j
+    cdef double value
+    while placed.nnz and placed.slots[placed.nnz - 1] >= snapshot.n:  # newer than the snapshot
+        placed.nnz -= 1
+    for i in range(placed.nnz):
+        j = placed.slots[i]
+        value = snapshot.standard(j, placed.values[i])
+        if snapshot.lanes[j] != NOWHERE:
+            out[snapshot.lanes[j] * stride] = value
+        elif value:
+            remainder.square += value * value
+            remainder.signature |= <uint64_t>1 << j % 64
+    if snapshot.sparse:
+        _write_components(snapshot, placed, work, out, stride)
+    return remainder
+
+
+cdef void _write_components(
+    Snapshot snapshot, Row placed, Workspace work, float* out, Py_ssize_t stride
+) noexcept nogil:
+    cdef const int* place_of = &snapshot.metric.coupling.places[0]
+    cdef int* places = &work.gap_slots[0, 0]
+    cdef float* values = <float*>work.buffer(GAPS)
+    cdef float* components = <float*>work.buffer(GAPS + 1)
+    cdef Py_ssize_t i, j, n = 0
+    for i in range(snapshot.n_dense):
+        places[n], values[n] = place_of[snapshot.dense[i]], out[i * stride]
+        n += 0 <= places[n] < snapshot.n_coupled
+    for i in range(placed.nnz):
+        j = placed.slots[i]
+        places[n], values[n] = place_of[j], snapshot.standard(j, placed.values[i])
+        n += 0 <= places[n] < snapshot.n_coupled and snapshot.lanes[j] == NOWHERE
+    sl_combine(n, places, values, &snapshot.vectors[0], snapshot.rank, components)
+    for i in range(snapshot.rank):
+        out[(snapshot.n_dense + i) * stride] = components[i]
 
 
 cdef inline void _write_row(Snapshot snapshot, Py_ssize_t position) noexcept nogil:
-    """Write a row's standardised entries over the origin, or if sparse its components."""
     cdef Row placed = snapshot.place(position, snapshot.metric.work)
-    cdef float* out = snapshot.point(position)
-    cdef float* components = &snapshot.scratch[snapshot.n]
-    cdef Py_ssize_t i
-    snapshot.remoteness[position] = snapshot.metric.remoteness(placed)
-    if snapshot.sparse:
-        snapshot.embed_query(placed, &snapshot.scratch[0], NULL, components)
-        for i in range(snapshot.rank):
-            out[i * BLOCK] = components[i]
-        snapshot.remoteness[position] += snapshot.floor * _square(snapshot, placed)
-        snapshot.is_plain[position] = 0 == memcmp(
-            placed.values, snapshot.window.row(position).values, placed.nnz * sizeof(double)
-        )
-        return
-    for i in range(placed.nnz):
-        if placed.slots[i] < snapshot.n:
-            out[placed.slots[i] * BLOCK] = snapshot.standard(placed.slots[i], placed.values[i])
+    _note_remainder(
+        snapshot, position, placed,
+        _write_entries(snapshot, placed, snapshot.metric.work, snapshot.point(position), BLOCK),
+    )
 
 
-cdef inline double _square(Snapshot snapshot, Row placed) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef double total = 0
-    for i in range(placed.nnz):
-        if placed.slots[i] < snapshot.n:
-            total += snapshot.standard(placed.slots[i], placed.values[i]) ** 2
-    return total
+cdef inline void _note_remainder(
+    Snapshot snapshot, Py_ssize_t position, Row placed, Remainder remainder
+) noexcept nogil:
+    cdef Row given = snapshot.window.row(position)
+    snapshot.remoteness[snapshot.seat(position)] = (
+        snapshot.metric.remoteness(placed) + snapshot.floor * remainder.square
+    )
+    snapshot.signatures[position] = remainder.signature
+    snapshot.is_plain[position] = remainder.signature and placed.nnz == given.nnz and (
+        memcmp(placed.values, given.values, given.nnz * sizeof(double)) == 0
+    )
 
 
 cdef inline void _apply_root(
@@ -333,25 +381,6 @@ cdef inline void _apply_root(
 ) noexcept nogil:
     if snapshot.rank and not snapshot.sparse:  # with the floor alone, the root is 1
         sl_apply_root(
-            snapshot.n, snapshot.rank, sqrt(snapshot.floor), &snapshot.vectors[0],
-            &snapshot.gains[0], whole_block, snapshot.point(position), &snapshot.scratch[0],
+            snapshot.n_dense, snapshot.rank, sqrt(snapshot.floor), &snapshot.vectors[0],
+            &snapshot.gains[0], whole_block, snapshot.point(position), &snapshot.scratch[0, 0],
         )
-
-
-cdef object _columns(Snapshot snapshot):
-    cdef float[:, ::1] columns = np.zeros((snapshot.height, snapshot.window.extent), np.float32)
-    cdef Py_ssize_t j, position
-    for position in range(columns.shape[1]):
-        if snapshot.window.holds(position):
-            for j in range(columns.shape[0]):
-                columns[j, position] = snapshot.point(position)[j * BLOCK]
-    return np.asarray(columns)
-
-
-cdef void _inherit(Snapshot snapshot, const float[:, ::1] columns) noexcept:
-    """Format 1 stored its points, which BLAS had rounded. They serve until the next snapshot."""
-    cdef Py_ssize_t j, position
-    snapshot.inherited = True
-    for position in range(columns.shape[1]):
-        for j in range(columns.shape[0]):
-            snapshot.point(position)[j * BLOCK] = columns[j, position]

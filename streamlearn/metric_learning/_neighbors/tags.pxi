@@ -2,20 +2,28 @@
 
 cimport cython
 
+from streamlearn._core.part cimport Part
+
+from streamlearn._core.layout import Value
+
 
 @cython.final
-cdef class Tags:
+cdef class Tags(Part):
     """The lists, by position, are the truth. They stay empty until a row has a tag.
 
     Hashing a key can run Python and so be interrupted, which leaves `positions` marked as stale.
     """
 
-    def __init__(self):
-        self.keys, self.asides, self.positions = [], [], {}
+    FIELDS = (Value("by_position"),)
 
-    cdef int reserve(self, Py_ssize_t capacity) except -1:
+    def __init__(self, Window window):
+        self.window = window
+        self.keys, self.left_out, self.positions = [], [], {}
+
+    cdef int reserve(self) except -1:
+        cdef Py_ssize_t capacity = self.window.capacity()
         if capacity > len(self.keys):
-            self.asides.extend([None] * (capacity - len(self.asides)))
+            self.left_out.extend([None] * (capacity - len(self.left_out)))
             self.keys.extend([None] * (capacity - len(self.keys)))
         return 0
 
@@ -26,21 +34,21 @@ cdef class Tags:
             self.stale = False
         return self.positions.get(key, -1)
 
-    cdef object key(self, Py_ssize_t position):
+    cpdef object key(self, Py_ssize_t position):
         return self.keys[position] if position < len(self.keys) else None
 
-    cdef object aside(self, Py_ssize_t position):
+    cpdef object cells_left_out(self, Py_ssize_t position):
         """(column, value) pairs, or None."""
-        return self.asides[position] if position < len(self.keys) else None
+        return self.left_out[position] if position < len(self.keys) else None
 
-    cdef int assign(self, const int* positions, list keys, list asides) except -1:
+    cdef int assign(self, const int* positions, list keys, list left_out) except -1:
         """Tag these positions in turn, in place of the rows that held them. `keys` is used up."""
         cdef Py_ssize_t i
         cdef bint was_stale = self.stale
         self.stale = True
         for i in range(len(keys)):
             self.keys[positions[i]], keys[i] = keys[i], self.keys[positions[i]]
-            self.asides[positions[i]] = asides[i]
+            self.left_out[positions[i]] = left_out[i]
         if was_stale:
             return 0
         for i in range(len(keys)):
@@ -50,42 +58,38 @@ cdef class Tags:
         self.stale = False
         return 0
 
-    cdef dict dump(self, order):
-        positions = order.tolist() if self.keys else []
-        keys, asides = [self.keys[at] for at in positions], [self.asides[at] for at in positions]
-        return {"keys": _unless_blank(keys), "asides": _unless_blank(asides)}
+    def fill(self, list keys, list left_out):
+        """Tag the first positions of a window whose rows have no tags."""
+        if any([item is not None for item in keys + left_out]):
+            self.reserve()
+            self.keys[:len(keys)], self.left_out[:len(left_out)], self.stale = keys, left_out, True
 
-    cdef int load(self, fields, order, Py_ssize_t capacity) except -1:
-        keys, asides = _listed(fields, "keys", len(order)), _listed(fields, "asides", len(order))
-        if keys is None and asides is None:
-            return 0
-        self.reserve(capacity)
-        for position, key in zip(order.tolist(), keys or ()):
-            self.keys[position] = key
-        for position, aside in zip(order.tolist(), asides or ()):
-            is_pairs = type(aside) is tuple and all([_is_pair(pair) for pair in aside])
-            fields.require(aside is None or is_pairs, "asides", "are not pairs")
-            self.asides[position] = aside
-        named = [key for key in self.keys if key is not None]
+    @property
+    def by_position(self):
+        lists = {"keys": self.keys, "left_out": self.left_out}
+        return {
+            name: items[:self.window.extent] if items.count(None) < len(items) else []
+            for name, items in lists.items()
+        }
+
+    @by_position.setter
+    def by_position(self, fields):
+        fields = fields.section("by_position")
+        keys, left_out = fields.raw("keys"), fields.raw("left_out")
+        for items in keys, left_out:
+            fits = type(items) is list and len(items) <= self.window.extent
+            fields.require(fits, "keys", "do not match the rows")
+        held = [key for at, key in enumerate(keys) if self.window.holds(at) and key is not None]
         try:
-            distinct = len(set(named)) == len(named)
+            distinct = len(set(held)) == len(keys) - keys.count(None)
         except TypeError:
             distinct = False
-        fields.require(distinct, "keys", "are not distinct")
-        self.stale = True
-        return 0
+        fields.require(distinct, "keys", "are not those of distinct rows")
+        fields.require(all(map(_are_cells, left_out)), "left_out", "are not pairs")
+        self.fill(keys, left_out)
 
 
-cdef bint _is_pair(item) except -1:
-    return type(item) is tuple and len(item) == 2
-
-
-cdef list _unless_blank(list items):
-    return items if any([item is not None for item in items]) else None
-
-
-cdef list _listed(fields, str name, Py_ssize_t count):
-    items = fields.raw(name)
-    fits = items is None or type(items) is list and len(items) == count
-    fields.require(fits, name, "do not match the rows")
-    return items
+def _are_cells(cells):
+    return cells is None or type(cells) is tuple and all(
+        [type(cell) is tuple and len(cell) == 2 for cell in cells]
+    )

@@ -2,12 +2,17 @@
 
 from streamlearn._core.features cimport FeatureIndex
 from streamlearn._core.index cimport NameIndex
+from streamlearn._core.part cimport Part
+
+from streamlearn._core.layout import Axis
 
 
-cdef class Vote:
+cdef class Vote(Part):
     """In a step, `learn` comes first; then `remove` for a row that makes way, and `add`."""
 
-    cdef Vote twin(self):
+    FIELDS = (Axis("positions", "window.extent"), Axis("slots", "features.width"))
+
+    cpdef Vote twin(self):
         """A new vote with the same settings."""
         return Vote()
 
@@ -18,14 +23,14 @@ cdef class Vote:
     cdef int attach(self, Search search, FeatureIndex features, NameIndex classes) except -1:
         self.search, self.window = search, search.window
         self.features, self.classes = features, classes
-        return 0
+        return self.allocate()
 
     cdef int reserve(self, Py_ssize_t n_classes) except -1:
         """Make room for the window and the metric as they stand, and for this many classes."""
-        return 0
+        return self.grow("positions", self.window.capacity(), self.window.capacity())
 
-    cdef Py_ssize_t ballot_size(self) noexcept:
-        """How much of `query.ballot` it uses."""
+    cdef Py_ssize_t scratch_size(self) noexcept:
+        """How much of `query.scratch` it uses."""
         return 0
 
     # Answering, which changes nothing but the query
@@ -61,12 +66,5 @@ cdef class Vote:
     cdef void forget_classes(self, const unsigned char* leaving) noexcept nogil:
         """Likewise. No stored row has these classes."""
 
-    cdef int take_over(self, list parts, list origins) except -1:
-        """Become the mean of other votes. Row i is a copy of `origins[i]`: (vote, position)."""
-        return 0
-
-    cdef dict dump(self):
-        return {}
-
-    cdef int load(self, fields) except -1:
-        return 0
+    def refit(self):
+        """Fit again what is fitted to the stored rows, after they were put there without a step."""

@@ -4,35 +4,43 @@ cimport cython
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
+from streamlearn._core.part cimport Part
 from streamlearn._core.rows cimport Row
 
 import numpy as np
 
 from streamlearn._core.arrays import capacity_for, grown
-from streamlearn.metric_learning._neighbors import packing
+from streamlearn._core.layout import Array
+from streamlearn.metric_learning import _packing
 
 
 @cython.final
-cdef class Window:
+cdef class Window(Part):
     """A row keeps one position for life, and waits in a queue to leave. Memory grows with the rows.
 
     A new row takes the position, and if it fits the memory, that the last one to leave gave up.
+    Its owner stores it, through `rows` and `assign`.
     """
+
+    FIELDS = (
+        Array("targets", ("extent",), stored=False),
+        Array("weights", ("extent",), stored=False),
+        Array("stamps", ("extent",), np.int64, fill=NOWHERE, stored=False),
+        Array("cells", ("extent", sizeof(Cell) // sizeof(int64_t)), np.int64, stored=False),
+    )
 
     def __init__(self, Py_ssize_t size):
         self.size = size
         self.first = self.last = self.vacant = NOWHERE
-        self.targets, self.weights, self.stamps = np.zeros(0), np.zeros(0), np.zeros(0, np.int64)
-        self.cell_memory = np.zeros(0, np.uint8)
         self.arena, self.axes = np.zeros(1), np.zeros(1, np.int32)
-        _grow(self, 1)
+        self.allocate()
 
     cdef int reserve(self, Py_ssize_t n_rows, Py_ssize_t n_entries, Py_ssize_t width) except -1:
         """Make room to add these rows, whose slots are below `width`."""
         cdef Py_ssize_t extent = min(self.count + n_rows, self.size)
         cdef Py_ssize_t needed = n_entries + n_entries // 2 + n_rows
         if extent > self.capacity():
-            _grow(self, min(capacity_for(extent), self.size))
+            self.grow("extent", extent, self.size)
         if width > self.axes.shape[0]:
             self.axes = np.arange(capacity_for(width), dtype=np.int32)
         if self.tail + needed >= self.arena.shape[0]:
@@ -46,7 +54,7 @@ cdef class Window:
             position = self.extent
             self.extent += 1
         else:
-            self.vacant = self.cells[position].behind
+            self.vacant = self.cell(position).behind
         _write(self, position, row)
         self.targets[position], self.weights[position] = target, weight
         self.stamps[position] = self.arrivals
@@ -55,7 +63,7 @@ cdef class Window:
 
     cdef void remove(self, Py_ssize_t position) noexcept nogil:
         """Vacate a position, and overwrite what it held."""
-        cdef Cell* cell = self.cells + position
+        cdef Cell* cell = self.cell(position)
         _leave_queue(self, position)
         memset(&self.arena[cell.start], 0, _length(cell) * sizeof(double))
         self.count -= 1
@@ -77,16 +85,16 @@ cdef class Window:
             row = self.row(position)
             for i in range(row.nnz):
                 if leaving[row.slots[i]]:
-                    self.arena[self.cells[position].start + i] = 0
+                    self.arena[self.cell(position).start + i] = 0
 
     cdef bint is_sparse(self, Py_ssize_t width) noexcept nogil:
         return width > ALWAYS_DENSE and self.n_entries * SPARSE_BELOW < width * max(self.count, 1)
 
-    cdef object queue(self):
+    cpdef object queue(self):
         """The positions in use, from the next to leave."""
         return _chain(self, self.first, self.count)
 
-    cdef dict dump(self):
+    def rows(self):
         positions = self.queue()
         cdef int[::1] order = positions, lengths = np.zeros(self.count, np.int32)
         cdef int[::1] slots = np.zeros(self.n_entries + 1, np.int32)
@@ -99,32 +107,30 @@ cdef class Window:
             memcpy(&values[at], row.values, row.nnz * sizeof(double))
             lengths[i] = row.nnz
             at += row.nnz
-        return packing.packed(packing.Rows(
+        return _packing.Rows(
             self.arrivals, positions, _chain(self, self.vacant, self.extent - self.count),
             np.asarray(self.stamps)[positions], np.asarray(self.targets)[positions],
             np.asarray(self.weights)[positions], np.asarray(lengths), np.asarray(slots)[:at],
             np.asarray(values)[:at],
-        ))
+        )
 
-    cdef int load(self, fields, Py_ssize_t width) except -1:
+    def assign(self, rows):
         """Fill an empty window, which grows if it must."""
-        rows = packing.unpacked(fields, width, self.size)
         cdef const int[::1] order = rows.positions, lengths = rows.lengths
         cdef const int[::1] slots = grown(rows.slots, len(rows.slots) + 1)
         cdef const double[::1] values = grown(rows.values, len(rows.values) + 1)
         cdef Py_ssize_t i, position, at = 0
         self.arrivals, self.extent = rows.arrivals, len(order) + len(rows.vacant)
         self.size = max(self.size, self.extent)
-        self.reserve(self.extent, len(rows.values), width)
+        self.reserve(self.extent, len(rows.values), rows.lengths.max(initial=0))
         for i in range(order.shape[0]):
             _write(self, order[i], Row(lengths[i], &slots[at], &values[at], 0, 0))
             at += lengths[i]
         for position in rows.vacant[::-1]:
-            self.cells[position].behind, self.vacant = self.vacant, position
+            self.cell(position).behind, self.vacant = self.vacant, position
         np.asarray(self.stamps)[rows.positions] = rows.stamps
         np.asarray(self.targets)[rows.positions] = rows.targets
         np.asarray(self.weights)[rows.positions] = rows.weights
-        return 0
 
 
 cdef inline Py_ssize_t _length(const Cell* cell) noexcept nogil:
@@ -133,7 +139,7 @@ cdef inline Py_ssize_t _length(const Cell* cell) noexcept nogil:
 
 
 cdef void _write(Window window, Py_ssize_t position, Row row) noexcept nogil:
-    cdef Cell* cell = window.cells + position
+    cdef Cell* cell = window.cell(position)
     cell.nnz, cell.dense = row.nnz, row.nnz == 0 or row.slots[row.nnz - 1] == row.nnz - 1
     if _length(cell) > cell.room:
         cell.start, cell.room = window.tail, _length(cell)
@@ -147,24 +153,24 @@ cdef void _write(Window window, Py_ssize_t position, Row row) noexcept nogil:
 
 
 cdef inline void _join_queue(Window window, Py_ssize_t position) noexcept nogil:
-    window.cells[position].ahead, window.cells[position].behind = window.last, NOWHERE
+    window.cell(position).ahead, window.cell(position).behind = window.last, NOWHERE
     if window.last == NOWHERE:
         window.first = position
     else:
-        window.cells[window.last].behind = position
+        window.cell(window.last).behind = position
     window.last = position
 
 
 cdef inline void _leave_queue(Window window, Py_ssize_t position) noexcept nogil:
-    cdef int ahead = window.cells[position].ahead, behind = window.cells[position].behind
+    cdef int ahead = window.cell(position).ahead, behind = window.cell(position).behind
     if ahead == NOWHERE:
         window.first = behind
     else:
-        window.cells[ahead].behind = behind
+        window.cell(ahead).behind = behind
     if behind == NOWHERE:
         window.last = ahead
     else:
-        window.cells[behind].ahead = ahead
+        window.cell(behind).ahead = ahead
 
 
 cdef object _chain(Window window, Py_ssize_t position, Py_ssize_t length):
@@ -173,18 +179,8 @@ cdef object _chain(Window window, Py_ssize_t position, Py_ssize_t length):
     cdef Py_ssize_t i
     for i in range(length):
         positions[i] = position
-        position = window.cells[position].behind
+        position = window.cell(position).behind
     return result
-
-
-cdef int _grow(Window window, Py_ssize_t capacity) except -1:
-    cdef double[::1] targets = grown(window.targets, capacity)
-    cdef double[::1] weights = grown(window.weights, capacity)
-    cdef int64_t[::1] stamps = grown(window.stamps, capacity, fill=NOWHERE)
-    cdef unsigned char[::1] cells = grown(window.cell_memory, capacity * sizeof(Cell))
-    window.cell_memory, window.cells = cells, <Cell*>&cells[0]
-    window.targets, window.weights, window.stamps = targets, weights, stamps
-    return 0
 
 
 cdef int _repack(Window window, Py_ssize_t spare) except -1:
@@ -192,10 +188,10 @@ cdef int _repack(Window window, Py_ssize_t spare) except -1:
     cdef Py_ssize_t position, tail = 0
     cdef Cell* cell
     for position in range(window.extent):
-        spare += _length(window.cells + position)
+        spare += _length(window.cell(position))
     cdef double[::1] arena = np.zeros(capacity_for(spare))
     for position in range(window.extent):
-        cell = window.cells + position
+        cell = window.cell(position)
         memcpy(&arena[tail], &window.arena[cell.start], _length(cell) * sizeof(double))
         cell.start, cell.room = tail, _length(cell)
         tail += cell.room

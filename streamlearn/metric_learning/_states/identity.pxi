@@ -10,17 +10,17 @@ import numpy as np
 
 
 cdef class Identity(RowState):
-    """It serves one call. A category becomes a 1 under (column, value), and a missing value 0."""
+    """It serves one call. A category becomes a 1 under (column, value)."""
 
     def __init__(self, nominal):
-        RowState.__init__(self, INT_MAX, None, nominal, names_zeros=True)
+        RowState.__init__(self, INT_MAX, None, nominal, keeps_missing=True, names_zeros=True)
 
     cdef int reserve(self, Py_ssize_t width) except -1:
         return 0
 
     def transform_one(self, x):
         self.admit(x)
-        return dict(zip(self.features.names(), _table(self)[0].tolist()))
+        return dict(zip(self.features.names(), np.nan_to_num(_table(self)[0]).tolist()))
 
     def transform_many(self, Batch batch):
         """Each run's rows, with their column names."""

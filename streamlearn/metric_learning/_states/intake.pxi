@@ -33,9 +33,9 @@ cdef int learn_rows(
     if n == 0:
         return 0
     store.reserve(n, rows.starts[rows.n_rows])
-    cdef list asides = [_pairs(rows.left_out(i, batch)) for i in kept]
-    if keys is not None or store.tags.keys or any(asides):
-        store.tags.reserve(store.window.capacity())
+    cdef list left_out = [_pairs(rows.left_out(i, batch)) for i in kept]
+    if keys is not None or store.tags.keys or any(left_out):
+        store.tags.reserve()
         keys = [None if keys is None else keys[i] for i in kept]
         if keys[0] is not None:
             replaced = store.tags.find(keys[0])
@@ -45,7 +45,7 @@ cdef int learn_rows(
         raise MemoryError
     try:
         query = store.borrow_query(0)
-        query.weighed &= store.knows(y[kept[0]])
+        query.has_evidence &= store.knows(y[kept[0]])
         for i in range(n):
             positions[i], targets[i] = kept[i], store.encode(y[kept[i]])
         with nogil:
@@ -57,7 +57,7 @@ cdef int learn_rows(
                     query, rows.row(positions[i]), targets[i], weights[positions[i]]
                 )
         if keys is not None:
-            store.tags.assign(positions, keys, asides)
+            store.tags.assign(positions, keys, left_out)
     finally:
         PyMem_Free(targets)
     return store.return_query(query)

@@ -21,6 +21,8 @@ cdef object list_neighbors(Neighborhood store, Query query, object question):
     reach = 2 * (n if radius == INFINITY else min(n, FIRST_GUESS)) + SPARE
     with nogil:
         store.search.ask(query, query.given, store.window.arrivals)
+    if query.is_rough:  # a list is exact, and must not become the next vote's
+        query.is_rough, query.n_listed, query.version = False, 0, -1
     while True:
         store.search.equip(query, reach)
         with nogil:
@@ -58,7 +60,7 @@ cdef Py_ssize_t _judge(
 cdef tuple described(Neighborhood store, Query query, Py_ssize_t position):
     """(row, target, distance, key). A wide, sparse row comes back without its zeros."""
     cdef Row row = store.window.row(position)
-    x = query.reader.as_given(row, not store.window.is_sparse(store.metric.width))
-    x.update(store.tags.aside(position) or ())
+    x = query.reader.as_given(row, not store.window.is_sparse(store.features.width))
+    x.update(store.tags.cells_left_out(position) or ())
     target = store.decode(store.window.targets[position])
     return x, target, store.search.distance(query, position), store.tags.key(position)

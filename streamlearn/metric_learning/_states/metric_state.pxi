@@ -12,7 +12,9 @@ import weakref
 import numpy as np
 
 from streamlearn._core.categories import differ_in
+from streamlearn._core.layout import Child, Value
 from streamlearn._core.values import LARGEST
+from streamlearn.metric_learning import _merging
 
 MOST_FEATURES = 50_000
 cdef double LARGEST_RAW = 1e50  # a step can be as large as the fourth power of a raw value
@@ -76,6 +78,15 @@ cdef class MetricState(RowState):
     Neighbour models that use the metric bring their own window, and are its `followers`.
     """
 
+    cdef readonly Metric metric
+    cdef Embedding embedding
+    cdef Py_ssize_t window_size
+    cdef str task
+    cdef readonly Neighborhood pairing
+    cdef list followers
+
+    FIELDS = (*RowState.FIELDS, Child("metric"), Value("paired"))
+
     def __init__(
         self, Metric metric, nominal, Py_ssize_t window_size=1, str task="classification"
     ):
@@ -85,18 +96,19 @@ cdef class MetricState(RowState):
             MOST_FEATURES if is_cut else metric.spectrum.max_rank,
             None if is_cut else "set max_rank, to keep a low-rank metric",
             nominal,
-            largest=LARGEST if metric.scales.standardize else LARGEST_RAW,
+            largest=LARGEST if metric.standardize else LARGEST_RAW,
             keeps_missing=True,
             names_zeros=True,
         )
         self.grows_in_step = True
-        metric.scales.index = metric.scales.moments.features = self.rows.index
-        self.wild = metric.scales.wild if metric.scales.standardize else None
+        metric.attach(self.rows.index)
+        self.ranges = metric.scales.ranges
         self.metric, self.window_size, self.task = metric, window_size, task
         self.followers = []
 
-    cdef Neighborhood new_neighborhood(self, Py_ssize_t size, str task, Vote vote):
-        store = Neighborhood(self.metric, self.rows.index, size, task, vote)
+    def new_neighborhood(self, Py_ssize_t size, str task, Vote vote):
+        store = Neighborhood(self.metric, size, task, vote)
+        vote.grow("slots", self.features.width)
         self.followers = [weakref.ref(each) for each in [*_stores(self), store]]
         return store
 
@@ -112,10 +124,12 @@ cdef class MetricState(RowState):
         return self.pairing
 
     cdef int reserve(self, Py_ssize_t width) except -1:
+        for store in _stores(self):
+            store.vote.grow("slots", width)
         return self.metric.reserve(width)
 
     cdef object usefulness(self):
-        return [self.metric.scales.feature(slot).last_seen for slot in range(self.features.width)]
+        return self.metric.scales.last_seen
 
     cdef int forget(self, slots) except -1:
         cdef Neighborhood store
@@ -134,6 +148,7 @@ cdef class MetricState(RowState):
     cdef int upkeep(self) except -1:
         """The rare work that needs Python. It comes between a sample's checks and its step."""
         cdef Neighborhood store
+        self.metric.couple_due()
         if self.metric.moves_rows():
             stores = _ready_stores(self)
             self.embedding = None
@@ -143,7 +158,7 @@ cdef class MetricState(RowState):
         for follower in self.followers:
             if (store := follower()) is not None:
                 store.keep_up()
-        if self.metric.renew_cut(self.features):
+        if self.metric.renew_cut():
             self.embedding = None
         return 0
 
@@ -198,9 +213,6 @@ cdef class MetricState(RowState):
     cdef object answer_run(self, Batch batch, question):
         return question(self.rows)
 
-    def standardizes(self):
-        return self.metric.scales.standardize
-
     def has_learned(self):
         return self.metric.samples > 0
 
@@ -219,7 +231,7 @@ cdef class MetricState(RowState):
 
     cdef Embedding current_embedding(self):
         if self.embedding is None or not self.embedding.is_current():
-            self.embedding = Embedding(self.metric, self.features)
+            self.embedding = Embedding(self.metric)
         return self.embedding
 
     def transform_one(self, x):
@@ -249,11 +261,11 @@ cdef class MetricState(RowState):
 
     def readout(self):
         with self.lock:
-            return self.metric.describe(self.features)
+            return self.metric.describe()
 
     def cut(self):
         with self.lock:
-            return self.metric.cut(self.features)
+            return self.metric.cut()
 
     def classes(self, Py_ssize_t fewest):
         """The classes that its own window has met, if there are this many."""
@@ -274,41 +286,31 @@ cdef class MetricState(RowState):
         with self.lock:
             return self.metric.threshold()
 
-    # Exporting
+    # State
 
-    cpdef dict dump(self):
+    def merge(self, list others):
+        """Each of the others began as a copy of this one, and nothing else is using it."""
+        names = dict.fromkeys([name for other in others for name in other.features.names()])
+        if not self.metric.keeps_sparse():
+            raise NotImplementedError("kernel metrics cannot be merged: each has its own basis")
+        with self.lock:
+            self._enrol([name for name in names if self.features.find(name) < 0], ())
+            self.merge_reading(others)
+            self.embedding = None
+            _merging.average_metric(self.metric, [other.metric for other in others])
+            if any([other.pairing is not None for other in others]):
+                parts = [other.store() for other in others]
+                self.pairing = _merging.pooled(self, self.store(), parts, self.window_size)
+
+    @property
+    def paired(self):
         is_used = self.pairing is not None and self.pairing.window.arrivals > 0
-        return RowState.dump(self) | {
-            "metric": self.metric.dump(),
-            "pairing": self.pairing.dump() if is_used else None,
-        }
+        return self.pairing.dump() if is_used else None
 
-    cpdef int load(self, fields) except -1:
-        if fields.version == 1:
-            self.load_released_metric(fields)
-            if fields.section("window").integer("arrivals"):
-                self.load_released(fields, fields.section("metric"), self.store())
-            return 0
-        RowState.load(self, fields)
-        self.metric.load(fields.section("metric"))
-        if fields.raw("pairing") is not None:
-            (<Neighborhood>self.store()).load(fields.section("pairing"))
-        return 0
-
-    cdef int load_released_metric(self, fields) except -1:
-        RowState.load(self, fields.section("metric"))
-        return self.metric.load(fields.section("metric"))
-
-    cdef int load_released(self, fields, metric_fields, Neighborhood store) except -1:
-        """In format 1, a window caught up with its metric's evictions only when next used."""
-        cdef const unsigned char[::1] leaving
-        store.load(fields)
-        epoch = fields.integer("epoch")
-        if epoch != metric_fields.integer("epoch", epoch):
-            evicted_at = metric_fields.array("reborn", (self.features.width,), np.int64)
-            leaving = np.append(evicted_at > epoch, False).view(np.uint8)
-            store.forget_features(&leaving[0])
-        return 0
+    @paired.setter
+    def paired(self, fields):
+        if fields.raw("paired") is not None:
+            self.store().load(fields.section("paired"))
 
 
 cdef list _stores(MetricState state):
@@ -337,5 +339,5 @@ cdef double _distance(MetricState state, x, z) except -1:
     cdef Row placed
     state.read_all((x, z))
     metric.work.unseen = bool(rows.unknown) and differ_in(rows.unknown, x, z)
-    placed = metric.place(metric.fill(rows.row(0), metric.work, 0), metric.work, 0)
+    placed = metric.placed(rows.row(0), metric.work, 0)
     return metric.distance(placed, metric.fill(rows.row(1), metric.work, 1), metric.work)

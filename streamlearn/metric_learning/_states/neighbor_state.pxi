@@ -3,26 +3,33 @@
 from streamlearn._core.batch cimport Batch
 from streamlearn._core.rows cimport RowBlock
 from streamlearn._core.state cimport State
-from streamlearn._core.wild cimport WildValues
+from streamlearn._core.target_guard cimport TargetGuard
 from streamlearn.metric_learning._neighbors.neighbors cimport NOWHERE, Neighborhood, Query, Vote
 
 import warnings
+from functools import partial
 
 import numpy as np
 
 from streamlearn._core import notices
+from streamlearn._core.layout import Child, Value
+from streamlearn.metric_learning import _merging
+from streamlearn.metric_learning._forest import importances
 
 ctypedef object (*Answer)(Neighborhood store, Query query, object question)
 
 
 cdef class NeighborState(State):
-    """`source` holds the metric, the input and the lock, all of which other models may share.
+    """`source` holds the metric, the input and the lock, all of which other models may share."""
 
-    `borrows` says that it is a metric learner's state, and not a fixed distance made for us.
-    """
+    cdef readonly MetricState source
+    cdef readonly Neighborhood neighborhood
+    cdef Py_ssize_t size
 
-    def __init__(self, MetricState source, Py_ssize_t size, str task, Vote vote, bint borrows):
-        self.source, self.lock, self.borrows = source, source.lock, borrows
+    FIELDS = (Value("metric_state"), Child("neighborhood"))
+
+    def __init__(self, MetricState source, Py_ssize_t size, str task, Vote vote):
+        self.source, self.lock, self.size = source, source.lock, size
         with self.lock:
             self.neighborhood = source.new_neighborhood(size, task, vote)
 
@@ -36,6 +43,13 @@ cdef class NeighborState(State):
             counts = {"rows": store.window.arrivals, "stored": store.window.count}
             counts["features"] = len(store.features)
             return counts if store.classes is None else counts | {"classes": len(store.classes)}
+
+    def wild_counts(self):
+        cdef TargetGuard guard = _guard(self)
+        counts = self.source.wild_counts()
+        with self.lock.shared:
+            n_far = 0 if guard is None else int(guard.counts()[0])
+        return counts | {"target": counts.get("target", 0) + n_far} if n_far else counts
 
     def count_searches(self):
         with self.lock:
@@ -65,7 +79,7 @@ cdef class NeighborState(State):
             position = store.tags.find(key)
             if position == NOWHERE:
                 raise KeyError(key)
-            keys, asides = [None], [None]
+            keys, left_out = [None], [None]
             readers = [self.source.rows, *self.source._idle_readers]
             store.remove(position)
             for query in store.idle_queries:
@@ -75,7 +89,7 @@ cdef class NeighborState(State):
             for rows in readers:
                 rows.values[:] = 0
                 rows._given[:] = 0
-            store.tags.assign(&position, keys, asides)
+            store.tags.assign(&position, keys, left_out)
 
     def configure(self, Py_ssize_t size, settings):
         """Change the window's size, and give the vote its `settings`."""
@@ -99,71 +113,83 @@ cdef class NeighborState(State):
     def explain(self, x):
         return _ask(self, x, _explanation, None)
 
+    def tree_importances(self):
+        with self.lock:
+            return importances.of_columns(self.neighborhood.vote.forest)
+
     def neighbors(self, x, Py_ssize_t n, double radius, where):
         """(row, target, distance, key) for up to n nearest rows."""
         return _ask(self, x, list_neighbors, (n, radius, where))
 
-    def predict_many(self, Batch batch):
-        """Each run's numbers or shares, with the classes of the columns."""
-        return self.source.answer_runs(batch, self._answer_rows) or [self._no_rows()]
-
-    def _no_rows(self):
+    def predict_many(self, Batch batch, bint intervals=False):
+        """Each run's numbers, shares or intervals, with the classes of the columns."""
+        answer = partial(self._answer_rows, intervals)
+        if runs := self.source.answer_runs(batch, answer):
+            return runs
         with self.lock:
             self.source.rows.clear()
-            return self._answer_rows(self.source.rows)
+            return [answer(self.source.rows)]
 
-    def _answer_rows(self, RowBlock rows):
+    def _answer_rows(self, bint intervals, RowBlock rows):
         cdef Neighborhood store = self.neighborhood
         cdef Query query = store.borrow_query(0)
-        result = np.zeros((rows.n_rows, _n_outputs(store)))
+        result = np.zeros((rows.n_rows, _n_outputs(store) + intervals))
         cdef double[:, ::1] out = result
         cdef Py_ssize_t i
         with nogil:
             for i in range(rows.n_rows):
                 query.work.unseen = rows.unseen[i]
                 store.search.ask(query, rows.row(i), store.window.arrivals)
-                store.vote.answer(query, &out[i, 0])
+                if intervals:
+                    store.vote.interval(query, &out[i, 0])
+                else:
+                    store.vote.answer(query, &out[i, 0])
         store.return_query(query)
         if store.classes is None:
-            return result, [0]
+            return result, list(range(out.shape[1]))
         return result[:, store.classes.slots()], store.classes.names()
 
-    # Exporting
+    # State
 
-    cpdef dict dump(self):
-        return {"source": self.source.dump()} | self.neighborhood.dump()
+    def merge(self, list others):
+        self.source.merge([other.source for other in others])
+        with self.lock:
+            parts = [other.neighborhood for other in others]
+            self.neighborhood = _merging.pooled(self.source, self.neighborhood, parts, self.size)
 
-    cpdef int load(self, fields) except -1:
-        if fields.version > 1:
-            self.source.load(fields.section("source"))
-            size = self.neighborhood.window.size
-            self.neighborhood.load(fields)
-            return _resize(self, size)
-        owner = fields.section("host") if self.borrows else fields
-        if self.borrows:
-            self.source.load(owner)
-        else:
-            self.source.load_released_metric(owner)
-        return self.source.load_released(fields, owner.section("metric"), self.neighborhood)
+    @property
+    def metric_state(self):
+        return self.source.dump()
+
+    @metric_state.setter
+    def metric_state(self, fields):
+        self.source.load(fields.section("metric_state"))
+
+    cpdef int after_load(self, fields) except -1:
+        return _resize(self, self.size)
 
 
 cdef int _resize(NeighborState state, Py_ssize_t size) except -1:
-    cdef Neighborhood old = state.neighborhood, new = old
-    if size < old.window.extent:
-        new = state.source.new_neighborhood(size, old.task, old.vote.twin())
-        pool(new, old, [old])
-    new.window.size = size
-    state.neighborhood = new
+    cdef Neighborhood store = state.neighborhood
+    if size < store.window.extent:
+        store = _merging.pooled(state.source, store, [store], size)
+    state.size = store.window.size = size
+    state.neighborhood = store
     return 0
 
 
+cdef TargetGuard _guard(NeighborState state):
+    cdef Neighborhood store = state.neighborhood
+    return store.vote.targets.guard if store.task == "regression" else None
+
+
 cdef int _announce_targets(NeighborState state) except -1:
-    cdef WildValues wild = state.neighborhood.vote.wild
-    if wild is not None and wild.n_unreported:
+    cdef TargetGuard guard = _guard(state)
+    if guard is not None and guard.untold_target >= 0:
         with state.lock:
-            news = wild.take_news()
-        for _, restarted in news:
-            warnings.warn(notices.of_wild_target(restarted), stacklevel=2)
+            found = guard.take_set_aside()
+        if found:
+            warnings.warn(notices.of_target("target", found[1]), stacklevel=2)
     return 0
 
 

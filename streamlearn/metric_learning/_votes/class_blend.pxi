@@ -4,10 +4,13 @@ Each kind of evidence gives every class a score. That of a weighting of the neig
 log(its weight on the class + 0.1 the class's frequency + 0.01). The others are minus the log of
 the squared distance to the class's nearest row, the log of that frequency, and the scores of a
 linear model, a discriminant and the forest. All classes share `mix`, so a new class costs nothing.
+
+While hardly any class has come back after another, the rows are a table sorted by class, whose
+order says nothing about the next query. The time of a row is then no evidence, and `mix` waits.
 """
 
 cimport cython
-from libc.math cimport exp, log
+from libc.math cimport INFINITY, log
 from libc.stdint cimport int64_t, uint64_t
 
 from streamlearn._core.features cimport FeatureIndex
@@ -15,12 +18,14 @@ from streamlearn._core.index cimport NameIndex
 from streamlearn._core.random cimport below
 from streamlearn._core.rows cimport Row
 from streamlearn._core.simd cimport axpy, matvec
-from streamlearn.metric_learning._forest.forest cimport ClassForest
+from streamlearn._core.softmax cimport softmax
+from streamlearn.metric_learning._forest.forest cimport MOST_OUTPUTS, ClassForest
 from streamlearn.metric_learning._neighbors.neighbors cimport Query, Search, Vote
 
 import numpy as np
 
-from streamlearn._core.arrays import capacity_for, grown
+from streamlearn._core.layout import Array, Axis, Child, Integer
+from streamlearn.metric_learning._forest import pace
 
 cdef enum:
     NEAREST = N_WEIGHTINGS
@@ -43,18 +48,18 @@ cdef double CLASS_MIX_VARIANCE = 0.2
 cdef double CLASS_MIX_DRIFT = 2e-6
 
 cdef double FREQUENCY_MEMORY = 1000  # rows
+cdef int64_t DISCRIMINANT_ROWS = 500  # it settles early, so after k times as many it takes 1 in k
 cdef double LEAST_PROBABILITY = 1e-5
-cdef Py_ssize_t MOST_MODELLED = 256  # classes; with more, only the neighbours are heard
 cdef Py_ssize_t RARE = 32  # rows
 cdef double SMOOTH = 0.1
 cdef double FLOOR = 0.01
 cdef double TOUCHING = 0.05, FARTHEST = 1000  # bounds on a squared distance, over the yardstick's
-cdef double CLASS_RIDGE = 2  # on the trees' leaves
+cdef double CLASS_RIDGE = 2.0  # on the trees' leaves
 
 
 cdef struct ClassEvidence:
     Weighting* weights
-    double* evidence  # by class and kind
+    double* scores  # by class and kind
     double* probabilities
     double* tree_scores
     double* linear_scores
@@ -65,51 +70,58 @@ cdef struct ClassEvidence:
 
 @cython.final
 cdef class ClassBlend(Blend):
-    cdef Logistic linear
-    cdef Discriminant discriminant
-    cdef double[::1] frequencies  # by class: its weight among recent rows
-    cdef int64_t[::1] counts  # and its rows in the window
-    cdef double newest_weight
-    cdef uint64_t random
+    """With more than `MOST_OUTPUTS` classes, the linear models and the forest are left out."""
+
+    cdef readonly Logistic linear
+    cdef readonly Discriminant discriminant
+    cdef public double[::1] frequencies  # by class: its weight among recent rows
+    cdef public int64_t[::1] counts  # and its rows in the window
+    cdef public int64_t last_label, n_returns  # how often a class has come back after another
+
+    FIELDS = (
+        *Blend.FIELDS,
+        Axis("labels", "classes.width"),
+        Child("linear"),
+        Child("discriminant"),
+        Array("frequencies", ("labels",), low=0),
+        Array("counts", ("labels",), np.int64, stored=False),
+        Integer("last_label"),
+        Integer("n_returns"),
+    )
 
     def __init__(self, Py_ssize_t delay, uint64_t seed):
         Blend.__init__(self, delay, seed)
         start = [FIRST_VOTE] * FREQUENCY + [0, FIRST_LINEAR, FIRST_LINEAR, FIRST_TREES]
         self.mix = Newton(start, CLASS_MIX_VARIANCE, CLASS_MIX_DRIFT)
-        self.forest = ClassForest(CLASS_RIDGE, delay, seed)
-        self.frequencies, self.counts = np.zeros(0), np.zeros(0, np.int64)
-        self.discriminant, self.random = Discriminant(), ~seed
+        self.forest = ClassForest(CLASS_RIDGE, delay, seed, pace.FOR_CLASSES)
+        self.linear, self.discriminant = Logistic(), Discriminant()
 
-    cdef Vote twin(self):
+    cpdef Vote twin(self):
         return ClassBlend(self.delay, self.seed)
 
-    cdef int attach(self, Search search, FeatureIndex features, NameIndex classes) except -1:
-        self.linear = Logistic(search.metric)
-        return Blend.attach(self, search, features, classes)
-
     cdef int reserve(self, Py_ssize_t n_classes) except -1:
-        cdef double[::1] frequencies
-        if n_classes > self.counts.shape[0]:
-            frequencies = grown(self.frequencies, capacity_for(n_classes))
-            self.counts = grown(self.counts, capacity_for(n_classes))
-            self.frequencies = frequencies
-        self.linear.reserve(min(n_classes, MOST_MODELLED))
-        self.discriminant.reserve(min(n_classes, MOST_MODELLED), self.linear.n_inputs - 1)
-        return self.forest.reserve(min(n_classes, MOST_MODELLED))
+        cdef Py_ssize_t n_modelled = min(n_classes, MOST_OUTPUTS)
+        self.grow("labels", n_classes)
+        self.linear.reserve(n_modelled, 1 + self.search.metric.coupling.count)
+        self.discriminant.reserve(n_modelled, self.linear.n_inputs - 1)
+        return self.forest.reserve(n_modelled)
 
-    cdef Py_ssize_t ballot_size(self) noexcept:
+    cdef inline bint _is_sorted(self) noexcept nogil:
+        return 4 * self.n_returns < self.classes.count
+
+    cdef Py_ssize_t scratch_size(self) noexcept:
         return (
             VOTERS * N_WEIGHTINGS + (N_KINDS + 3) * self.counts.shape[0] + self.linear.n_inputs
             + self.discriminant.n_inputs + self.forest.table.n_columns
         )
 
-    cdef ClassEvidence _ballot(self, Query query) noexcept nogil:
+    cdef ClassEvidence _layout(self, Query query) noexcept nogil:
         cdef Py_ssize_t n = self.classes.width
-        cdef double* evidence = &query.ballot[VOTERS * N_WEIGHTINGS]
-        cdef double* rest = evidence + N_KINDS * n
+        cdef double* scores = &query.scratch[VOTERS * N_WEIGHTINGS]
+        cdef double* rest = scores + N_KINDS * n
         cdef double* whitened = rest + 3 * n + self.linear.n_inputs
         return ClassEvidence(
-            <Weighting*>&query.ballot[0], evidence, rest, rest + n, rest + 2 * n, rest + 3 * n,
+            <Weighting*>&query.scratch[0], scores, rest, rest + n, rest + 2 * n, rest + 3 * n,
             whitened, <float*>(whitened + self.discriminant.n_inputs),
         )
 
@@ -124,72 +136,75 @@ cdef class ClassBlend(Blend):
             out[k] = least + (1 - n * least) * probabilities[k]
 
     cdef ClassEvidence _poll(self, Query query) noexcept nogil:
-        cdef ClassEvidence ballot = self._ballot(query)
-        cdef Py_ssize_t i, k, n_classes = self.classes.width
-        cdef double* probabilities = ballot.probabilities
-        cdef double top = -1e300, total = 0
-        if query.weighed or not n_classes:
-            return ballot
-        self._count_votes(query, ballot)
-        self._ask_models(query, ballot)
-        matvec(n_classes, N_KINDS, ballot.evidence, N_KINDS, &self.mix.weights[0], probabilities)
-        for i in range(self.classes.count):
-            top = max(top, probabilities[self.classes.order[i]])
-        for i in range(self.classes.count):
-            k = self.classes.order[i]
-            probabilities[k] = exp(probabilities[k] - top)
-            total += probabilities[k]
-        for i in range(self.classes.count):
-            probabilities[self.classes.order[i]] /= total
-        query.weighed = True
-        return ballot
+        cdef ClassEvidence found = self._layout(query)
+        cdef Py_ssize_t k, n_classes = self.classes.width
+        cdef double* probabilities = found.probabilities
+        if query.has_evidence or not n_classes:
+            return found
+        self._count_votes(query, found)
+        self._ask_models(query, found)
+        matvec(n_classes, N_KINDS, found.scores, N_KINDS, &self.mix.weights[0], probabilities)
+        for k in range(n_classes if n_classes > self.classes.count else 0):
+            if not self.frequencies[k]:  # its slot is free
+                probabilities[k] = -INFINITY
+        softmax(n_classes, probabilities, probabilities)
+        query.has_evidence = True
+        return found
 
-    cdef void _count_votes(self, Query query, ClassEvidence ballot) noexcept nogil:
+    cdef void _count_votes(self, Query query, ClassEvidence found) noexcept nogil:
         cdef Py_ssize_t i, k, e, n_classes = self.classes.width
         cdef double* scores
         cdef double total = 1, frequency, pad, unheard, nearness = 1
         for i in range(n_classes * N_KINDS):
-            ballot.evidence[i] = 0
-        for i in range(self.weigh(query, ballot.weights)):
-            scores = ballot.evidence + <Py_ssize_t>self.window.targets[query.listed[i]] * N_KINDS
+            found.scores[i] = 0
+        for i in range(self.weigh(query, found.weights)):
+            scores = found.scores + <Py_ssize_t>self.window.targets[query.listed[i]] * N_KINDS
             for e in range(N_WEIGHTINGS):
-                scores[e] += ballot.weights[i][e]
+                scores[e] += found.weights[i][e]
             nearness = min(self.nearness(query, i) + TOUCHING, FARTHEST)
             scores[NEAREST] = scores[NEAREST] or nearness
+        cdef bint is_sorted = self._is_sorted()
         for k in range(n_classes):
-            total += self.frequencies[k]
+            total += self.counts[k] if is_sorted else self.frequencies[k]
         for k in range(n_classes):
-            scores = ballot.evidence + k * N_KINDS
-            frequency = (self.frequencies[k] + 1.0 / n_classes) / total
+            scores = found.scores + k * N_KINDS
+            frequency = self.counts[k] if is_sorted else self.frequencies[k]
+            frequency = (frequency + 1.0 / n_classes) / total
             pad = SMOOTH * frequency + FLOOR
             unheard = log(pad)
             for e in range(N_WEIGHTINGS):
                 scores[e] = log(scores[e] + pad) if scores[e] else unheard
             scores[NEAREST] = -log(scores[NEAREST] or nearness)
             scores[FREQUENCY] = 0 if self.delay else log(frequency)  # it is never out of date
+            if is_sorted:
+                scores[LATEST] = scores[RECENT] = 0
 
-    cdef void _ask_models(self, Query query, ClassEvidence ballot) noexcept nogil:
+    cdef void _ask_models(self, Query query, ClassEvidence found) noexcept nogil:
         cdef Py_ssize_t k
         if self.linear.n_classes:
-            self.linear.standardize(query.placed, ballot.inputs)
-            self.linear.score(ballot.inputs, ballot.linear_scores)
-            self.discriminant.whiten(ballot.inputs + 1, ballot.whitened)
-            self.ask_forest(query, query.horizon, ballot.cells, ballot.tree_scores)
+            self._ask_linear(query.placed, found)
+            self.discriminant.whiten(found.inputs + 1, found.whitened)
+            self.forest.predict(query.given, query.horizon, found.cells, found.tree_scores)
         for k in range(self.linear.n_classes):
-            ballot.evidence[k * N_KINDS + LINEAR] = ballot.linear_scores[k]
-            ballot.evidence[k * N_KINDS + DISCRIMINANT] = self.discriminant.score(
-                ballot.whitened, k
+            found.scores[k * N_KINDS + LINEAR] = found.linear_scores[k]
+            found.scores[k * N_KINDS + DISCRIMINANT] = self.discriminant.score(
+                found.whitened, k
             )
-            ballot.evidence[k * N_KINDS + TREES] = ballot.tree_scores[k]
+            found.scores[k * N_KINDS + TREES] = found.tree_scores[k]
+
+    cdef void _ask_linear(self, Row placed, ClassEvidence found) noexcept nogil:
+        found.inputs[0] = 1
+        _standardize(self.search.metric, placed, self.linear.n_inputs - 1, found.inputs + 1)
+        self.linear.score(found.inputs, found.linear_scores)
 
     cdef object explain(self, Query query):
         """The probabilities, and what each kind of evidence adds to each class's score."""
-        cdef ClassEvidence ballot = self._ballot(query)
+        cdef ClassEvidence found = self._layout(query)
         cdef Py_ssize_t k, e
         evidence = {
             kind: {
                 self.classes.name(k): sum([
-                    self.mix.weights[e] * ballot.evidence[k * N_KINDS + e] for e in members
+                    self.mix.weights[e] * found.scores[k * N_KINDS + e] for e in members
                 ])
                 for k in self.classes.slots()
             }
@@ -197,31 +212,36 @@ cdef class ClassBlend(Blend):
         }
         answers = {self.classes.name(k): query.outputs[k] for k in self.classes.slots()}
         n = self.search.nearest(query, VOTERS) if answers else 0
-        return (answers, evidence), self.shares(n, ballot.weights, &self.mix.weights[0])
+        return (answers, evidence), self.shares(n, found.weights, self.mix.weights[:N_WEIGHTINGS])
 
     # Learning
 
     cdef void learn(self, Query query, double target, double weight) noexcept nogil:
         cdef Py_ssize_t k, label = <Py_ssize_t>target
-        cdef ClassEvidence ballot
+        cdef Py_ssize_t gap = min(1 + self.window.arrivals // DISCRIMINANT_ROWS, 8)
+        cdef ClassEvidence found
         self._follow_classes()
-        ballot = self._poll(query)
-        if self.frequencies[label] and query.n_listed:
-            self._mend_mix(ballot, label, weight)
+        found = self._poll(query)
+        if self.frequencies[label] and query.n_listed and not self._is_sorted():
+            self._mend_mix(found, label, weight)
+        self.n_returns += self.frequencies[label] > 0 and label != self.last_label
+        self.last_label = label
         for k in range(self.classes.width):
             self.frequencies[k] *= 1 - (self.frequencies[k] > 1e-100) / FREQUENCY_MEMORY
         self.frequencies[label] += weight
         self.newest_weight = weight
         if self.linear.n_classes and not self.delay:
-            self.linear.step(ballot.inputs, ballot.linear_scores, label, weight)
-            self.discriminant.step(ballot.whitened, label, weight)
+            if not self._is_sorted():
+                self.linear.step(found.inputs, found.linear_scores, label, weight)
+            if self.counts[label] < RARE or not below(&self.random, gap):
+                self.discriminant.step(found.whitened, label, weight)
 
     cdef void _follow_classes(self) noexcept nogil:
         self.linear.n_classes = self.discriminant.n_classes = self.forest.n_outputs = (
-            self.classes.width if self.classes.width <= MOST_MODELLED else 0
+            self.classes.width if self.classes.width <= MOST_OUTPUTS else 0
         )
 
-    cdef void _mend_mix(self, ClassEvidence ballot, Py_ssize_t label, double weight) noexcept nogil:
+    cdef void _mend_mix(self, ClassEvidence found, Py_ssize_t label, double weight) noexcept nogil:
         """The gradient is exact. The curvature is that of the true class against the rest."""
         cdef double[N_KINDS] contrast
         cdef Py_ssize_t i, k, e
@@ -231,41 +251,37 @@ cdef class ClassBlend(Blend):
         for i in range(self.classes.count):
             k = self.classes.order[i]
             if k != label:
-                others += ballot.probabilities[k]
-                axpy(N_KINDS, ballot.probabilities[k], ballot.evidence + k * N_KINDS, contrast)
+                others += found.probabilities[k]
+                axpy(N_KINDS, found.probabilities[k], found.scores + k * N_KINDS, contrast)
         if others > 1e-100:
             for e in range(N_KINDS):
-                contrast[e] = ballot.evidence[label * N_KINDS + e] - contrast[e] / others
-            self.mix.step(contrast, weight * others, weight * others * ballot.probabilities[label])
+                contrast[e] = found.scores[label * N_KINDS + e] - contrast[e] / others
+            self.mix.step(contrast, weight * others, weight * others * found.probabilities[label])
 
     cdef void add(self, Query query, Py_ssize_t position) noexcept nogil:
-        cdef ClassEvidence ballot = self._ballot(query)
+        cdef ClassEvidence found = self._layout(query)
         self.counts[<Py_ssize_t>self.window.targets[position]] += 1
         if not self.linear.n_classes:
             return
         if self.delay:
-            self.ask_forest(query, self.window.arrivals - 1, ballot.cells, ballot.tree_scores)
-        self.forest.typical_weight = self.window.weights[position] / self.newest_weight
-        self.forest.add(position, ballot.tree_scores)
-        self.forest.work()
+            self.forest.predict(query.given, self.window.arrivals - 1, found.cells, found.tree_scores)
+        self.forest.table.hides_time = self._is_sorted()
+        self.grow_forest(position, found.tree_scores)
         self._rehearse(query, below(&self.random, self.window.extent), False)
         if self.delay:  # in place of the newest row, which a prediction would not have had
             self._rehearse(query, below(&self.random, self.window.extent), True)
 
     cdef void _rehearse(self, Query query, Py_ssize_t position, bint both) noexcept nogil:
         """Let the linear model, or both it and the discriminant, learn from a stored row."""
-        cdef ClassEvidence ballot = self._ballot(query)
+        cdef ClassEvidence found = self._layout(query)
         cdef Py_ssize_t label = <Py_ssize_t>self.window.targets[position]
         cdef double weight = self.window.weights[position] / self.forest.typical_weight
-        cdef Row row
         if self.window.holds(position) and self.window.age(position) > self.delay:
-            row = self.search.metric.fill(self.window.row(position), query.work, 1)
-            self.linear.standardize(self.search.metric.place(row, query.work, 1), ballot.inputs)
-            self.linear.score(ballot.inputs, ballot.linear_scores)
-            self.linear.step(ballot.inputs, ballot.linear_scores, label, weight)
+            self._ask_linear(self.stored(query, position), found)
+            self.linear.step(found.inputs, found.linear_scores, label, weight)
             if both:
-                self.discriminant.whiten(ballot.inputs + 1, ballot.whitened)
-                self.discriminant.step(ballot.whitened, label, weight)
+                self.discriminant.whiten(found.inputs + 1, found.whitened)
+                self.discriminant.step(found.whitened, label, weight)
 
     cdef void remove(self, Py_ssize_t position) noexcept nogil:
         self.counts[<Py_ssize_t>self.window.targets[position]] -= 1
@@ -276,9 +292,9 @@ cdef class ClassBlend(Blend):
         cdef Py_ssize_t quota = min(RARE, self.window.size // (4 * self.classes.count))
         return self.counts[<Py_ssize_t>self.window.targets[position]] <= quota
 
-    cdef void forget_features(self, const unsigned char* leaving) noexcept nogil:
-        self.forest.table.forget(leaving)
-        self.linear.forget(leaving, self.features.width)
+    cdef void forget_place(self, Py_ssize_t j) noexcept nogil:
+        if 1 + j < self.linear.n_inputs:
+            self.linear.weights[:, 1 + j] = 0
 
     cdef void forget_classes(self, const unsigned char* leaving) noexcept nogil:
         cdef Py_ssize_t k
@@ -286,53 +302,37 @@ cdef class ClassBlend(Blend):
             if leaving[k]:
                 self.frequencies[k] = 0
 
-    # Copies
+    # State
 
-    cdef int take_over(self, list parts, list origins) except -1:
-        """The three models are fitted again, to the rows that were kept."""
-        cdef ClassBlend part
-        cdef Py_ssize_t k, ours, step
-        cdef Query query = self.search.new_query()
-        self.mix.average([part.mix for part in parts], [range(N_KINDS)] * len(parts))
-        for part in parts:
-            for k in part.classes.slots():
-                ours = self.classes.find(part.classes.name(k))
-                self.frequencies[ours] += part.frequencies[k] / len(parts)
+    def refit(self):
+        cdef Query query = Query()
+        cdef Py_ssize_t step
         self._count_rows()
-        self.forest.typical_weight = np.mean([part.forest.typical_weight for part in parts])
+        self._follow_classes()
         self.search.equip(query, 0)
-        query.ballot = np.zeros(self.ballot_size())
+        query.scratch = np.zeros(self.scratch_size())
         if self.linear.n_classes:
             with nogil:
+                self.forest.table.hides_time = self._is_sorted()
                 self.forest.regrow()
                 for step in range(2 * self.window.count):
                     self._rehearse(query, below(&self.random, self.window.extent), step % 2)
-        return 0
 
-    cdef int _count_rows(self) except -1:
-        labels = np.asarray(self.window.targets)[self.window.queue()].astype(np.int64)
-        self.counts = np.bincount(labels, minlength=self.counts.shape[0]).astype(np.int64)
-        self._follow_classes()
-        return 0
+    cdef void _count_rows(self) noexcept nogil:
+        cdef Py_ssize_t position
+        for position in range(self.window.extent):
+            if self.window.holds(position):
+                self.counts[<Py_ssize_t>self.window.targets[position]] += 1
 
-    cdef dict dump(self):
-        return {
-            "mix": self.mix.dump(),
-            "frequencies": np.asarray(self.frequencies)[:self.classes.width].copy(),
-            "random": np.array([self.random], np.uint64),
-            "linear": self.linear.dump() if self.linear.n_classes else None,
-            "discriminant": self.discriminant.dump() if self.linear.n_classes else None,
-            "forest": self.forest.dump() if self.linear.n_classes else None,
-        }
-
-    cdef int load(self, fields) except -1:
-        n_classes = self.classes.width
-        self.mix.load(fields.section("mix"))
-        np.asarray(self.frequencies)[:n_classes] = fields.array("frequencies", (n_classes,), low=0)
-        self.random = fields.array("random", (1,), np.uint64)[0]
+    cpdef int after_load(self, fields) except -1:
+        n_classes = self.classes.width if self.classes.width <= MOST_OUTPUTS else 0
+        fits = (
+            self.mix.n == N_KINDS
+            and self.linear.n_classes == self.discriminant.n_classes == n_classes
+            and self.forest.n_outputs == n_classes
+            and self.discriminant.n_inputs < self.linear.n_inputs
+            and self.linear.n_inputs <= 1 + self.search.metric.coupling.count
+        )
+        fields.require(fits, "mix", "does not fit the model")
         self._count_rows()
-        if self.linear.n_classes:
-            self.linear.load(fields.section("linear"))
-            self.discriminant.load(fields.section("discriminant"))
-            self.forest.load(fields.section("forest"))
         return 0

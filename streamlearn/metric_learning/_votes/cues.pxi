@@ -8,31 +8,31 @@ neighbours' offsets from the query, the four cues of neighbour i are
     record     log((agreed + 1) / (met + 2)), over the neighbours it has had and been; for classes
     novelty    -2 u[i] . mean(u) / mean(d²), which is low on the side where the others crowd
 
-`trust` follows AdaGrad on the Brier score, or for regression on the squared error. A target
-that missed its own vote wildly is doubted: its weight falls with the square of the miss, until a
-neighbour agrees with it.
+`trust` follows AdaGrad on the Brier score, or for regression on the squared error. A class's
+probability is its share of the vote, mixed with an even share for all. The weight of that mixture
+is the likeliest one for the labels so far, by online EM (Cappé and Moulines, 2009).
 """
 
 cimport cython
-from libc.math cimport exp, fabs, log, sqrt
+from libc.math cimport fabs, log, sqrt
 from libc.stdint cimport int64_t
 
-from streamlearn.metric_learning._neighbors.neighbors cimport Query, Vote
+from streamlearn._core.features cimport FeatureIndex
+from streamlearn._core.index cimport NameIndex
+from streamlearn._core.rows cimport Row
+from streamlearn._core.softmax cimport softmax
+from streamlearn.metric_learning._distance.distance cimport UNCOUPLED
+from streamlearn.metric_learning._neighbors.neighbors cimport Query, Search, Vote, Window
 
 import numpy as np
 
-from streamlearn._core.arrays import grown
-from streamlearn.metric_learning._neighbors.packing import narrowed, widened
-
-
-cdef extern from "streamlearn/metric_learning/_distance/gaps.h" nogil:
-    double sl_clip(double value, double bound) noexcept
+from streamlearn._core.layout import Array, Child, Integer, Real
 
 cdef enum:
     CLOSENESS, RECENCY, RECORD, NOVELTY, N_CUES
 
 cdef enum:
-    AGREED, MET, SUSPICION, N_TALLIES
+    AGREED, MET, N_TALLIES
 
 cdef Py_ssize_t SPARE_CANDIDATES = 3  # ranked exactly beside the k, since the search lags
 cdef double[N_CUES] FIRST_TRUST = [2, 0, 1, 1]
@@ -40,23 +40,20 @@ cdef double[N_CUES] MOST_TRUST = [10, 3, 10, 10]
 cdef double LAST_FEW = 10  # rows; any longer, and rows sorted by class would all favour the last
 cdef double CUE_RATE = 0.3
 cdef double CUE_MEMORY = 5000  # steps; the rate stops falling, so the trust follows drift
-cdef double CUE_ERROR_MEMORY = 200
-cdef double WILD = 20  # typical errors
+cdef double ERROR_MEMORY = 200  # rows
+cdef double LONGEST_PULL = 20  # typical errors: no one row may decide the trust
 cdef double NO_ERROR = 1e-150
+cdef double EVEN_MEMORY = 1000  # rows
+cdef double LEAST_EVEN = 1e-3  # as if one of those rows had had no vote for its class
 
 
 cdef struct Voters:
     Py_ssize_t n
-    const int* voters
+    int* positions
     double* distances
     double* weights
     double* pulls
     double* cues  # one row of n for each cue
-
-
-cdef inline Voters _voters(Query query, Py_ssize_t n, const int* voters) noexcept nogil:
-    cdef double* memory = &query.ballot[0]
-    return Voters(n, voters, &query.distances[0], memory, memory + n, memory + 2 * n)
 
 
 @cython.final
@@ -64,133 +61,173 @@ cdef class CueVote(Vote):
     """The vote of k neighbours. Unless it `learns`, it weighs them by inverse distance."""
 
     cdef bint learns
-    cdef double[N_CUES] trust
-    cdef double[N_CUES] squares  # of its gradients
-    cdef double typical_error
-    cdef int64_t n_errors
-    cdef double[:, ::1] records  # the tallies of each position in the window
+    cdef readonly TargetSummary targets  # None for classes
+    cdef public double[::1] trust, squares  # and the squares of its gradients
+    cdef public double typical_error, even_share
+    cdef public int64_t n_errors
+    cdef public double[:, ::1] records
     cdef double[N_TALLIES] newest_record
 
+    FIELDS = (
+        *Vote.FIELDS,
+        Child("targets"),
+        Array("trust", (N_CUES,), low=0, high=1e3),
+        Array("squares", (N_CUES,), low=0),
+        Real("typical_error", 0, 1e101),
+        Real("even_share", LEAST_EVEN, 1 - LEAST_EVEN),
+        Integer("n_errors"),
+        Array("records", ("positions", N_TALLIES), low=0, high=1e18),
+    )
+
     def __init__(self, Py_ssize_t k, bint learns):
-        self.learns = learns
-        self.trust = FIRST_TRUST
-        self.records = np.zeros((0, N_TALLIES))
+        self.learns, self.even_share = learns, 0.5
         self.configure((k,))
 
     cdef int configure(self, settings) except -1:
         self.breadth = settings[0] + SPARE_CANDIDATES
         return 0
 
-    cdef Vote twin(self):
+    cpdef Vote twin(self):
         return CueVote(self.breadth - SPARE_CANDIDATES, self.learns)
 
-    cdef int reserve(self, Py_ssize_t n_classes) except -1:
-        if self.window.capacity() > self.records.shape[0]:
-            self.records = grown(self.records, self.window.capacity(), N_TALLIES)
+    cdef int attach(self, Search search, FeatureIndex features, NameIndex classes) except -1:
+        self.targets = TargetSummary() if classes is None else None
+        Vote.attach(self, search, features, classes)
+        self.trust = np.array(FIRST_TRUST)
         return 0
 
-    cdef Py_ssize_t ballot_size(self) noexcept:
+    cdef Py_ssize_t scratch_size(self) noexcept:
         return (2 + N_CUES) * min(self.breadth, self.window.capacity())
 
-    cdef void answer(self, Query query, double* out) noexcept nogil:
-        cdef Py_ssize_t i, n = self.search.rank(query, self.breadth)
-        cdef Py_ssize_t k = min(n, self.breadth - SPARE_CANDIDATES)
-        cdef Voters ballot = _voters(query, k, &query.found[0])
-        cdef double target, total = 0
-        self._weigh(query, ballot)
-        for i in range(ballot.n):
-            target = self.window.targets[ballot.voters[i]]
-            total += ballot.weights[i]
-            if self.classes is None:
-                out[0] += ballot.weights[i] * target
-            else:
-                out[<Py_ssize_t>target] += ballot.weights[i]
-        if n and self.classes is not None:
-            for i in range(self.classes.width):
-                out[i] /= total  # so that rounding leaves no share above 1
+    cdef Voters _voters(self, Query query, Py_ssize_t n_found) noexcept nogil:
+        """The first k of the rows that the query has found, of those whose targets count."""
+        cdef Py_ssize_t i, n = 0
+        cdef double* memory = &query.scratch[0]
+        for i in range(n_found):
+            query.found[n], query.distances[n] = query.found[i], query.distances[i]
+            n += self.targets is None or self.targets.believes(self.window.targets[query.found[i]])
+        n = min(n, self.breadth - SPARE_CANDIDATES)
+        return Voters(n, &query.found[0], &query.distances[0], memory, memory + n, memory + 2 * n)
 
-    cdef void _weigh(self, Query query, Voters ballot) noexcept nogil:
-        """Fill the weights, which sum to 1. Exact matches take the whole vote."""
-        cdef Py_ssize_t i, n = ballot.n, n_exact = 0
+    # Answering
+
+    cdef void answer(self, Query query, double* out) noexcept nogil:
+        cdef Voters voters = self._voters(query, self.search.rank(query, self.breadth))
+        cdef Py_ssize_t i
+        self._weigh(query, voters)
+        if self.classes is None:
+            out[0] = self._mean(query, voters) if voters.n else self.targets.mean()
+            return
+        for i in range(voters.n):
+            out[<Py_ssize_t>self.window.targets[voters.positions[i]]] += voters.weights[i]
+        cdef double even = self.even_share if voters.n else 1
+        for i in range(self.classes.count):
+            out[self.classes.order[i]] = min(
+                (1 - even) * out[self.classes.order[i]] + even / self.classes.count, 1
+            )
+
+    cdef double _mean(self, Query query, Voters voters) noexcept nogil:
+        """Where the query's category is new, what the voters owe to their own is taken off."""
+        cdef bint is_novel = _has_new_feature(self.search.metric, query)
+        cdef Py_ssize_t i
+        cdef double target, mean = 0
+        for i in range(voters.n):
+            target = self.window.targets[voters.positions[i]]
+            if is_novel:
+                target -= self._effects_unknown_to(query, self.window.row(voters.positions[i]))
+            mean += voters.weights[i] * target
+        return self.targets.bounded(mean)
+
+    cdef double _effects_unknown_to(self, Query query, Row voter) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef int column
         cdef double total = 0
-        while n_exact < n and ballot.distances[n_exact] == 0:
+        for i in range(voter.nnz):
+            column = self.features.column_ids[voter.slots[i]]
+            if (
+                column >= 0
+                and self.search.metric.coupling.places[voter.slots[i]] != UNCOUPLED
+                and not _has_known_category(self.search.metric, query.given, column)
+            ):
+                total += _effect(self.window, self.targets, voter.slots[i])
+        return total
+
+    cdef void _weigh(self, Query query, Voters voters) noexcept nogil:
+        """Fill the weights, which sum to 1. Exact matches take the whole vote."""
+        cdef Py_ssize_t i, n = voters.n, n_exact = 0
+        cdef double total = 0
+        while n_exact < n and voters.distances[n_exact] == 0:
             n_exact += 1
         if self.learns and n:
-            ballot.n = n_exact or n
-            self._softmax(query, ballot)
+            voters.n = n_exact or n
+            self._softmax(query, voters)
         for i in range(n):
             if n_exact and i >= n_exact:
-                ballot.weights[i] = 0
+                voters.weights[i] = 0
             elif not self.learns:
-                ballot.weights[i] = 1 if n_exact else ballot.distances[0] / ballot.distances[i]
-                ballot.weights[i] *= self.window.weights[ballot.voters[i]]
-            total += ballot.weights[i]
+                voters.weights[i] = 1 if n_exact else voters.distances[0] / voters.distances[i]
+                voters.weights[i] *= self.window.weights[voters.positions[i]]
+            total += voters.weights[i]
         for i in range(n):
-            ballot.weights[i] /= total
+            voters.weights[i] /= total
 
-    cdef void _softmax(self, Query query, Voters ballot) noexcept nogil:
-        cdef Py_ssize_t i, cue, n = ballot.n
-        cdef double farthest = ballot.distances[n - 1], best = -1e300, total = 0, score
+    cdef void _softmax(self, Query query, Voters voters) noexcept nogil:
+        cdef Py_ssize_t i, cue, n = voters.n
+        cdef double farthest = voters.distances[n - 1]
         cdef const double* record
-        self.search.novelty(query, n, ballot.voters, ballot.cues + NOVELTY * n)
+        self.search.novelty(query, n, voters.positions, voters.cues + NOVELTY * n)
         for i in range(n):
-            record = &self.records[ballot.voters[i], 0]
-            ballot.cues[CLOSENESS * n + i] = (
-                -log(ballot.distances[i] / farthest + 0.1) if farthest > 0 else 0
+            record = &self.records[voters.positions[i], 0]
+            voters.cues[CLOSENESS * n + i] = (
+                -log(voters.distances[i] / farthest + 0.1) if farthest > 0 else 0
             )
-            ballot.cues[RECENCY * n + i] = log(1 + LAST_FEW / self.window.age(ballot.voters[i]))
-            ballot.cues[RECORD * n + i] = log((record[AGREED] + 1) / (record[MET] + 2))
-            score = log(self.window.weights[ballot.voters[i]]) - record[SUSPICION]
+            voters.cues[RECENCY * n + i] = log(1 + LAST_FEW / self.window.age(voters.positions[i]))
+            voters.cues[RECORD * n + i] = log((record[AGREED] + 1) / (record[MET] + 2))
+            voters.weights[i] = log(self.window.weights[voters.positions[i]])
             for cue in range(N_CUES):
-                score += self.trust[cue] * ballot.cues[cue * n + i]
-            ballot.weights[i] = score
-            best = max(best, score)
-        for i in range(n):
-            ballot.weights[i] = exp(ballot.weights[i] - best)
-            total += ballot.weights[i]
-        for i in range(n):
-            ballot.weights[i] /= total
+                voters.weights[i] += self.trust[cue] * voters.cues[cue * n + i]
+        softmax(n, voters.weights, voters.weights)
+
+    # Learning
 
     cdef void learn(self, Query query, double target, double weight) noexcept nogil:
         """The search's own distances stand in for the exact ones, which would cost more."""
         cdef Py_ssize_t i, n = self.search.nearest(query, self.breadth - SPARE_CANDIDATES)
-        cdef Voters ballot = _voters(query, n, &query.listed[0])
-        cdef double agreement, agreed = 0, surprise = 0
-        cdef double* record
-        if not self.learns:
+        self.newest_record[AGREED] = self.newest_record[MET] = 0
+        if self.classes is None:
+            if not self.targets.screen(query.given, target, weight, self.window):
+                return
+            if self.targets.guard.has_retracted:
+                self.typical_error = self.n_errors = 0
+        for i in range(n):
+            query.found[i], query.distances[i] = query.listed[i], sqrt(query.squares[i])
+        cdef Voters voters = self._voters(query, n)
+        if not voters.n:
             return
-        for i in range(n):
-            ballot.distances[i] = sqrt(query.squares[i])
-        if n:
-            self._softmax(query, ballot)
-            if self.classes is None:
-                surprise = self._pull_to_value(ballot, target)
-            else:
-                self._pull_to_class(ballot, target)
-            self._step(ballot, weight)
-        for i in range(n):
-            record = &self.records[ballot.voters[i], 0]
-            agreement = self._agreement(self.window.targets[ballot.voters[i]], target)
-            record[AGREED] += agreement
-            record[MET] += 1
-            if agreement > 0:
-                record[SUSPICION] = surprise = 0
-            agreed += agreement
-        self.newest_record[AGREED], self.newest_record[MET] = agreed, n
-        self.newest_record[SUSPICION] = 2 * log(surprise / WILD) if surprise > WILD else 0
+        if self.learns:
+            self._softmax(query, voters)
+        else:
+            self._weigh(query, voters)
+        if self.classes is None:
+            self._pull_to_value(voters, target)
+        else:
+            self._pull_to_class(voters, target)
+        if self.learns:
+            self._step(voters, weight)
+            self._record(voters, target)
 
     cdef void add(self, Query query, Py_ssize_t position) noexcept nogil:
         cdef int tally
         for tally in range(N_TALLIES):
             self.records[position, tally] = self.newest_record[tally]
 
-    cdef void _step(self, Voters ballot, double weight) noexcept nogil:
+    cdef void _step(self, Voters voters, double weight) noexcept nogil:
         cdef Py_ssize_t i, cue
         cdef double slope, step
         for cue in range(N_CUES):
             slope = 0
-            for i in range(ballot.n):
-                slope += ballot.weights[i] * ballot.pulls[i] * ballot.cues[cue * ballot.n + i]
+            for i in range(voters.n):
+                slope += voters.weights[i] * voters.pulls[i] * voters.cues[cue * voters.n + i]
             slope *= weight
             self.squares[cue] += slope * slope - self.squares[cue] / CUE_MEMORY
             step = CUE_RATE * slope / sqrt(1 + self.squares[cue])
@@ -198,71 +235,67 @@ cdef class CueVote(Vote):
         if self.classes is None:  # rare, large targets would earn a poor record, and be lost
             self.trust[RECORD] = 0
 
-    cdef void _pull_to_class(self, Voters ballot, double label) noexcept nogil:
+    cdef void _record(self, Voters voters, double target) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef bint agrees
+        for i in range(0 if self.classes is None else voters.n):
+            agrees = self.window.targets[voters.positions[i]] == target
+            self.records[voters.positions[i], AGREED] += agrees
+            self.records[voters.positions[i], MET] += 1
+            self.newest_record[AGREED] += agrees
+            self.newest_record[MET] += 1
+
+    cdef void _pull_to_class(self, Voters voters, double label) noexcept nogil:
         """pulls[i] weights[i] = how fast twice the Brier score falls as i's score rises."""
         cdef const double* targets = &self.window.targets[0]
         cdef Py_ssize_t i, j
-        cdef double residual, mean = 0
-        for i in range(ballot.n):
-            residual = targets[ballot.voters[i]] == label
-            for j in range(ballot.n):
-                if targets[ballot.voters[j]] == targets[ballot.voters[i]]:
-                    residual -= ballot.weights[j]
-            ballot.pulls[i] = residual
-            mean += ballot.weights[i] * residual
-        for i in range(ballot.n):
-            ballot.pulls[i] = 4 * (ballot.pulls[i] - mean)
+        cdef double residual, mean = 0, share = 0, even = self.even_share / self.classes.count
+        for i in range(voters.n):
+            residual = targets[voters.positions[i]] == label
+            share += residual * voters.weights[i]
+            for j in range(voters.n):
+                if targets[voters.positions[j]] == targets[voters.positions[i]]:
+                    residual -= voters.weights[j]
+            voters.pulls[i] = residual
+            mean += voters.weights[i] * residual
+        for i in range(voters.n):
+            voters.pulls[i] = 4 * (voters.pulls[i] - mean)
+        self.n_errors += 1
+        even /= even + (1 - self.even_share) * share
+        self.even_share += (even - self.even_share) / min(sqrt(4 * self.n_errors), EVEN_MEMORY)
+        self.even_share = max(LEAST_EVEN, min(self.even_share, 1 - LEAST_EVEN))
 
-    cdef double _pull_to_value(self, Voters ballot, double target) noexcept nogil:
-        """The same for half the squared error. Return the error; both are in typical errors."""
+    cdef void _pull_to_value(self, Voters voters, double target) noexcept nogil:
+        """The same for half the squared error, in typical errors."""
         cdef const double* targets = &self.window.targets[0]
         cdef Py_ssize_t i
         cdef double unit = self.typical_error, miss = 0, error
-        for i in range(ballot.n):
-            miss += ballot.weights[i] * (target - targets[ballot.voters[i]])
-            ballot.pulls[i] = 0
+        for i in range(voters.n):
+            miss += voters.weights[i] * (target - targets[voters.positions[i]])
+            voters.pulls[i] = 0
         if fabs(miss) < NO_ERROR:  # or targets that are mostly zero would leave no unit
-            return 0
+            return
         self.n_errors += 1
-        error = min(fabs(miss), WILD * unit) if unit > 0 else fabs(miss)
-        unit = self.typical_error = unit + (error - unit) / min(self.n_errors, CUE_ERROR_MEMORY)
-        for i in range(ballot.n):
-            ballot.pulls[i] = (
-                sl_clip(miss / unit, WILD)
-                * sl_clip((targets[ballot.voters[i]] - target + miss) / unit, WILD)
+        error = min(fabs(miss), LONGEST_PULL * unit) if unit > 0 else fabs(miss)
+        unit = self.typical_error = unit + (error - unit) / min(self.n_errors, ERROR_MEMORY)
+        for i in range(voters.n):
+            voters.pulls[i] = (
+                _clip(miss / unit, LONGEST_PULL)
+                * _clip((targets[voters.positions[i]] - target + miss) / unit, LONGEST_PULL)
             )
-        return fabs(miss) / unit
 
-    cdef double _agreement(self, double a, double b) noexcept nogil:
-        if a == b or self.classes is not None or fabs(a - b) >= 3 * self.typical_error:
-            return a == b
-        return 1 - fabs(a - b) / (3 * self.typical_error)
 
-    cdef int take_over(self, list parts, list origins) except -1:
-        cdef CueVote part
-        cdef Py_ssize_t position, theirs
-        self.trust = np.mean([part.trust for part in parts], axis=0)
-        self.squares = np.mean([part.squares for part in parts], axis=0)
-        self.typical_error = np.mean([part.typical_error for part in parts])
-        self.n_errors = max([part.n_errors for part in parts])
-        for position, (part, theirs) in enumerate(origins):
-            self.records[position, :] = part.records[theirs, :]
-        return 0
-
-    cdef dict dump(self):
-        return {
-            "trust": np.array(self.trust),
-            "squares": np.array(self.squares),
-            "typical_error": self.typical_error,
-            "n_errors": self.n_errors,
-            "records": narrowed(np.array(self.records[:self.window.extent])),
-        }
-
-    cdef int load(self, fields) except -1:
-        self.trust = fields.array("trust", (N_CUES,), low=0, high=1e3)
-        self.squares = fields.array("squares", (N_CUES,), low=0)
-        self.typical_error = fields.real("typical_error", 0, 1e101)
-        self.n_errors = fields.integer("n_errors")
-        records = widened(fields, "records", (self.window.extent, N_TALLIES), low=0, high=1e18)
-        self.records = grown(records, self.window.capacity(), N_TALLIES)
-        return 0
+cdef double _effect(Window window, TargetSummary targets, int slot) noexcept nogil:
+    """How far the mean target of the stored rows with a category lies above that of all."""
+    cdef double[2] weights = [0, 0], sums = [0, 0]
+    cdef Py_ssize_t position, i
+    cdef bint has_it
+    cdef Row row
+    for position in range(window.extent):
+        if targets.believes(window.targets[position]):
+            row, has_it = window.row(position), False
+            for i in range(row.nnz):
+                has_it |= row.slots[i] == slot
+            weights[has_it] += window.weights[position]
+            sums[has_it] += window.weights[position] * window.targets[position]
+    return sums[True] / weights[True] - (sums[0] + sums[1]) / (weights[0] + weights[1])

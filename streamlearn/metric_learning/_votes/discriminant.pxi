@@ -8,39 +8,48 @@ positive definite. A score is a Student's t log density, so that a far row is no
 cimport cython
 from libc.math cimport log, sqrt
 
+from streamlearn._core.part cimport Part
 from streamlearn._core.simd cimport add_rows, axpy, dot, matvec
+from streamlearn.metric_learning._forest.forest cimport MOST_OUTPUTS
 
-import numpy as np
+from streamlearn._core.layout import Array, Integer, Real
 
-from streamlearn._core.arrays import capacity_for, grown
-
-cdef Py_ssize_t MOST_INPUTS = 128  # a step costs their number squared
+cdef Py_ssize_t MOST_DISCRIMINANT_INPUTS = 128  # a step costs their number squared
 cdef double PRIOR_ROWS = 5  # with unit variance and no correlation
 cdef double MEAN_MEMORY = 1000  # rows of the class
 cdef double FREEDOM = 10
 
 
 @cython.final
-cdef class Discriminant:
+cdef class Discriminant(Part):
     """The caller keeps `n_classes` up to date."""
 
+    cdef public Py_ssize_t n_classes, n_inputs
+    cdef public double n_rows  # the weight behind the scatter
+    cdef public double[:, ::1] whitener, scratch
+    cdef public double[:, ::1] means  # whitened, by class
+    cdef public double[::1] counts  # the weight behind each mean
+
+    FIELDS = (
+        Integer("n_classes", high=MOST_OUTPUTS),
+        Integer("n_inputs", high=MOST_DISCRIMINANT_INPUTS),
+        Real("n_rows", 0, 1e50),
+        Array("whitener", ("n_inputs", "n_inputs"), low=-1e3, high=1e3),
+        Array("means", ("n_classes", "n_inputs"), low=-1e50, high=1e50),
+        Array("counts", ("n_classes",), low=0, high=1e50),
+        Array("scratch", (2, "n_inputs"), stored=False),
+    )
+
     def __init__(self):
-        self.whitener, self.means, self.counts = np.zeros((0, 0)), np.zeros((0, 0)), np.zeros(0)
+        self.allocate()
 
     cdef int reserve(self, Py_ssize_t n_classes, Py_ssize_t n_inputs) except -1:
-        cdef Py_ssize_t j, room
-        cdef double[:, ::1] whitener, means, scratch
-        cdef double[::1] counts
-        n_inputs = max(min(n_inputs, MOST_INPUTS), self.n_inputs)
-        if n_classes > self.counts.shape[0] or n_inputs >= self.whitener.shape[0]:
-            room = max(capacity_for(n_inputs), self.whitener.shape[0])
-            counts = grown(self.counts, max(capacity_for(n_classes), self.counts.shape[0]))
-            means, scratch = grown(self.means, counts.shape[0], room), np.zeros((2, room))
-            whitener = grown(self.whitener, room, room)
-            for j in range(self.whitener.shape[0], room):
-                whitener[j, j] = 1 / sqrt(PRIOR_ROWS)
-            self.whitener, self.means, self.counts, self.scratch = whitener, means, counts, scratch
-        self.n_inputs = n_inputs
+        n_inputs = min(n_inputs, MOST_DISCRIMINANT_INPUTS)
+        self.grow("n_classes", n_classes)
+        self.grow("n_inputs", n_inputs, MOST_DISCRIMINANT_INPUTS)
+        while self.n_inputs < n_inputs:
+            self.whitener[self.n_inputs, self.n_inputs] = 1 / sqrt(PRIOR_ROWS)
+            self.n_inputs += 1
         return 0
 
     cdef void whiten(self, const double* inputs, double* whitened) noexcept nogil:
@@ -74,24 +83,3 @@ cdef class Discriminant:
             axpy(n, gap[j], pulled, &self.whitener[j, 0])
         for k in range(self.n_classes):
             axpy(n, -shrink * dot(n, gap, &self.means[k, 0]), gap, &self.means[k, 0])
-
-    cdef dict dump(self):
-        cdef Py_ssize_t n = self.n_inputs
-        return {
-            "n_rows": self.n_rows,
-            "whitener": np.asarray(self.whitener)[:n, :n].copy(),
-            "means": np.asarray(self.means)[:self.n_classes, :n].copy(),
-            "counts": np.asarray(self.counts)[:self.n_classes].copy(),
-        }
-
-    cdef int load(self, fields) except -1:
-        """Room has been made for at least as many inputs as the file has."""
-        means = fields.array("means", (self.n_classes, None), low=-1e50, high=1e50)
-        k, n = means.shape
-        fields.require(n <= self.n_inputs, "means", "are too long")
-        self.n_inputs = n  # even an input that was never learned changes the density
-        self.n_rows = fields.real("n_rows", 0, 1e50)
-        np.asarray(self.whitener)[:n, :n] = fields.array("whitener", (n, n), low=-1e3, high=1e3)
-        np.asarray(self.means)[:k, :n] = means
-        np.asarray(self.counts)[:k] = fields.array("counts", (k,), low=0, high=1e50)
-        return 0

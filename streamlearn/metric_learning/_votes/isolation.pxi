@@ -1,82 +1,104 @@
-"""How isolated a row is, as a rank among the stored rows."""
+"""How isolated a row is, as a rank among the recent rows."""
 
 cimport cython
+from libc.stdint cimport int64_t
 
 from streamlearn.metric_learning._neighbors.neighbors cimport Query, Vote
 
-import numpy as np
+from streamlearn._core.layout import Array
 
-from streamlearn._core.arrays import grown
+cdef double MOST_WITHHELD = 4  # in a row: a longer run is an incident, and no sign of the usual
+cdef double FEWEST_FOR_TAIL = 32  # rows, before lying beyond all of them says more than a rank
+cdef double TAIL_POWER = 4
+
+
+cdef struct Verdict:
+    double isolation
+    double score
+    bint is_record  # no recent stored row scored as high
+    bint was_asked  # by the user, and has not been learned since
+    double n_withheld  # records just before it that were asked about and never learned
 
 
 @cython.final
 cdef class IsolationVote(Vote):
-    """The answer is the share of stored rows that were less isolated when they arrived.
+    """The answer is the share of recent rows that were less isolated when they arrived.
 
     Isolation is the mean distance from k neighbours, of which the i-th has weight 1 / i. Each
     doubling of the neighbourhood then counts alike, so both a lone row near a crowd and a small
-    crowd far from the rest stand out.
+    crowd far from the rest stand out. Rows that came while the window held under two thirds of
+    what it holds now had too few neighbours to compare with, and are left out.
+
+    A filter scores each row, and learns it unless it is an alarm. The stored rows then lack their
+    top ranks, and each turn of the window would cut off more. So when a row is scored and then
+    learned, the records that were scored just before it and withheld count as recent rows too.
     """
 
-    cdef double[::1] isolations  # by position: what each row had on arrival
-    cdef double newest
+    cdef public double[::1] isolations, scores, withheld  # by position: as each row arrived
+
+    FIELDS = (
+        *Vote.FIELDS,
+        Array("isolations", ("positions",), low=0),
+        Array("scores", ("positions",), low=0, high=1),
+        Array("withheld", ("positions",), low=0, high=MOST_WITHHELD),
+    )
 
     def __init__(self, Py_ssize_t k):
-        self.isolations = np.zeros(0)
         self.configure((k,))
 
     cdef int configure(self, settings) except -1:
         self.breadth = settings[0]
         return 0
 
-    cdef Vote twin(self):
+    cpdef Vote twin(self):
         return IsolationVote(self.breadth)
 
-    cdef int reserve(self, Py_ssize_t n_classes) except -1:
-        if self.window.capacity() > self.isolations.shape[0]:
-            self.isolations = grown(self.isolations, self.window.capacity())
-        return 0
+    cdef Py_ssize_t scratch_size(self) noexcept:
+        return sizeof(Verdict) // sizeof(double)
 
-    cdef Py_ssize_t ballot_size(self) noexcept:
-        return 1
-
-    cdef double _isolation(self, Query query) noexcept nogil:
+    cdef Verdict* _judge(self, Query query) noexcept nogil:
+        cdef Verdict* verdict = <Verdict*>&query.scratch[0]
         cdef Py_ssize_t i
         cdef double distances = 0, weights = 0
-        if not query.weighed:
-            for i in range(self.search.nearest(query, self.breadth)):
-                distances += self.search.distance(query, query.listed[i]) / (i + 1)
-                weights += 1.0 / (i + 1)
-            query.ballot[0], query.weighed = distances / max(weights, 1), True
-        return query.ballot[0]
+        if query.has_evidence:
+            return verdict
+        verdict.n_withheld = (verdict.n_withheld + 1) * (verdict.was_asked and verdict.is_record)
+        verdict.was_asked, query.has_evidence = False, True
+        for i in range(self.search.nearest(query, self.breadth)):
+            distances += self.search.distance(query, query.listed[i]) / (i + 1)
+            weights += 1.0 / (i + 1)
+        verdict.isolation = distances / max(weights, 1)
+        self._score(verdict)
+        return verdict
+
+    cdef void _score(self, Verdict* verdict) noexcept nogil:
+        cdef const int64_t* stamps = &self.window.stamps[0]
+        cdef int64_t first = 2 * self.window.count // 3
+        cdef Py_ssize_t position, n = 0, n_less = 0
+        cdef double most = 0, best = 0, n_above = 1
+        for position in range(self.window.extent):
+            if stamps[position] >= first:
+                n += 1
+                n_less += self.isolations[position] < verdict.isolation
+                n_above += self.withheld[position]
+                most, best = max(most, self.isolations[position]), max(best, self.scores[position])
+        verdict.score = n_less / (n + n_above)
+        if verdict.isolation > most and n >= FEWEST_FOR_TAIL:
+            verdict.score = 1 - n_above / (n + n_above) * (most / verdict.isolation) ** TAIL_POWER
+        verdict.is_record = verdict.score > best
 
     cdef void answer(self, Query query, double* out) noexcept nogil:
-        cdef double isolation = self._isolation(query)
-        cdef Py_ssize_t position, n_less = 0
-        for position in range(self.window.extent):
-            n_less += self.window.holds(position) & (self.isolations[position] < isolation)
-        out[0] = <double>n_less / max(self.window.count, 1)
+        cdef Verdict* verdict = self._judge(query)
+        out[0], verdict.was_asked = verdict.score, True
 
     cdef void learn(self, Query query, double target, double weight) noexcept nogil:
-        self.newest = self._isolation(query)
+        self._judge(query)
 
     cdef void add(self, Query query, Py_ssize_t position) noexcept nogil:
-        self.isolations[position] = self.newest
+        cdef Verdict* verdict = <Verdict*>&query.scratch[0]
+        self.isolations[position], self.scores[position] = verdict.isolation, verdict.score
+        self.withheld[position] = min(verdict.n_withheld, MOST_WITHHELD) * verdict.was_asked
+        verdict.was_asked = False
 
     cdef void remove(self, Py_ssize_t position) noexcept nogil:
-        self.isolations[position] = 0
-
-    cdef int take_over(self, list parts, list origins) except -1:
-        cdef IsolationVote part
-        cdef Py_ssize_t position, theirs
-        for position, (part, theirs) in enumerate(origins):
-            self.isolations[position] = part.isolations[theirs]
-        return 0
-
-    cdef dict dump(self):
-        return {"isolations": np.array(self.isolations[:self.window.extent])}
-
-    cdef int load(self, fields) except -1:
-        isolations = fields.array("isolations", (self.window.extent,), low=0)
-        self.isolations = grown(isolations, self.window.capacity())
-        return 0
+        self.isolations[position] = self.scores[position] = self.withheld[position] = 0

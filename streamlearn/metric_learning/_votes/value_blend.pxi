@@ -1,29 +1,32 @@
 """A number as a blend of the neighbours' means, with the least squared error online.
 
-A neighbour's target is read in three ways: as it is, moved along a learned slope to where the
-query lies, and moved by what the forest says of the two rows. Each weighting gives a mean of each
-reading. The answer is one of these means, plus `mix` times the others' differences from it, so it
-moves with the targets' level and unit.
+A neighbour's target is read in three ways: as it is, moved along the line to where the query lies,
+and moved by what the forest says of the two rows. Each weighting gives a mean of each reading. The
+blend is one of these means, plus `mix` times the others' differences from it, so it moves with the
+targets' level and unit. Where neighbours cannot know, the line speaks: for a category never seen,
+and beyond the values seen.
 
-The interval comes from recent errors, each over the error that its neighbours led one to expect.
+The interval comes from recent errors, each over the error that was expected. That is the mean
+error of the neighbours, times exp(noise . x) for the features that change only the noise.
 """
 
 cimport cython
-from libc.math cimport fabs, sqrt
-from libc.stdint cimport uint64_t
+from libc.math cimport exp, fabs, hypot, isfinite, sqrt
+from libc.stdint cimport int64_t, uint64_t
 
 from streamlearn._core.features cimport FeatureIndex
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.intervals cimport Intervals
+from streamlearn._core.random cimport below
 from streamlearn._core.rows cimport Row
-from streamlearn._core.simd cimport dot
-from streamlearn._core.wild cimport WildValues
+from streamlearn._core.simd cimport dot, sl_prefetch
 from streamlearn.metric_learning._forest.forest cimport ValueForest
 from streamlearn.metric_learning._neighbors.neighbors cimport Query, Search, Vote
 
 import numpy as np
 
-from streamlearn._core.arrays import grown
+from streamlearn._core.layout import Array, Child, Real
+from streamlearn.metric_learning._forest import pace
 
 cdef enum:
     AS_GIVEN, SLOPED, BY_TREES, N_READINGS
@@ -32,55 +35,72 @@ cdef enum:
     TREES_ALONE = N_READINGS * N_WEIGHTINGS
     N_ESTIMATES
     BASE = 2  # the weighting whose mean the others are measured from
-    WIDE = 3  # the one for the slope and the expected error
-    QUORUM = 5  # if this many nearest targets are all wild, they are right for their region
+    WIDE = 3  # the one for the expected error, and for a new category
 
-cdef double ERROR_MEMORY = 200  # rows
-cdef double LARGEST_MISS = 4  # typical errors
 cdef double LONGEST_MOVE = 3  # deviations of the target
 cdef double SHRINK = 0.02  # of the typical error, which even a neighbourhood with none may have
-cdef int ONLY_TARGET = 0
-cdef double VALUE_RIDGE = 8  # on the trees' leaves
+cdef double VALUE_RIDGE = 8.0  # on the trees' leaves
+cdef double LINE_ERROR = 0.05  # of the rise beyond the values seen
 
 # The mix at the start, its variance then, and the variance that it gains a row.
-cdef double FIRST_VALUE_TREES = 0.3
+cdef double FIRST_SLOPE = 0.7, FIRST_VALUE_TREES = 0.3
 cdef double VALUE_MIX_VARIANCE = 0.03
 cdef double VALUE_MIX_DRIFT = 1e-6
+cdef double NOISE_VARIANCE = 0.01, NOISE_DRIFT = 1e-6
+cdef double LOUDEST = 3  # the most that the log of an expected error is moved, or a step is pulled
+# Errors less than a delay apart are much alike, so this many are kept of each delay's rows. The
+# interval then rests on some forty delays.
+cdef int64_t ERRORS_A_DELAY = 12
+cdef double NEAR_WEIGHT = 4.0  # of a neighbour, whose target differs by less noise
+cdef int64_t DISTANT_EVERY = 2  # rows
 
 
 cdef struct ValueEvidence:
     Py_ssize_t n
-    bint is_sound  # whether the blend gave the answer
     double base
+    double blend
+    double for_new_categories  # what they add to the blend
+    double beyond  # what the line adds past the values seen
     double answer
     double expected_error
     double tree_score
     Weighting weights[VOTERS]  # each weighting sums to 1
     double differences[N_ESTIMATES]
 
+cdef enum:  # the vectors that follow it in a query's scratch, before the forest's cells
+    INPUTS, BEYOND, SPARE, N_VECTORS
+
 
 @cython.final
 cdef class ValueBlend(Blend):
     cdef double confidence
-    cdef Slope slope
-    cdef Intervals intervals
-    cdef double n_rows, mean, variance  # of the targets that are not wild
-    cdef double n_errors, typical_error
-    cdef double[::1] errors  # by position: how far the answer to that row was off
-    cdef double newest_error, newest_weight
+    cdef readonly TargetSummary targets
+    cdef readonly Line line
+    cdef readonly Newton noise
+    cdef readonly Intervals intervals
+    cdef public double n_errors, typical_error
+    cdef public double[::1] errors  # by position: how far the answer to that row was off
+    cdef double newest_error
+
+    FIELDS = (
+        *Blend.FIELDS,
+        *map(Child, ("targets", "line", "noise", "intervals")),
+        Real("n_errors", 0),
+        Real("typical_error", 0),
+        Array("errors", ("positions",), low=0),
+    )
 
     def __init__(self, Py_ssize_t delay, uint64_t seed, double confidence):
         Blend.__init__(self, delay, seed)
         start = np.zeros(N_ESTIMATES)
-        start[TREES_ALONE] = FIRST_VALUE_TREES
+        start[SLOPED * N_WEIGHTINGS + BASE], start[TREES_ALONE] = FIRST_SLOPE, FIRST_VALUE_TREES
         self.mix = Newton(start, VALUE_MIX_VARIANCE, VALUE_MIX_DRIFT)
-        self.forest = ValueForest(VALUE_RIDGE, delay, seed)
-        self.confidence, self.intervals, self.wild = confidence, Intervals(), WildValues()
-        self.wild.reserve(1)
-        self.errors = np.zeros(0)
+        self.noise = Newton([], NOISE_VARIANCE, NOISE_DRIFT, 0)
+        self.forest = ValueForest(VALUE_RIDGE, delay, seed, pace.FOR_NUMBERS)
+        self.confidence, self.intervals, self.targets = confidence, Intervals(), TargetSummary()
         self.forest.n_outputs = 1
 
-    cdef Vote twin(self):
+    cpdef Vote twin(self):
         return ValueBlend(self.delay, self.seed, self.confidence)
 
     cdef int configure(self, settings) except -1:
@@ -88,17 +108,23 @@ cdef class ValueBlend(Blend):
         return 0
 
     cdef int attach(self, Search search, FeatureIndex features, NameIndex classes) except -1:
-        self.slope = Slope(search.metric, search.window)
+        self.line = Line(search.metric)
         return Blend.attach(self, search, features, classes)
 
     cdef int reserve(self, Py_ssize_t n_classes) except -1:
-        if self.window.capacity() > self.errors.shape[0]:
-            self.errors = grown(self.errors, self.window.capacity())
-        self.slope.reserve()
-        return self.forest.reserve(1)
+        self.line.reserve()
+        self.noise.reserve(self.line.fit.n)
+        self.forest.reserve(1)
+        return Blend.reserve(self, n_classes)
 
-    cdef Py_ssize_t ballot_size(self) noexcept:
-        return sizeof(ValueEvidence) // 8 + 1 + max(self.slope.fit.n, self.forest.table.n_columns)
+    cdef Py_ssize_t scratch_size(self) noexcept:
+        return (
+            sizeof(ValueEvidence) // sizeof(double) + N_VECTORS * self.line.fit.n
+            + self.forest.table.n_columns
+        )
+
+    cdef inline double* _vector(self, ValueEvidence* evidence, int which) noexcept nogil:
+        return <double*>(evidence + 1) + which * self.line.fit.n
 
     # Answering
 
@@ -106,237 +132,230 @@ cdef class ValueBlend(Blend):
         out[0] = self._poll(query).answer
 
     cdef void interval(self, Query query, double* out) noexcept nogil:
-        cdef const ValueEvidence* ballot = self._poll(query)
-        self.intervals.bounds(self.confidence, out, out + 1)
-        out[0] = ballot.answer + min(out[0], 0) * ballot.expected_error
-        out[1] = ballot.answer + max(out[1], 0) * ballot.expected_error
+        cdef const ValueEvidence* evidence = self._poll(query)
+        cdef double low, high
+        self.intervals.bounds(self.confidence, &low, &high)
+        out[0], out[1] = low, high
+        if isfinite(low):
+            out[0] = self.targets.bounded(evidence.answer + min(low, 0) * evidence.expected_error)
+            out[1] = evidence.answer + max(high, 0) * evidence.expected_error
 
     cdef ValueEvidence* _poll(self, Query query) noexcept nogil:
-        cdef ValueEvidence* ballot = <ValueEvidence*>&query.ballot[0]
-        if query.weighed:
-            return ballot
-        query.weighed = True
-        ballot.n = self.weigh(query, ballot.weights)
-        self.ask_forest(query, query.horizon, <float*>(ballot + 1), &ballot.tree_score)
-        self._heed_sound_targets(query, ballot)
-        ballot.answer = ballot.base
-        if ballot.is_sound:
-            self._read_targets(query, ballot)
-            ballot.answer += dot(N_ESTIMATES, &self.mix.weights[0], ballot.differences)
-        return ballot
+        cdef ValueEvidence* evidence = <ValueEvidence*>&query.scratch[0]
+        cdef double* inputs = self._vector(evidence, INPUTS)
+        cdef double deviation = self.targets.deviation(), variance, share
+        cdef Unknown unknown
+        if query.has_evidence:
+            return evidence
+        query.has_evidence = True
+        evidence.n = self.weigh(query, evidence.weights)
+        self._ask_forest(query, query.horizon, evidence)
+        self._take_first_means(query, evidence)
+        self._read_targets(query, evidence)
+        evidence.blend = evidence.base + dot(N_ESTIMATES, &self.mix.weights[0], evidence.differences)
+        evidence.beyond = deviation * self.line.rise_beyond(self._vector(evidence, BEYOND))
+        unknown = self.line.unknown(query, self._vector(evidence, SPARE))
+        variance = deviation * deviation * unknown.variance
+        share = variance / (variance + self.typical_error ** 2) if variance > 0 else 0
+        evidence.for_new_categories = share * (
+            evidence.base + evidence.differences[SLOPED * N_WEIGHTINGS + WIDE]
+            + deviation * unknown.mean - evidence.blend
+        )
+        evidence.answer = self.targets.bounded(
+            evidence.blend + evidence.for_new_categories + evidence.beyond
+        )
+        _standardize(self.search.metric, query.placed, self.noise.n, inputs)
+        evidence.expected_error *= exp(
+            _clip(dot(self.noise.n, &self.noise.weights[0], inputs), LOUDEST)
+        )
+        evidence.expected_error = hypot(
+            evidence.expected_error, hypot(sqrt(variance), LINE_ERROR * evidence.beyond)
+        )
+        return evidence
 
-    cdef void _heed_sound_targets(self, Query query, ValueEvidence* ballot) noexcept nogil:
-        """Make each weighting sum to 1 over the targets that count, and take the first means."""
-        cdef Py_ssize_t i, e, n_leading = 0
-        cdef double total, first = 0
-        cdef bint[VOTERS] is_wild
-        for i in range(ballot.n):
-            is_wild[i] = self.wild.is_wild(0, self.window.targets[query.listed[i]])
-            n_leading += is_wild[i] and n_leading == i
-        ballot.is_sound = n_leading < min(QUORUM, ballot.n)
-        for i in range(ballot.n):
-            if is_wild[i] if ballot.is_sound else i >= n_leading:
-                for e in range(N_WEIGHTINGS):
-                    ballot.weights[i][e] = 0
+    cdef void _ask_forest(self, Query query, int64_t at, ValueEvidence* evidence) noexcept nogil:
+        cdef float* cells = <float*>self._vector(evidence, N_VECTORS)
+        self.forest.predict(query.given, at, cells, &evidence.tree_score)
+
+    cdef void _take_first_means(self, Query query, ValueEvidence* evidence) noexcept nogil:
+        """Make each weighting sum to 1 over the targets that are believed."""
+        cdef Py_ssize_t i, e
+        cdef Weighting totals
+        cdef double first = self.targets.mean(), offset = 0
         for e in range(N_WEIGHTINGS):
-            total = 1e-300
-            for i in range(ballot.n):
-                total += ballot.weights[i][e]
-            total = 1 / total
-            for i in range(ballot.n):
-                ballot.weights[i][e] *= total
-        if ballot.n:
-            first = self.window.targets[query.listed[n_leading if ballot.is_sound else 0]]
-        total, ballot.expected_error = 0, SHRINK * self.typical_error
-        for i in range(ballot.n):
-            total += ballot.weights[i][BASE] * (self.window.targets[query.listed[i]] - first)
-            ballot.expected_error += ballot.weights[i][WIDE] * self.errors[query.listed[i]]
-        ballot.base = first + total
+            totals[e] = 1e-300
+        for i in range(evidence.n - 1, -1, -1):
+            if self.targets.believes(self.window.targets[query.listed[i]]):
+                first = self.window.targets[query.listed[i]]
+                for e in range(N_WEIGHTINGS):
+                    totals[e] += evidence.weights[i][e]
+            else:
+                for e in range(N_WEIGHTINGS):
+                    evidence.weights[i][e] = 0
+        for e in range(N_WEIGHTINGS):
+            totals[e] = 1 / totals[e]
+        evidence.expected_error = SHRINK * self.typical_error
+        for i in range(evidence.n):
+            for e in range(N_WEIGHTINGS):
+                evidence.weights[i][e] *= totals[e]
+            offset += evidence.weights[i][BASE] * (self.window.targets[query.listed[i]] - first)
+            evidence.expected_error += evidence.weights[i][WIDE] * self.errors[query.listed[i]]
+        evidence.base = first + offset
 
-    cdef void _read_targets(self, Query query, ValueEvidence* ballot) noexcept nogil:
-        cdef double[VOTERS] moves
+    cdef void _read_targets(self, Query query, ValueEvidence* evidence) noexcept nogil:
         cdef double[N_READINGS] readings
-        cdef double deviation = sqrt(self.variance)
+        cdef double* gradient = self._vector(evidence, SPARE)
+        cdef double deviation = self.targets.deviation(), height, move
         cdef Py_ssize_t i, r, e, position
-        self.slope.rises(query, ballot.n, <double*>(ballot + 1), moves)
+        for i in range(evidence.n):
+            sl_prefetch(self.window.row(query.listed[i]).values)
+        self.line.write_gradient(gradient)
+        height = self.line.edge_height(query, gradient, self._vector(evidence, BEYOND))
         for e in range(N_ESTIMATES):
-            ballot.differences[e] = 0
-        for i in range(ballot.n):
+            evidence.differences[e] = 0
+        for i in range(evidence.n):
             position = query.listed[i]
-            readings[AS_GIVEN] = self.window.targets[position] - ballot.base
-            readings[SLOPED] = readings[AS_GIVEN] + deviation * _clip(moves[i], LONGEST_MOVE)
+            move = height - self.line.height(self.stored(query, position), gradient)
+            readings[AS_GIVEN] = self.window.targets[position] - evidence.base
+            readings[SLOPED] = readings[AS_GIVEN] + deviation * _clip(move, LONGEST_MOVE)
             readings[BY_TREES] = readings[AS_GIVEN] + deviation * (
-                ballot.tree_score - self.forest.scores[0, position]
+                evidence.tree_score - self.forest.scores[0, position]
             )
             for r in range(N_READINGS):
                 for e in range(N_WEIGHTINGS):
-                    ballot.differences[r * N_WEIGHTINGS + e] += ballot.weights[i][e] * readings[r]
-        ballot.differences[TREES_ALONE] = self.mean - ballot.base + deviation * ballot.tree_score
+                    evidence.differences[r * N_WEIGHTINGS + e] += (
+                        evidence.weights[i][e] * readings[r]
+                    )
+        evidence.differences[TREES_ALONE] = (
+            self.targets.mean() - evidence.base + deviation * evidence.tree_score
+        )
 
     cdef object explain(self, Query query):
         """The parts that add up to the answer."""
-        cdef ValueEvidence* ballot = self._poll(query)
-        cdef double[N_WEIGHTINGS] trust
-        mix = np.asarray(self.mix.weights)[:N_ESTIMATES] * ballot.is_sound
-        gaps = np.array(ballot.differences) if ballot.is_sound else np.zeros(N_ESTIMATES)
+        cdef ValueEvidence* evidence = self._poll(query)
+        mix, gaps = np.asarray(self.mix.weights)[:N_ESTIMATES], np.array(evidence.differences)
         by_reading, means = (each[:TREES_ALONE].reshape(N_READINGS, -1) for each in (mix, gaps))
         plain = by_reading.sum(axis=0) * means[AS_GIVEN]
         moved = (by_reading * (means - means[AS_GIVEN])).sum(axis=1)
         trust = by_reading.sum(axis=0) + (np.arange(N_WEIGHTINGS) == BASE) * (1 - mix.sum())
-        evidence = {
-            "nearest rows": ballot.base + plain[:N_REACHES].sum(),
+        parts = {
+            "nearest rows": evidence.base + plain[:N_REACHES].sum(),
             "near copies": plain[COPIES],
             "recent rows": plain[LATEST] + plain[RECENT],
-            "slope": moved[SLOPED],
+            "slope": moved[SLOPED] + evidence.beyond,
             "trees": moved[BY_TREES] + mix[TREES_ALONE] * gaps[TREES_ALONE],
         }
-        return evidence, self.shares(ballot.n, ballot.weights, trust)
+        if evidence.for_new_categories:
+            parts["new categories"] = evidence.for_new_categories
+        if evidence.answer == 0:
+            parts["never negative"] = -sum(parts.values())
+        return parts, self.shares(evidence.n, evidence.weights, trust)
 
     # Learning
 
     cdef void learn(self, Query query, double target, double weight) noexcept nogil:
-        cdef ValueEvidence* ballot = self._poll(query)
-        cdef double miss = target - ballot.answer
-        cdef Row seen = self.wild.observe(Row(1, &ONLY_TARGET, &target, 1, 1))
-        cdef bint is_wild = seen.values[0] != target
-        self.newest_error, self.newest_weight = fabs(miss) if ballot.n else 0, weight
-        if self.wild.n_restarted:
-            self.n_rows = self.n_errors = 0
-        if ballot.expected_error > 0:
-            self.intervals.record(_clip(miss / ballot.expected_error, 1e100))
-        if not is_wild and ballot.is_sound and self.n_rows:
-            self._mend_mix(ballot, miss, weight)
-            self._mend_slope(query, ballot, target, weight)
-        if not is_wild:
-            self._observe(target, weight)
+        cdef ValueEvidence* evidence = self._poll(query)
+        cdef double miss = target - evidence.answer, deviation = self.targets.deviation()
+        cdef bint is_believed = self.targets.screen(query.given, target, weight, self.window)
+        self.newest_error, self.newest_weight = self.typical_error, weight
+        if self.targets.guard.has_retracted:  # every error so far may owe to the false target
+            self.newest_error = self.typical_error = self.n_errors = 0
+            self.errors[:] = 0
+        elif is_believed and evidence.n:
+            self.newest_error = fabs(miss)
+            self._learn_errors(evidence, miss, weight)
+            if deviation > 0 and self.typical_error > 0:
+                self.line.judge(
+                    self._vector(evidence, BEYOND), (target - evidence.blend) / deviation,
+                    self.typical_error / deviation,
+                )
+            if fabs(evidence.beyond) <= 3 * self.typical_error:  # or the miss is the line's
+                self._mend_mix(evidence, target - evidence.blend - evidence.beyond, weight)
+            self._mend_line(query, target, weight, self._vector(evidence, SPARE))
+        self.line.widen(query, self._vector(evidence, SPARE))
         self._tell_forest()
 
-    cdef void _mend_mix(self, ValueEvidence* ballot, double miss, double weight) noexcept nogil:
+    cdef void _learn_errors(self, ValueEvidence* evidence, double miss, double weight) noexcept nogil:
+        """Under Laplace's law, the log of the expected error has slope |ratio| - 1."""
+        cdef double ratio
+        if not evidence.expected_error > 0:
+            return
+        ratio = _clip(miss / evidence.expected_error, 1e100)
+        if self.window.arrivals % (1 + self.delay // ERRORS_A_DELAY) == 0:
+            self.intervals.record(ratio)
+        self.noise.step(self._vector(evidence, INPUTS), weight * min(fabs(ratio) - 1, LOUDEST), weight)
+
+    cdef void _mend_mix(self, ValueEvidence* evidence, double miss, double weight) noexcept nogil:
         cdef double[N_ESTIMATES] inputs
-        cdef double unit = self.typical_error, clipped, keep
+        cdef double unit = self.typical_error, keep
         cdef Py_ssize_t e
-        clipped = _clip(miss, LARGEST_MISS * unit) if unit and self.n_errors > 10 else miss
         if miss:
             self.n_errors += 1
             keep = 1 - 1 / min(self.n_errors, ERROR_MEMORY)
-            unit = self.typical_error = sqrt(keep * unit * unit + (1 - keep) * clipped * clipped)
+            unit = self.typical_error = sqrt(keep * unit * unit + (1 - keep) * miss * miss)
         for e in range(N_ESTIMATES):
-            unit = max(unit, fabs(ballot.differences[e]) / 100)
+            unit = max(unit, fabs(evidence.differences[e]) / 100)
         if unit > 0:
             for e in range(N_ESTIMATES):
-                inputs[e] = ballot.differences[e] / unit
-            self.mix.step(inputs, weight * clipped / unit, weight)
+                inputs[e] = evidence.differences[e] / unit
+            self.mix.step(inputs, weight * miss / unit, weight)
 
-    cdef void _mend_slope(
-        self, Query query, ValueEvidence* ballot, double target, double weight
+    cdef void _mend_line(
+        self, Query query, double target, double weight, double* scratch
     ) noexcept nogil:
-        cdef double[VOTERS] weights
-        cdef Py_ssize_t i
-        cdef double rise = target - ballot.base - ballot.differences[WIDE]
-        if self.variance > 0:
-            for i in range(ballot.n):
-                weights[i] = ballot.weights[i][WIDE]
-            self.slope.learn(
-                query, ballot.n, weights, rise / sqrt(self.variance), weight, <double*>(ballot + 1)
-            )
+        """Learn from a neighbour, or from any stored row, which alone shows the whole trend.
 
-    cdef void _observe(self, double target, double weight) noexcept nogil:
-        cdef double gap = target - self.mean, share
-        self.n_rows = min(self.n_rows, max(self.window.size, 100)) + weight
-        share = weight / self.n_rows
-        self.mean = target if share == 1 else self.mean + share * gap
-        self.variance = (1 - share) * (self.variance + share * gap * gap)
+        Rows with far values are left out: their targets need not lie on the line.
+        """
+        cdef Py_ssize_t position = below(&self.random, self.window.extent)
+        cdef double rise, deviation = self.targets.deviation()
+        if self.window.arrivals % DISTANT_EVERY:
+            position = query.listed[below(&self.random, query.n_listed)]
+            weight *= NEAR_WEIGHT
+        rise = target - self.window.targets[position]
+        if (
+            deviation > 0
+            and self.window.holds(position)
+            and self.targets.believes(self.window.targets[position])
+            and not self.search.metric.scales.ranges.has_far(query.given)
+            and not self.search.metric.scales.ranges.has_far(self.window.row(position))
+        ):
+            self.line.learn(
+                query.placed, self.stored(query, position), rise / deviation, weight, scratch
+            )
 
     cdef void _tell_forest(self) noexcept nogil:
-        cdef double lowest, highest
-        self.wild.bounds(0, &lowest, &highest)
-        (<ValueForest>self.forest).centre = self.mean
-        (<ValueForest>self.forest).unit = 1 / sqrt(self.variance) if self.variance > 0 else 0
-        (<ValueForest>self.forest).lowest, (<ValueForest>self.forest).highest = lowest, highest
+        cdef double deviation = self.targets.deviation()
+        (<ValueForest>self.forest).centre = self.targets.mean()
+        (<ValueForest>self.forest).unit = 1 / deviation if deviation > 0 else 0
+        (<ValueForest>self.forest).lowest = self.targets.least
+        (<ValueForest>self.forest).highest = self.targets.most
 
     cdef void add(self, Query query, Py_ssize_t position) noexcept nogil:
-        cdef ValueEvidence* ballot = <ValueEvidence*>&query.ballot[0]
+        cdef ValueEvidence* evidence = <ValueEvidence*>&query.scratch[0]
         self.errors[position] = self.newest_error
+        self.line.follow_units(self.targets.deviation())
         if self.delay:
-            self.ask_forest(
-                query, self.window.arrivals - 1, <float*>(ballot + 1), &ballot.tree_score
-            )
-        self.forest.typical_weight = self.window.weights[position] / self.newest_weight
-        self.forest.add(position, &ballot.tree_score)
-        self.forest.work()
+            self._ask_forest(query, self.window.arrivals - 1, evidence)
+        self.grow_forest(position, &evidence.tree_score)
 
     cdef void remove(self, Py_ssize_t position) noexcept nogil:
         self.errors[position] = 0
         Blend.remove(self, position)
 
-    cdef void forget_features(self, const unsigned char* leaving) noexcept nogil:
-        cdef Py_ssize_t j
-        self.forest.table.forget(leaving)
-        for j in range(min(self.features.width, self.slope.fit.n)):
-            if leaving[j]:
-                self.slope.fit.forget(j)
+    cdef void forget_place(self, Py_ssize_t j) noexcept nogil:
+        if j < self.noise.n:
+            self.noise.forget(j)
+        if j < self.line.fit.n:
+            self.line.forget(j)
 
-    # Copies
-
-    cdef int take_over(self, list parts, list origins) except -1:
-        """The forest is fitted again, to the rows that were kept."""
-        cdef ValueBlend part
-        cdef Py_ssize_t position, theirs
-        self.mix.average([part.mix for part in parts], [range(N_ESTIMATES)] * len(parts))
-        self.slope.fit.average(
-            [part.slope.fit for part in parts],
-            [
-                range(part.slope.fit.n) if part.features is self.features
-                else part.features.slots_in(self.features)
-                for part in parts
-            ],
-        )
-        self.intervals.pool([part.intervals for part in parts])
-        self.wild.merge([(part.wild, np.zeros(1, int)) for part in parts])
-        self.n_errors = max([part.n_errors for part in parts])
-        self.typical_error = np.mean([part.typical_error for part in parts])
-        self.forest.typical_weight = np.mean([part.forest.typical_weight for part in parts])
-        for position, (part, theirs) in enumerate(origins):
-            self.errors[position] = part.errors[theirs]
-            if not self.wild.is_wild(0, self.window.targets[position]):
-                self._observe(
-                    self.window.targets[position],
-                    self.window.weights[position] / self.forest.typical_weight,
-                )
+    def refit(self):
         self._tell_forest()
         with nogil:
             self.forest.regrow()
-        return 0
 
-    cdef dict dump(self):
-        return {
-            "mix": self.mix.dump(),
-            "slope": self.slope.fit.dump(),
-            "forest": self.forest.dump(),
-            "intervals": self.intervals.dump(),
-            "wild": self.wild.dump(),
-            "n_rows": self.n_rows,
-            "mean": self.mean,
-            "variance": self.variance,
-            "n_errors": self.n_errors,
-            "typical_error": self.typical_error,
-            "errors": np.asarray(self.errors)[:self.window.extent].copy(),
-        }
-
-    cdef int load(self, fields) except -1:
-        extent = self.window.extent
-        self.mix.load(fields.section("mix"))
-        self.slope.fit.load(fields.section("slope"))
-        self.forest.load(fields.section("forest"))
-        self.intervals.load(fields.section("intervals"))
-        self.wild.load(fields.section("wild"), 1)
-        self.n_rows, self.mean = fields.real("n_rows", 0), fields.real("mean")
-        self.variance, self.n_errors = fields.real("variance", 0), fields.real("n_errors", 0)
-        self.typical_error = fields.real("typical_error", 0)
-        np.asarray(self.errors)[:extent] = fields.array("errors", (extent,), low=0)
+    cpdef int after_load(self, fields) except -1:
+        fits = self.mix.n == N_ESTIMATES and self.noise.n <= self.line.fit.n
+        fields.require(fits and self.forest.n_outputs == 1, "mix", "does not fit the model")
         self._tell_forest()
         return 0
-
-
-cdef inline double _clip(double value, double bound) noexcept nogil:
-    return max(-bound, min(value, bound))

@@ -41,9 +41,7 @@ def packed(rows: Rows) -> dict[str, Any]:
     return exported | {"present": np.packbits(present, axis=1)}
 
 
-def unpacked(fields: Fields, width: int, size: int) -> Rows:
-    if fields.version == 1:
-        return _from_ring(fields, width, size)
+def unpacked(fields: Fields) -> Rows:
     arrivals = fields.integer("arrivals")
     positions = fields.array("positions", (None,), np.int32)
     vacant = fields.array("vacant", (None,), np.int32)
@@ -52,11 +50,10 @@ def unpacked(fields: Fields, width: int, size: int) -> Rows:
     stamps = fields.array("stamps", (count,), np.int64, low=0, high=arrivals - 1)
     fields.require(np.diff(np.sort(stamps)).all(), "stamps", "repeat")
     if fields.raw("present") is None:
-        lengths = fields.array("lengths", (count,), np.int32, low=0, high=width)
-        slots = _checked_slots(fields, lengths, width)
+        lengths = fields.array("lengths", (count,), np.int32, low=0)
+        slots = checked_slots(fields, lengths)
     else:
         present = np.unpackbits(fields.array("present", (count, None), np.uint8), axis=1).view(bool)
-        fields.require(not present[:, width:].any(), "present", "marks a feature that has no name")
         lengths = present.sum(axis=1, dtype=np.int32)
         slots = np.broadcast_to(np.arange(present.shape[1], dtype=np.int32), present.shape)[present]
     return Rows(
@@ -86,30 +83,9 @@ def widened(fields: Fields, name: str, shape: tuple[int, ...], **checks: Any) ->
     return array.astype(np.float64, copy=False)
 
 
-def _checked_slots(fields: Fields, lengths: NDArray[np.int32], width: int) -> NDArray[np.int32]:
-    slots = fields.array("slots", (int(lengths.sum()),), np.int32, low=0, high=width - 1)
-    ranks = np.repeat(np.arange(len(lengths)), lengths) * width + slots
+def checked_slots(fields: Fields, lengths: NDArray[np.int32]) -> NDArray[np.int32]:
+    """The slots of rows of these lengths, end to end. The caller checks that none is too high."""
+    slots = fields.array("slots", (int(lengths.sum()),), np.int32, low=0, high=2**31 - 2)
+    ranks = np.repeat(np.arange(len(lengths)), lengths) * 2**31 + slots
     fields.require((np.diff(ranks) > 0).all(), "slots", "do not ascend within a row")
     return slots
-
-
-def _from_ring(fields: Fields, width: int, size: int) -> Rows:
-    """Format 1 kept row t at position t mod `size`, and only the entries in order of age."""
-    arrivals = fields.integer("arrivals")
-    count = min(arrivals, size)
-    targets = fields.array("targets", (count,), low=-LARGEST, high=LARGEST)
-    stamps = np.arange(arrivals - count, arrivals)
-    positions = (stamps % size).astype(np.int32)
-    lengths = fields.array("lengths", (count,), np.int64, low=0, high=width)[positions]
-    slots = _checked_slots(fields, lengths, width)
-    return Rows(
-        arrivals,
-        positions,
-        np.zeros(0, np.int32),
-        stamps,
-        targets[positions],
-        np.ones(count),
-        lengths.astype(np.int32),
-        slots,
-        fields.array("values", slots.shape, low=-LARGEST, high=LARGEST),
-    )
