@@ -20,7 +20,7 @@ CLOSINGS = ("many thanks in advance", "as soon as possible", "kind regards", "be
 
 def main() -> None:
     rng, words = random.Random(0), feature_extraction.BagOfWords()
-    index, texts, subjects = SimilarityIndex(), [], []
+    index, texts = SimilarityIndex(), []
     print("Queries   First suggestion was a duplicate")
     hits = 0
     for number in range(600):
@@ -28,14 +28,12 @@ def main() -> None:
         text = f"{rng.choice(OPENINGS)} {' my '.join(subject)} {rng.choice(CLOSINGS)}"
         query = words.transform_one(text)
         shown = index.search(query, 5)
-        clicked = [found for found in shown if subjects[found.key] == subject]
-        skipped = [found for found in shown if subjects[found.key] != subject]
-        if clicked and skipped:
-            index.learn_triplet(query, clicked[0].x, skipped[0].x)
-        hits += bool(shown) and subjects[shown[0].key] == subject
-        index.add(query, key=number)
+        clicked = [found.key for found in shown if found.y == subject]
+        skipped = [found.key for found in shown if found.y != subject]
+        index.learn_clicks(query, clicked, skipped)
+        hits += bool(shown) and shown[0].y == subject
+        index.add(query, key=number, y=subject)
         texts.append(text)
-        subjects.append(subject)
         if number % 100 == 99:
             print(f"{number + 1:7}   {hits / 100:.0%}")
             hits = 0

@@ -98,7 +98,8 @@ def test_ambiguous_cells_are_refused_and_change_nothing(name):
             with pytest.raises(TypeError, match=f"'{column}' in row 1 .*{message}"):
                 taught(model, batch, [1.0, -1.0])
     assert_same_state(model, before)
-    assert answer(model, {"plan": " ", "size": ""}) == answer(model, {"plan": None, "size": None})
+    blank, missing = ({"plan": a, "size": b, "new": 1} for a, b in [(" ", ""), (None, None)])
+    assert answer(model, blank) == answer(model, missing)
 
 
 @every_learner

@@ -50,7 +50,7 @@ def people(n=60):
 
 
 def ask_many(model, X):
-    verbs = ("predict_many", "transform_many", "score_many", "learn_many")
+    verbs = ("search_many", "predict_many", "transform_many", "score_many", "learn_many")
     return next(getattr(model, verb) for verb in verbs if hasattr(model, verb))(X)
 
 

@@ -101,7 +101,9 @@ def test_a_last_step_transforms_batches_too(case):
     (X, y), step = framed_counts(case), case.make()
     pipeline = compose.Select(*X) | step
     pipeline.learn_many(X, y)
-    pd.testing.assert_frame_equal(pipeline.transform_many(X), step.transform_many(X[sorted(X)]))
+    keeps_order = hasattr(step, "search")  # and `Select` gives its columns in any order
+    given, expected = pipeline.transform_many(X), step.transform_many(X[sorted(X)])
+    pd.testing.assert_frame_equal(given, expected, check_like=keeps_order)
 
 
 def test_a_step_that_also_predicts_goes_into_scikit_learn_as_a_transformer():

@@ -23,8 +23,7 @@ LIBRARIES = {
 TAKE_SENTENCES = [name for name, case in CASES.items() if hasattr(case.make(), "_input")]
 TAKE_ROWS = [name for name in CASES if name not in TAKE_SENTENCES]
 TRANSFORM = [name for name in TAKE_ROWS if isinstance(CASES[name].make(), base.Transformer)]
-SEARCH = ["SimilarityIndex", "KNNAnomalyDetector"]  # neither predicts nor transforms
-PLACES = [(name, "last") for name in TAKE_ROWS if name not in SEARCH]
+PLACES = [(name, "last") for name in TAKE_ROWS if name != "KNNAnomalyDetector"]  # it only scores
 PLACES += [(name, place) for name in TRANSFORM for place in ("first", "middle")]
 
 

@@ -32,13 +32,14 @@ class Walk:
             return ([], []) if self.rng.random() < 0.5 else (x, y)
         name, value = self.rng.choice(list(x)), self.rng.choice((0, 1e-300, 1e-9, 1e9, 1e30, None))
         crowd = {("crowd", self.rng.randrange(50)): 1 for _ in range(self.rng.choice((1, 3, 60)))}
-        return self.rng.choice(({}, dict.fromkeys(x, value), x | {name: value}, x | crowd)), y
+        # An index refuses a row that has only missing values.
+        alike = dict.fromkeys(x, value or 0 if hasattr(self.model, "search") else value)
+        return self.rng.choice(({}, alike, x | {name: value}, x | crowd)), y
 
     def bad_sample(self):
         ((x, y),) = self.case.stream(1, self.rng.random(), 10**6)
         if isinstance(x, dict):
-            text = "1.5" if getattr(self.model, "nominal_attributes", None) == "auto" else "red"
-            return x | {"culprit": self.rng.choice((math.inf, text, [1], 1e200))}, y
+            return x | {"culprit": self.rng.choice((math.inf, "1.5", [1], 1e200))}, y
         return self.rng.choice([(x, y[1:]), ([*x[1:], 5], y), (x, [*y[1:], {}])])
 
     def do_learn(self):

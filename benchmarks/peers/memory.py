@@ -14,16 +14,11 @@ from sklearn.metrics import roc_auc_score
 from usearch.index import Index
 
 from benchmarks import data
-from benchmarks.peers._measure import show, timed
-from streamlearn.metric_learning import (
-    AdaptiveKNNClassifier,
-    KNNAnomalyDetector,
-    KNNClassifier,
-    SimilarityIndex,
-)
+from benchmarks.peers._measure import show
+from streamlearn.metric_learning import AdaptiveKNNClassifier, KNNAnomalyDetector, KNNClassifier
 
 WIDTH, N_CLUSTERS, N_CLASSES = 64, 200, 10
-N_STEPS, N_QUERIES = 3000, 200
+N_STEPS = 3000
 Step = Callable[[np.ndarray, int], int]
 
 
@@ -112,22 +107,6 @@ def tails() -> Iterator[list[Any]]:
         yield [n, *(stepped(ours(model, X[:n], y[:n]), X[n:], y[n:])[2] for model in models)]
 
 
-def searches() -> Iterator[list[Any]]:
-    for n, spread in (1_000_000, 1.0), (100_000, 0.5), (100_000, 0.0):
-        X = clustered(n + N_QUERIES, spread)[0]
-        index, flat = SimilarityIndex("euclidean"), faiss.IndexFlatL2(WIDTH)
-        index.add_many(X[:n], range(n))
-        flat.add(X[:n])
-        found, seconds = timed(list, map(index.search, X[n:], [10] * N_QUERIES))
-        exact, theirs = timed(list, map(flat.search, X[n:, None], [10] * N_QUERIES))
-        hits = [
-            neighbor.key in keys
-            for neighbors, (_, keys) in zip(found, exact, strict=True)
-            for neighbor in neighbors
-        ]
-        yield [n, spread, np.mean(hits), 1e6 * seconds / N_QUERIES, theirs / seconds]
-
-
 def anomalies() -> Iterator[list[Any]]:
     for name in "shuttle", "hypothyroid", "bank_marketing":
         X, y = data.stream(name)
@@ -148,6 +127,4 @@ def main() -> None:
     show("Predict and learn at 100,000 rows", header, steps())
     header = ["Window", "KNNClassifier", "AdaptiveKNNClassifier"]
     show("The 99th percentile of a step over its median", header, tails())
-    header = ["Rows", "Spread", "Recall", "µs a query", "Flat scan's time over ours"]
-    show("The nearest ten", header, searches())
     show("Anomalies, AUC", ["Set", "Half-space trees", "KNNAnomalyDetector"], anomalies())

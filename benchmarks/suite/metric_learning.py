@@ -85,10 +85,34 @@ class LargeStore:
         X = rng.normal(size=(50, 32))[rng.integers(50, size=40_200)] + rng.normal(size=(40_200, 32))
         self.index, self.queries = _learner("SimilarityIndex")("euclidean"), X[:200]
         self.index.add_many(X[200:])
+        self.index.search(X[0])  # which lays the items out
 
     def time_search(self) -> None:
         for x in self.queries:
             self.index.search(x, 10)
+
+
+class Embeddings:
+    def setup(self) -> None:
+        rng = np.random.default_rng(0)
+        self.X = rng.normal(size=(6500, 384)).astype(np.float32)
+        self.index = _learner("SimilarityIndex")()
+        self.index.add_many(self.X[500:], range(6000))
+        if not hasattr(self.index, "search_many"):
+            raise NotImplementedError
+        self.index.search(self.X[0])
+
+    def time_add_many(self) -> None:
+        self.index.clone().add_many(self.X)
+
+    def time_search_many(self) -> None:
+        self.index.search_many(self.X[:500], 10)
+
+    def time_search_and_click(self) -> None:
+        index = self.index.clone(include_attributes=True)
+        for x in self.X[:20]:
+            first, second = index.search(x, 2)
+            index.learn_clicks(x, second.key, first.key)
 
 
 class Anomalies:

@@ -8,7 +8,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import streamlearn
-from streamlearn.metric_learning import AdaptiveKNNClassifier, KNNClassifier, SimilarityIndex
+from streamlearn.metric_learning import AdaptiveKNNClassifier, KNNClassifier, KNNRegressor
 from tests.support.contract import assert_same_state
 
 N = 27_000
@@ -27,7 +27,8 @@ def clusters(width=24):
 def filled(width=24, in_order=False):
     X, cluster = clusters(width)
     keys = np.argsort(cluster[:N], kind="stable") if in_order else np.arange(N)
-    (index := SimilarityIndex("euclidean")).add_many(X[keys], keys.tolist())
+    index = KNNRegressor(metric="euclidean", window_size=2 * N)
+    index.learn_many(X[keys], np.zeros(N), keys=keys.tolist())
     assert index._state.export()["neighborhood"]["search"]["current"]["partition"] is not None
     return index
 
@@ -39,7 +40,7 @@ def keys(found):
 def recall(index, queries, stored, **question):
     X = clusters(queries.shape[1])[0]
     exact = stored[np.argsort(cdist(queries, X[stored]))[:, :10]]
-    found = [keys(index.search(x, 10, **question)) for x in queries]
+    found = [keys(index.neighbors(x, 10, **question)) for x in queries]
     return np.mean([np.isin(wanted, given) for wanted, given in zip(exact, found, strict=True)])
 
 
@@ -60,13 +61,13 @@ def test_removed_rows_are_gone_and_the_rest_stay():
         index.remove(key)
     queries = np.vstack([X[:N][cluster[:N] == 0][:5], X[:N:500]])
     for each in index, copy.deepcopy(index):
-        assert not any(leaving[keys(each.search(x, 10))].any() for x in queries)
+        assert not any(leaving[keys(each.neighbors(x, 10))].any() for x in queries)
         assert recall(each, queries[5:], np.flatnonzero(~leaving)) > 0.95
 
 
 def test_a_removed_row_that_was_a_group_by_itself_leaves_no_centre():
     index = copy.deepcopy(filled())
-    index.add(np.full(24, 30.0), "odd")
+    index.learn_one(np.full(24, 30.0), 0, key="odd")
 
     def farthest():
         search = index._state.export()["neighborhood"]["search"]

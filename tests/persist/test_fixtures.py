@@ -25,8 +25,11 @@ MOVED = {
     "KNNAnomalyDetector": 0.025,  # a score is a share of one row more
     "AdaptiveKNNClassifier-long": 0.01,  # stored far values are no longer missing
     "AdaptiveKNNRegressor": 0.02,  # the same; and the line goes on past the values seen
-    "SimilarityIndex-long": 0.35,
 }
+
+
+# These had no feedback, and start from today's distance: see tests/metric_learning/test_index.py.
+RESTARTED = ("SimilarityIndex", "SimilarityIndex-long")
 
 
 def opened(path):
@@ -65,7 +68,7 @@ def within_knots(model, x):
     }
 
 
-@pytest.mark.parametrize("path", PATHS, ids=short)
+@pytest.mark.parametrize("path", [p for p in PATHS if p.stem not in RESTARTED], ids=short)
 def test_a_stored_model_answers_as_it_did(path):
     model = opened(path)
     moved = max([most for name, most in MOVED.items() if path.stem.startswith(name)], default=1e-9)

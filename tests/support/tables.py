@@ -42,6 +42,9 @@ def targets(model, signal):
 
 def taught(model, X, signal):
     """The model after one batch."""
+    if hasattr(model, "search"):  # an index would take the targets for keys
+        model.learn_many(X)
+        return model
     y = targets(model, np.asarray(signal))
     model.learn_many(X, pd.DataFrame(y) if isinstance(model, SEVERAL_OUTPUTS) else y)
     return model
@@ -49,7 +52,7 @@ def taught(model, X, signal):
 
 def taught_by_row(model, rows, signal):
     for x, y in zip(rows, targets(model, np.asarray(signal)), strict=True):
-        model.learn_one(x, y)
+        model.learn_one(*([x] if hasattr(model, "search") else [x, y]))
     return model
 
 

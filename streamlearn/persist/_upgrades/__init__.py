@@ -9,7 +9,7 @@ import importlib
 from typing import Any
 
 from streamlearn._core.fields import FORMAT_VERSION
-from streamlearn.persist._upgrades import ftrl, reading
+from streamlearn.persist._upgrades import ftrl, index, reading
 from streamlearn.persist._upgrades.stored import Stored
 
 
@@ -22,7 +22,7 @@ def upgraded(
     stored = Stored(family, name, parameters, state)
     try:
         for older in range(version, FORMAT_VERSION):
-            for module in (ftrl, conversions, reading):
+            for module in (ftrl, conversions, reading, index):
                 getattr(module, f"from_format_{older}")(stored)
     except (LookupError, TypeError, AttributeError) as error:
         raise ValueError(f"damaged model: its state is not one of format {version}") from error
