@@ -43,7 +43,19 @@ def save(model: Any, path: str | os.PathLike[str], allow_pickle: bool = False) -
     ...     streamlearn.load(path).neighbors({("size", "cm"): 3.0})
     [Neighbor(x={('size', 'cm'): 3.0}, y='small', distance=0.0)]
     """
+    write(model, path, allow_pickle)
+
+
+def write(
+    model: Any,
+    path: str | os.PathLike[str],
+    allow_pickle: bool = False,
+    notes: dict[str, Any] | None = None,
+) -> None:
+    """`save`, with notes of plain JSON that are no part of the model, such as the command's."""
     contents, arrays = _models.taken_apart(model, allow_pickle)
+    if notes:
+        contents["notes"] = notes
     with replacing(path) as file:
         _archive.write(
             file, {"format": FORMAT_VERSION, "written_by": __version__} | contents, arrays
@@ -74,6 +86,11 @@ def load(path: str | os.PathLike[str], allow_pickle: bool = False) -> Any:
         If the file is cut short, altered, foreign, from a newer streamlearn, or holds a pickle
         that is not allowed. It says which.
     """
+    return read(path, allow_pickle)[0]
+
+
+def read(path: str | os.PathLike[str], allow_pickle: bool = False) -> tuple[Any, Any]:
+    """`load`, with the notes that `write` was given. They are the caller's to check."""
     with open(os.fspath(path), "rb") as file:
         try:
             return _read(file, allow_pickle)
@@ -81,5 +98,6 @@ def load(path: str | os.PathLike[str], allow_pickle: bool = False) -> Any:
             raise ValueError(f"cannot load {os.fspath(path)}: {error}") from error.__cause__
 
 
-def _read(file: BinaryIO, allow_pickle: bool) -> Any:
-    return _models.put_together(_archive.Archive(file), allow_pickle)
+def _read(file: BinaryIO, allow_pickle: bool) -> tuple[Any, Any]:
+    archive = _archive.Archive(file)
+    return _models.put_together(archive, allow_pickle), archive.manifest.get("notes", {})
