@@ -43,6 +43,29 @@ class Replay:
     over_time: Any = field(repr=False)
 
 
+class Replayer:
+    """A replay one row at a time, in the order of their times, for `replay` and for the command."""
+
+    def __init__(self, model: Any, with_interval: bool) -> None:
+        self._model, self._with_interval = model, with_interval
+        self._honest, self.card = HonestOrder(model), Scorecard(model._classifies)
+
+    def step(
+        self, x: Any, y: Any, known_at: float | None
+    ) -> tuple[Any, tuple[float, float] | None]:
+        """The answer, and its interval if that is wanted. `y` is a checked label, or None."""
+        answer, serial = self._honest.ask(x, y, known_at)
+        if y is not None and self._honest.running_mean.count:
+            self.card.add(x[self._model.time], y, answer, self._honest.running_mean.answer())
+        return answer, self._model._state.interval(serial) if self._with_interval else None
+
+    def finish(self) -> None:
+        self._honest.finish()
+        if n := self._honest.n_too_late:
+            message = f"{n:,} labels came after their rows' wait, and were not learned"
+            warnings.warn(message, stacklevel=3)
+
+
 def replay(
     model: EventClassifier | EventRegressor,
     table: Any,
@@ -85,24 +108,15 @@ def replay(
     rows = _tables.rows_of(table)
     labels, known_at = _take_labels(model, rows, target, label_time)
     kernel.rehearse(model._state, rows, [y for y in labels if y is not None])
-    honest, card = HonestOrder(model), Scorecard(model._classifies)
+    replayer = Replayer(model, with_interval=not model._classifies)
     answers: list[Any] = [None] * len(rows)
     with counter(len(rows), "rows", progress) as count:
         for row in _tables.in_time_order(rows, model.time):
-            x, y = rows[row], labels[row]
-            answer, serial = honest.ask(x, y, known_at[row])
-            if y is not None and honest.running_mean.count:
-                card.add(x[model.time], y, answer, honest.running_mean.answer())
-            if isinstance(model, EventRegressor):
-                answer = answer, *model._state.interval(serial)
-            answers[row] = answer
+            answer, bounds = replayer.step(rows[row], labels[row], known_at[row])
+            answers[row] = answer if bounds is None else (answer, *bounds)
             count()
-    honest.finish()
-    if honest.n_too_late:
-        warnings.warn(
-            f"{honest.n_too_late:,} labels came after their rows' wait, and were not learned",
-            stacklevel=2,
-        )
+    replayer.finish()
+    card = replayer.card
     over_time = card.over_time()
     if hasattr(table, "columns"):
         backend = nw.from_native(table, eager_only=True).implementation

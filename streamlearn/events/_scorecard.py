@@ -11,13 +11,14 @@ class Scorecard:
     """The log loss, or the root mean squared error. Its memory does not grow with the rows."""
 
     def __init__(self, classifies: bool) -> None:
-        self.classifies = classifies
+        self.classifies, self.n_scored = classifies, 0
         self._periods: list[list[Any]] = []  # each the last time, the rows, and the two sums
         self._period_rows = 1
 
     def add(self, time: Any, y: Any, answer: Any, baseline: Any) -> None:
         if not self._periods or self._periods[-1][1] >= self._period_rows:
             self._begin_period()
+        self.n_scored += 1
         period = self._periods[-1]
         period[0] = time
         period[1] += 1
@@ -39,10 +40,6 @@ class Scorecard:
     def _mean(self, total: float, n_rows: int) -> float:
         mean = total / n_rows if n_rows else math.nan
         return mean if self.classifies else math.sqrt(mean)
-
-    @property
-    def n_scored(self) -> int:
-        return sum(period[1] for period in self._periods)
 
     @property
     def loss(self) -> float:
