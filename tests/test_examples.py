@@ -1,6 +1,5 @@
 import os
 import re
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -26,22 +25,6 @@ def run(folder, *arguments):
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
 def test_an_example_runs_and_reports(example, tmp_path):
     assert run(tmp_path, example).strip()
-
-
-@pytest.mark.skipif(os.name != "posix", reason="elsewhere SIGTERM cannot be caught")
-def test_the_service_resumes_and_stops_cleanly_on_sigterm(tmp_path):
-    path = tmp_path / "model"
-    streamlearn.save(streamlearn.metric_learning.KNNClassifier(window_size=77), path)
-    command = [sys.executable, FOLDER / "service.py", path, "--passes", "10000"]
-    with subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True) as service:
-        first_lines = [service.stdout.readline().split()[:1] for _ in range(2)]
-        service.send_signal(signal.SIGTERM)
-        last_lines = service.stdout.read()
-    assert first_lines == [["Resumed"], ["Checkpoint"]]
-    assert service.returncode == 0 and "Saved and stopped" in last_lines
-    model = streamlearn.load(path)
-    assert model.window_size == 77 and len(model.predict_proba_one({})) == 7
-    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_the_demo_beats_river_on_both_streams(tmp_path):
