@@ -1,6 +1,12 @@
-"""`python -m streamlearn` runs the demo."""
+"""`python -m streamlearn` runs the demo, and with arguments it is the `streamlearn` command."""
 
-from streamlearn._demo import main
+import sys
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:]:
+        from streamlearn import _command
+
+        sys.exit(_command.main())
+    from streamlearn import _demo
+
+    _demo.main()
