@@ -1,17 +1,13 @@
-"""Where each family's time goes, what BLAS threads do to it, and how it grows with its sizes."""
+"""Where each family's time goes, and how it grows with its sizes."""
 
-import os
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
 from benchmarks.peers._measure import show, timed
 from streamlearn import linear_model, metric_learning, structured, topics
-from streamlearn.linalg import rank_one_update
 
 
 class Sizes(NamedTuple):
@@ -102,31 +98,6 @@ def split(name: str) -> list[Any]:
     ]
 
 
-def _wall(call: Callable[[], Any]) -> float:
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
-def threading() -> Iterator[list[Any]]:
-    for name, make in JOBS.items():
-        job = make(Sizes(rows=1000, features=256))
-        serial = _wall(lambda job=job: _learn_each(job))
-        with threadpool_limits(os.cpu_count()):
-            yield [name, _wall(lambda job=job: _learn_each(job)) / serial]
-
-
-def root_threads() -> Iterator[list[Any]]:
-    for n in (256, 1024, 2048):
-        rng = np.random.default_rng(0)
-        problem = np.sort(rng.normal(size=n)), np.eye(n), rng.normal(size=n)
-        one, two = (_wall(lambda k=k, p=problem: rank_one_update(*p, n_threads=k)) for k in (1, 2))
-        yield [n, 1e3 * one, 1e3 * two]
-
-
 def growth(name: str) -> list[Any]:
     def measure(sizes: Sizes) -> Any:
         model, seconds = timed(_learn_each, JOBS[name](sizes), repeats=2)
@@ -141,7 +112,5 @@ def growth(name: str) -> list[Any]:
 def main() -> None:
     header = ["Learner", "Bare read", "`learn_one`", "Its kernel", "Answer", "Its kernel"]
     show("Microseconds a sample", header, map(split, JOBS))
-    show("Time with all BLAS threads, against one", ["Learner", "Ratio"], threading())
-    show("The roots on two threads", ["n", "One, ms", "Two, ms"], root_threads())
     header = ["Learner", "Rows", "Features", "Classes, topics or tags"]
     show("Time, memory at ten times the size", header, map(growth, JOBS))

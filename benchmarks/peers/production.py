@@ -1,16 +1,13 @@
 """What merging costs, what a second core gives, and what a million rows do to each family."""
 
 import contextlib
-import copy
 import functools
 import multiprocessing
-import os
 import pickle
-import tempfile
+import sys
 import timeit
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import distributed
@@ -18,7 +15,6 @@ import numpy as np
 import psutil
 from scipy import sparse
 
-import streamlearn
 from benchmarks import corpora, data, sentences
 from benchmarks.peers._measure import show
 from streamlearn import parallel
@@ -226,25 +222,6 @@ def endurance() -> Iterator[Row]:
         yield [type(model).__name__, f"{20 * n // novelty:,}", finite, sizes, growth, right]
 
 
-def files() -> Iterator[Row]:
-    news = corpora.newsgroups()
-    for model, batch in (
-        (KNNClassifier(), *generated(0, 2000)),
-        (SparseClassifier(), news[:2]),
-        (CRF(), chunking()[:2]),
-    ):
-        model.learn_many(*batch)
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "model")
-            calls = (
-                (streamlearn.save, model, path),
-                (streamlearn.load, path),
-                (copy.deepcopy, model),
-            )
-            times = [1e3 * t for t in seconds(*(functools.partial(*call) for call in calls))]
-            yield [type(model).__name__, os.path.getsize(path) / 1e6, *times]
-
-
 TABLES = {
     "Test accuracy after merging, in percent": (
         ["Model", "Data", "One stream", "4 shards", "16 shards in 4 rounds"],
@@ -267,10 +244,15 @@ TABLES = {
         ],
         endurance,
     ),
-    "Model files": (["Model", "MB", "Save, ms", "Load, ms", "Deep copy, ms"], files),
 }
 
 
-def main() -> None:
+def main(*parts: str) -> None:
+    """All tables, or those whose functions are named."""
     for title, (header, rows) in TABLES.items():
-        show(title, header, rows())
+        if not parts or rows.__name__ in parts:
+            show(title, header, rows())
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -126,23 +126,6 @@ def categories() -> Iterator[list[Any]]:
         yield [learner, round(lost.mean(), 2), round(lost.max(), 2), native.sum() / plain.sum()]
 
 
-def plain_rows() -> Iterator[list[Any]]:
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(10_000, 20))
-    signal = X[:, :3].sum(axis=1)
-    dense = [{f"x{j}": value for j, value in enumerate(x)} for x in X.tolist()]
-    words = [dict.fromkeys(map(str, x), 1.0) for x in rng.zipf(1.2, (10_000, 40)) % 50_000]
-    for learner in learners():
-        if learner.__name__.startswith("Adaptive"):
-            continue
-        y = (signal > 0 if "Classifier" in learner.__name__ else signal).tolist()
-        times = [
-            min(progressive(learner(), list(zip(rows, y, strict=True)))[1] for _ in range(3))
-            for rows in ([dense, words] if learner.__name__.startswith("Sparse") else [dense])
-        ]
-        yield [learner.__name__, *times, ""][:3]
-
-
 def vectors() -> Iterator[list[Any]]:
     X = np.random.default_rng(0).normal(size=(1500, 384)).astype(np.float32)
     y = (X[:, 0] > 0).tolist()
@@ -160,7 +143,6 @@ PARTS = {
         ["Learner", "Mean loss", "Worst loss", "Time ratio"],
         categories,
     ),
-    "plain": ("Microseconds a row", ["Learner", "20 numbers", "40 words"], plain_rows),
     "vectors": ("Microseconds a row of 384", ["Learner", "Dict", "Vector"], vectors),
 }
 

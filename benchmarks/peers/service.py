@@ -1,11 +1,10 @@
-"""A model inside a service: stops, forks, a thread's wait, and what the safety costs."""
+"""A model inside a service: stops, forks, and how long a thread may have to wait."""
 
 import functools
 import gc
 import tempfile
 import threading
 import time
-import timeit
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -15,9 +14,8 @@ import pandas as pd
 
 from benchmarks.peers._measure import show, timed
 from benchmarks.stalls import STALLING, step_times
-from streamlearn._core.lock import Lock
 from tests.support import processes, stops
-from tests.support.learners import CASES, answer, learn, learn_many
+from tests.support.learners import CASES, answer, learn_many
 
 LEARNERS = (
     "KNNClassifier",
@@ -80,21 +78,6 @@ def waits() -> Iterator[list[Any]]:
             yield [name, f"{kind} of {len(y):,}", *(longest_wait(ask, call) for call in calls)]
 
 
-def microseconds(lock: Any) -> float:
-    """To take and free a lock that no other thread wants."""
-    timer = timeit.Timer("with lock: pass", timer=time.process_time, globals={"lock": lock})
-    return min(timer.repeat(5, 10**6))
-
-
-def costs() -> Iterator[list[Any]]:
-    """A usual step pays for nothing but the lock, which is set against a plain mutex."""
-    lock, mutex = microseconds(Lock()), microseconds(threading.Lock())
-    for name in LEARNERS:
-        model, samples = CASES[name].trained(400), CASES[name].stream(2000, seed=1)
-        step = 1e6 * timed(learn, model, samples, repeats=3)[1] / len(samples)
-        yield [name, step, 100 * lock / step, 100 * mutex / step]
-
-
 def stalls() -> Iterator[list[Any]]:
     for name in STALLING:
         times = 1e3 * step_times(name)
@@ -105,7 +88,5 @@ def main() -> None:
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of the odd streams
         header = ["Learner", "Batch", "`learn_many`", "Answering"]
         show("Another thread's longest wait, and the whole call, ms", header, waits())
-        header = ["Learner", "`learn_one`, µs", "Our lock, %", "A `threading.Lock`, %"]
-        show("The lock's share of a step", header, costs())
         show("`learn_one`, ms", ["Case", "Mean", "99.9th percentile", "Longest"], stalls())
     show("Stops and forks", ["Event", "Times", "Whole afterwards"], survivals())
