@@ -174,3 +174,13 @@ def test_a_spreadsheet_gives_one_model_through_every_reader(learner, tmp_path):
         models[-1].learn_many(frame[["c", "b", "a"]], frame["y"])
     expected = learn(learner(), zip(rows, targets, strict=True)).predict_one(rows[0])
     assert [model.predict_one(rows[0]) for model in models] == pytest.approx([expected] * 5)
+
+
+@pytest.mark.parametrize("name", ["KNN", "AdaptiveKNN"])
+@pytest.mark.parametrize("task", ["Classifier", "Regressor"])
+def test_a_stream_may_give_each_row_a_key(name, task):
+    model = getattr(metric_learning, name + task)()
+    rows = [({"a": float(i % 5)}, i % 5, {"key": i}) for i in range(30)]
+    metric = metrics.Accuracy() if task == "Classifier" else metrics.MAE()
+    evaluate.progressive_val_score(rows, model, metric)
+    assert model.neighbors({"a": 4.0}, 1)[0].key in range(4, 30, 5)

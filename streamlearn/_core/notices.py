@@ -27,27 +27,6 @@ def of_target(name: Hashable, value: float) -> str:
     )
 
 
-def of_wild_values(news: list[tuple[Hashable, bool]]) -> list[str]:
-    """`news` holds each feature, and whether it has restarted."""
-    return [
-        f"feature {name!r} has changed its level or unit, or began with wild values: the model "
-        "now goes by its recent values, and sets the earlier ones aside. See wild_counts"
-        if restarted
-        else f"feature {name!r} has had a wild value, far outside its usual range, as from a fill "
-        "value or a slip of unit: such values count as missing. See wild_counts"
-        for name, restarted in news
-    ]
-
-
-def of_wild_target(restarted: bool) -> str:
-    if restarted:
-        return "the target has changed its level or unit: the model now goes by its recent values"
-    return (
-        "a target was wild, far outside the usual range, as from a fill value or a slip of unit: "
-        "such a row counts only where its nearest rows are all like it"
-    )
-
-
 def of_untrained_step(step: object) -> str:
     return (
         f"this {type(step).__name__} has learned nothing, so these outputs are unlike those that "

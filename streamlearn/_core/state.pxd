@@ -4,7 +4,6 @@ from streamlearn._core.part cimport Part
 from streamlearn._core.ranges cimport FeatureRanges
 from streamlearn._core.rows cimport Row, RowBlock
 from streamlearn._core.target_guard cimport TargetGuard
-from streamlearn._core.wild cimport WildValues
 
 
 cdef class State(Part):
@@ -17,7 +16,6 @@ cdef class RowState(State):
     cdef Py_ssize_t max_features
     cdef str refusal
     cdef bint grows_in_step
-    cdef readonly WildValues wild
     cdef public FeatureRanges ranges
     cdef public TargetGuard guard
     cdef list _idle_readers

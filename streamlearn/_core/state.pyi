@@ -5,7 +5,6 @@ from typing_extensions import disjoint_base
 
 from streamlearn._core.index import NameIndex
 from streamlearn._core.part import Part
-from streamlearn._core.wild import WildValues
 
 @disjoint_base
 class State(Part):
@@ -19,11 +18,8 @@ class RowState(State):
         max_features: int,
         refusal: str | None = None,
         nominal: Any = False,
-        tames: bool = False,
         **reading: Any,
     ) -> None: ...
-    @property
-    def wild(self) -> WildValues | None: ...
     def wild_counts(self) -> dict[Hashable, int]: ...
     @property
     def features(self) -> NameIndex: ...

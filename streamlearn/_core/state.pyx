@@ -6,7 +6,6 @@ from streamlearn._core.batch cimport Batch
 from streamlearn._core.features cimport FeatureIndex
 from streamlearn._core.part cimport Part
 from streamlearn._core.rows cimport Row, RowBlock
-from streamlearn._core.wild cimport WildValues
 
 import warnings
 
@@ -54,10 +53,11 @@ cdef class RowState(State):
 
     Past `max_features`, the least useful features make way for new ones. If `refusal` is given,
     the sample is refused with that advice instead. `nominal` is the learner's
-    `nominal_attributes`, and other keywords are those of `RowBlock`.
+    `nominal_attributes`, or False for none, and other keywords are those of `RowBlock`.
 
     A subclass may set `ranges` and `guard`, and list them in its own fields or in a child's. Its
-    step shows them each row. A `learn_one` ends with `announce`, which tells what they have found.
+    step shows each row to them and to `count_row`. A `learn_one` ends with `announce`, which tells
+    what they have found.
 
     A run's features all get their slots before its first step, so a kernel reads `row.width`.
     A subclass that sets `grows_in_step` has a new run begun wherever the width changes.
@@ -65,12 +65,9 @@ cdef class RowState(State):
 
     FIELDS = (Axis("slots", "features.width"),)
 
-    def __init__(
-        self, Py_ssize_t max_features, str refusal=None, nominal=False, bint tames=False, **reading
-    ):
+    def __init__(self, Py_ssize_t max_features, str refusal=None, nominal=False, **reading):
         self.features = FeatureIndex(nominal)
         self.rows = RowBlock(self.features, **reading)
-        self.wild = WildValues() if tames else None
         self._idle_readers, self._id_columns = [], []
         self.max_features = max_features
         self.refusal = refusal
@@ -92,33 +89,23 @@ cdef class RowState(State):
 
     cdef int evict(self, slots) except -1:
         """Drop these features, ascending: all or none. `forget` is the last that may raise."""
-        plan, wide_slots = self.features.plan_eviction(slots), slots.astype(np.intp)
+        plan = self.features.plan_eviction(slots)
         self.forget(slots)
-        if self.wild is not None:
-            self.wild.forget(wide_slots)
         self.features.expel(plan)
         return 0
 
     cpdef dict dump(self):
-        wild = {} if self.wild is None else {"wild": self.wild.export(self.features.width)}
-        return {"features": self.features.export()} | wild | Part.dump(self)
+        return {"features": self.features.export()} | Part.dump(self)
 
     cpdef int load(self, fields) except -1:
         self.features.restore(fields.section("features"))
         fields.require(self.features.width <= self.max_features, "features", "exceed their cap")
-        if self.wild is not None and "wild" in fields:
-            self.wild.load(fields.section("wild"), self.features.width)
-        elif self.wild is not None:
-            self.wild.reserve(self.features.width)
         self.reserve(self.features.width)
         return Part.load(self, fields)
 
     cdef int merge_reading(self, list others) except -1:
         """Take in what copies know of their features, whose names have been added here."""
         self.rows.index.merge([other.features for other in others])
-        if self.wild is not None:
-            self.wild.reserve(self.features.width)
-            self.wild.merge([(o.wild, o.features.slots_in(self.features)) for o in others])
         if self.ranges is not None:
             self.ranges.grow("slots", self.features.width)
             self.ranges.merge([(o.ranges, o.features.slots_in(self.features)) for o in others])
@@ -127,7 +114,7 @@ cdef class RowState(State):
     def wild_counts(self):
         cdef dict found = {}
         with self.lock.shared:
-            for part in self.wild, self.ranges, self.guard:
+            for part in self.ranges, self.guard:
                 counts = () if part is None else part.counts()
                 for at in np.flatnonzero(counts).tolist():
                     name = self.target_name(at) if part is self.guard else self.features.name(at)
@@ -140,7 +127,7 @@ cdef class RowState(State):
     cdef int announce(self) except -1:
         """Warn of what the last steps found. Call it after their commit, without the lock."""
         if not (
-            self._untallied or self._id_columns or self.wild is not None and self.wild.n_unreported
+            self._untallied or self._id_columns
             or self.ranges is not None and self.ranges.filled_slot >= 0
             or self.guard is not None and self.guard.untold_target >= 0
         ):
@@ -150,9 +137,7 @@ cdef class RowState(State):
                 untallied, self._untallied = self._untallied, None
                 self._id_columns += self.rows.index.tally(untallied[0], untallied[1])
             ids, self._id_columns = self._id_columns, []
-            news = [] if self.wild is None else self.wild.take_news()
-            news = [(self.features.name(slot), restarted) for slot, restarted in news]
-            messages = notices.of_ids(ids) + notices.of_wild_values(news) if ids or news else []
+            messages = notices.of_ids(ids) if ids else []
             found = self.ranges and self.ranges.take_fill_value()
             if found:
                 messages.append(notices.of_fill_value(self.features.name(found[0]), found[1]))
@@ -260,8 +245,6 @@ cdef class RowState(State):
                 self.evict(evicted)
             if len(evicted) < excess:
                 names = self.features.fitting(names, self.max_features - len(self.features))
-        if self.wild is not None:
-            self.wild.reserve(len(self.features) + len(names))
         plan = self.features.plan(names)
         self.reserve(max(self.features.width, len(self.features) + len(names)))
         self.features.enrol(plan)
