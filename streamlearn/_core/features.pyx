@@ -29,6 +29,7 @@ cdef enum:
     FREE_VALUES = 32  # get a slot at first sight in any column
     MOST_WAITING = 4096
     ID_AFTER = 200  # cells
+    SETTLING_ROWS = 50
     SHOWN_VALUES = 200  # of a column, by which its kind is judged
 
 
@@ -129,7 +130,7 @@ cdef class FeatureIndex(NameIndex):
         needed = [self._names[slot] for slot in required]
         needed += [name for name in self.first_columns if self.columns.find(name) >= 0]
         lacked = [name for name in dict.fromkeys(needed) if name not in given]
-        if lacked:
+        if lacked and not _is_unsettled(self):
             new = [name for name in names if self.find(name) < 0 and self.columns.find(name) < 0]
             raise categories.lacking(lacked, new)
 
@@ -338,6 +339,13 @@ cdef class FeatureIndex(NameIndex):
                 fields.require(_is_pair(names[i]), "names", "do not fit their columns")
                 names[i] = Category(*names[i])
         return names
+
+
+cdef bint _is_unsettled(FeatureIndex index) except -1:
+    """Whether columns have come since the first row, and it is too early to say which will stay."""
+    return index.presence.n_rows < SETTLING_ROWS and not set(index.first_columns).issuperset(
+        map(categories.column_of, index.names())
+    )
 
 
 cdef bint _has_room_for_code(FeatureIndex index, name) except -1:
