@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from river import evaluate, metrics
 
 from benchmarks import data
 from streamlearn import linear_model, metric_learning
 
 pytestmark = [
     pytest.mark.usefixtures("shared_data"),
-    pytest.mark.filterwarnings("ignore:feature .* (wild|changed)"),
+    pytest.mark.filterwarnings("ignore:feature .* again and again"),
 ]
 REGRESSORS = [
     linear_model.SparseRegressor,
@@ -35,6 +36,17 @@ def test_ten_metres_of_rain_leave_the_traffic_in_its_range(kind):
         assert -500 < model.predict_one(x | {"rain_1h": 9831}) < y.max() + 500
 
 
+@pytest.mark.parametrize("kind", REGRESSORS[2:])
+def test_a_fill_value_in_the_first_row_does_not_cost_the_metric_its_best_column(kind):
+    X, y = data.stream("bike_sharing")
+    X, errors = X.astype(float), []
+    for first in X["hour"][0], -9999:
+        X.loc[0, "hour"] = first
+        rows = zip(X[:3000].to_dict("records"), y, strict=False)
+        errors.append(evaluate.progressive_val_score(rows, kind(seed=0), metrics.RMSE()).get())
+    assert errors[1] < 1.08 * errors[0]
+
+
 def test_five_slips_of_unit_do_not_cost_the_robot_a_joint():
     table, errors = data.table("sarcos_test"), []
     X, y = table.filter(regex="^x_").to_numpy(), table.filter(regex="^y_").to_numpy()[:, 0]
@@ -46,7 +58,6 @@ def test_five_slips_of_unit_do_not_cost_the_robot_a_joint():
     assert errors[1] < 1.02 * errors[0]
 
 
-@pytest.mark.xfail(strict=True, reason="in time order a weak penalty predicts best, and keeps 16")
 def test_a_random_column_is_dropped_from_a_stream_in_time_order():
     X, y = data.stream("bike_sharing")
     X["noise"] = pd.Categorical(np.random.default_rng(0).integers(20, size=len(X)))

@@ -17,6 +17,7 @@ cdef enum:
 
 cdef int FEWEST_DRAWS = 32  # of stored rows, for a survey
 cdef int MOST_DRAWS = 512  # in search of a rare class
+cdef long long YOUNG_SAMPLES = 200
 
 
 cdef void teach_metric(
@@ -35,12 +36,27 @@ cdef void teach_metric(
         )
     else:
         n_near = n_far = _split_by_target(search, query, target, found)
-    if n_near and n_far:
+    if n_near and n_far and not _straddles_a_cut(search, query, found, n_near + n_far):
         for i in range(n_near + n_far):
             differences[i] = _difference(
                 search.metric, query.placed, search.window.row(found[i]), query.work, i
             )
         search.metric.contrast(differences, n_near, n_far, weight, NUMBERS)
+
+
+cdef bint _straddles_a_cut(Search search, Query query, const int* rows, int n) noexcept nogil:
+    """Whether a young metric's pair has a far value on one side only.
+
+    Any metric keeps such a pair apart, and its length would swamp the typical one for good.
+    """
+    cdef int i
+    if search.metric.samples > YOUNG_SAMPLES or not search.metric.scales.standardize:
+        return False
+    cdef bint is_far = search.metric.scales.ranges.has_far(query.given)
+    for i in range(n):
+        if search.metric.scales.ranges.has_far(search.window.row(rows[i])) != is_far:
+            return True
+    return False
 
 
 cdef inline Row _difference(
