@@ -77,7 +77,9 @@ def test_the_regressor_answers_and_learns_as_its_twin_does():
             vote, squares, ages, y[nearest], rises, vote["forest"]["scores"][0, nearest], own_score
         )
         answer += (X[i] - edge) @ slopes * np.sqrt(vote["targets"]["moments"][2])
-        assert model.predict_one(X[i]) == pytest.approx(answer, abs=1e-4)
+        intercept = 2 * vote["shortfall"] / vote["targets"]["moments"][0]
+        intercept = np.clip(intercept, *0.1 * vote["typical_error"] * np.array([-1, 1]))
+        assert model.predict_one(X[i]) == pytest.approx(answer + intercept, abs=1e-4)
         model.learn_one(X[i], y[i])
         after = model._state.export()["neighborhood"]["vote"]
         unit = after["typical_error"]

@@ -15,7 +15,9 @@ from streamlearn._core.layout import Array, Integer
 cdef Py_ssize_t ALWAYS_COUPLED = 32  # a metric with no more features than this couples them all
 cdef Py_ssize_t COUPLE_EVERY = 64  # samples between two looks for features that have come often
 cdef double OFTEN = 7.5  # rows, of the last 5,000 or so
-cdef Py_ssize_t MOST_OCCASIONAL = 96  # past so many, a feature must be in a share of the rows:
+# Past so many places, a feature must be in a share of the rows. Words gain from having many, while
+# categories gain nothing, and keep the search dense if they have few.
+cdef Py_ssize_t PLACES_FOR_NUMBERS = 512, PLACES_FOR_CATEGORIES = 96
 cdef double COMMON_SHARE = 1 / 32.0
 
 
@@ -43,7 +45,9 @@ cdef list _due_for_coupling(Metric metric):
             continue
         count = 0 if takes_all else metric.scales.moments.count(j)
         if takes_all or count > OFTEN and (
-            metric.coupling.count + len(due) < MOST_OCCASIONAL
+            metric.coupling.count + len(due) < (
+                PLACES_FOR_NUMBERS if metric.features.column_ids[j] < 0 else PLACES_FOR_CATEGORIES
+            )
             or metric.scales.moments.share(j) > COMMON_SHARE
         ):
             due.append(j)

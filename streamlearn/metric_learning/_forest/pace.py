@@ -16,5 +16,5 @@ class Pace(NamedTuple):
 
 
 # Beside the neighbours, fewer and rougher trees with a longer step lose under 1% of the loss.
-FOR_CLASSES = Pace(2500, 6000, 400, 10, 0.4, 48, 160)
-FOR_NUMBERS = Pace(4000, 4000, 400, 10, 0.4, 48, 160)
+FOR_CLASSES = Pace(3000, 6000, 400, 10, 0.4, 48, 160)
+FOR_NUMBERS = Pace(5000, 4000, 400, 10, 0.4, 48, 160)

@@ -133,9 +133,12 @@ cdef class Neighborhood(Part):
         self.search.remove(position)
 
     cdef void forget_features(self, const unsigned char* leaving) noexcept:
+        cdef bint changes_rows = _holds_any(self.window, leaving)
         self.window.erase(leaving)
         self.vote.forget_features(leaving)
-        self.search.rebuild()
+        self.search.version += 1
+        if changes_rows:
+            self.search.rebuild()
 
     @property
     def rows(self):
@@ -160,6 +163,17 @@ cdef inline bint _is_lesson(Neighborhood store) noexcept nogil:
     cdef int64_t row = store.window.arrivals
     cdef int64_t gap = min(1 + row // 500, 4) if store.vote.is_rough else min(1 + row // 1000, 2)
     return not store.vote.breadth or mix(row) % gap == 0
+
+
+cdef bint _holds_any(Window window, const unsigned char* slots) noexcept nogil:
+    cdef Py_ssize_t position, i
+    cdef Row row
+    for position in range(window.extent):
+        row = window.row(position)
+        for i in range(row.nnz):
+            if slots[row.slots[i]]:
+                return True
+    return False
 
 
 cdef int _forget_absent_classes(Neighborhood store) except -1:

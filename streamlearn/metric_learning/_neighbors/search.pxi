@@ -21,7 +21,6 @@ from streamlearn._core.arrays import grown
 from streamlearn._core.layout import Child, Integer
 
 cdef Py_ssize_t SNAPSHOT_EVERY = 128  # steps, at the least
-cdef double REEMBEDDED = 4, REEMBEDDED_IF_ROUGH = 1  # rows a step, on average
 cdef Py_ssize_t ROWS_A_BLOCK = 16_384  # a step embeds one block for each so many rows in the window
 
 
@@ -185,11 +184,9 @@ cdef class Search(Part):
 
     cdef void follow_metric(self) noexcept nogil:
         """The metric has taken a step: do one row's share of the work of keeping up."""
-        cdef double share = REEMBEDDED_IF_ROUGH if self.is_rough else REEMBEDDED
-        cdef Py_ssize_t rest = max(SNAPSHOT_EVERY, <Py_ssize_t>(self.window.count / share))
         self.age += 1
         self.followed += 1
-        if self.progress or self.age >= min(self.window.arrivals // 8, rest):
+        if self.progress or self.age >= _rest(self):
             _sweep(self, False)
 
     cpdef void rebuild(self) noexcept:
@@ -235,6 +232,14 @@ cdef class Search(Part):
         if not self.progress:
             snapshot.retire()
         return 0
+
+
+cdef inline int64_t _rest(Search search) noexcept nogil:
+    """The steps between two snapshots. At length, a step embeds 4 rows again, or if rough just 1."""
+    cdef int64_t arrivals = search.window.arrivals, count = search.window.count
+    if search.is_rough and arrivals > 8 * SNAPSHOT_EVERY:
+        return min(arrivals // 2, max(count, SNAPSHOT_EVERY))
+    return min(arrivals // 8, max(count // 4, SNAPSHOT_EVERY))
 
 
 cdef void _sweep(Search search, bint at_once) noexcept nogil:

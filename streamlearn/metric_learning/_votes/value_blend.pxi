@@ -4,14 +4,15 @@ A neighbour's target is read in three ways: as it is, moved along the line to wh
 and moved by what the forest says of the two rows. Each weighting gives a mean of each reading. The
 blend is one of these means, plus `mix` times the others' differences from it, so it moves with the
 targets' level and unit. Where neighbours cannot know, the line speaks: for a category never seen,
-and beyond the values seen.
+and beyond the values seen. A small intercept makes the answers add up to the targets, which a mix
+that has met few of the large ones would not.
 
 The interval comes from recent errors, each over the error that was expected. That is the mean
 error of the neighbours, times exp(noise . x) for the features that change only the noise.
 """
 
 cimport cython
-from libc.math cimport exp, fabs, hypot, isfinite, sqrt
+from libc.math cimport NAN, exp, fabs, hypot, isfinite, sqrt
 from libc.stdint cimport int64_t, uint64_t
 
 from streamlearn._core.features cimport FeatureIndex
@@ -40,6 +41,7 @@ cdef enum:
 cdef double LONGEST_MOVE = 3  # deviations of the target
 cdef double SHRINK = 0.02  # of the typical error, which even a neighbourhood with none may have
 cdef double VALUE_RIDGE = 8.0  # on the trees' leaves
+cdef double LARGEST_INTERCEPT = 0.1  # typical errors, so that it adds at most 1% to their square
 cdef double LINE_ERROR = 0.05  # of the rise beyond the values seen
 
 # The mix at the start, its variance then, and the variance that it gains a row.
@@ -61,6 +63,7 @@ cdef struct ValueEvidence:
     double blend
     double for_new_categories  # what they add to the blend
     double beyond  # what the line adds past the values seen
+    double intercept
     double answer
     double expected_error
     double tree_score
@@ -79,6 +82,7 @@ cdef class ValueBlend(Blend):
     cdef readonly Newton noise
     cdef readonly Intervals intervals
     cdef public double n_errors, typical_error
+    cdef public double shortfall  # the sum of the recent misses
     cdef public double[::1] errors  # by position: how far the answer to that row was off
     cdef double newest_error
 
@@ -87,6 +91,7 @@ cdef class ValueBlend(Blend):
         *map(Child, ("targets", "line", "noise", "intervals")),
         Real("n_errors", 0),
         Real("typical_error", 0),
+        Real("shortfall"),
         Array("errors", ("positions",), low=0),
     )
 
@@ -161,8 +166,12 @@ cdef class ValueBlend(Blend):
             evidence.base + evidence.differences[SLOPED * N_WEIGHTINGS + WIDE]
             + deviation * unknown.mean - evidence.blend
         )
+        evidence.intercept = _clip(
+            2 * self.shortfall / max(self.targets.moments[0], 1),
+            LARGEST_INTERCEPT * self.typical_error,
+        )
         evidence.answer = self.targets.bounded(
-            evidence.blend + evidence.for_new_categories + evidence.beyond
+            evidence.blend + evidence.for_new_categories + evidence.beyond + evidence.intercept
         )
         _standardize(self.search.metric, query.placed, self.noise.n, inputs)
         evidence.expected_error *= exp(
@@ -215,7 +224,11 @@ cdef class ValueBlend(Blend):
             evidence.differences[e] = 0
         for i in range(evidence.n):
             position = query.listed[i]
-            move = height - self.line.height(self.stored(query, position), gradient)
+            move = NAN
+            if self.search.metric.places_as_given:
+                move = height - self.line.height(self.window.row(position), gradient)
+            if not fabs(move) < 1:  # only then can a missing or far value matter, and filling costs
+                move = height - self.line.height(self.stored(query, position), gradient)
             readings[AS_GIVEN] = self.window.targets[position] - evidence.base
             readings[SLOPED] = readings[AS_GIVEN] + deviation * _clip(move, LONGEST_MOVE)
             readings[BY_TREES] = readings[AS_GIVEN] + deviation * (
@@ -239,7 +252,7 @@ cdef class ValueBlend(Blend):
         moved = (by_reading * (means - means[AS_GIVEN])).sum(axis=1)
         trust = by_reading.sum(axis=0) + (np.arange(N_WEIGHTINGS) == BASE) * (1 - mix.sum())
         parts = {
-            "nearest rows": evidence.base + plain[:N_REACHES].sum(),
+            "nearest rows": evidence.base + evidence.intercept + plain[:N_REACHES].sum(),
             "near copies": plain[COPIES],
             "recent rows": plain[LATEST] + plain[RECENT],
             "slope": moved[SLOPED] + evidence.beyond,
@@ -259,7 +272,7 @@ cdef class ValueBlend(Blend):
         cdef bint is_believed = self.targets.screen(query.given, target, weight, self.window)
         self.newest_error, self.newest_weight = self.typical_error, weight
         if self.targets.guard.has_retracted:  # every error so far may owe to the false target
-            self.newest_error = self.typical_error = self.n_errors = 0
+            self.newest_error = self.typical_error = self.n_errors = self.shortfall = 0
             self.errors[:] = 0
         elif is_believed and evidence.n:
             self.newest_error = fabs(miss)
@@ -271,6 +284,7 @@ cdef class ValueBlend(Blend):
                 )
             if fabs(evidence.beyond) <= 3 * self.typical_error:  # or the miss is the line's
                 self._mend_mix(evidence, target - evidence.blend - evidence.beyond, weight)
+                self.shortfall = TARGETS_KEPT * self.shortfall + weight * miss
             self._mend_line(query, target, weight, self._vector(evidence, SPARE))
         self.line.widen(query, self._vector(evidence, SPARE))
         self._tell_forest()

@@ -62,6 +62,7 @@ def _value_blend(vote: Export, rows: Rows, width: int) -> Export:
     nothing = {"weights": np.zeros(0), "covariance": np.zeros((0, 0)), "variances": np.zeros(0)}
     return vote | {
         "random": 0,
+        "shortfall": 0.0,
         "mix": _newton(vote["mix"]),
         "forest": _forest(vote["forest"]),
         "targets": _targets(moments, rows, guard_from_wild(vote["wild"], 1, width)),
