@@ -22,9 +22,9 @@ def table(title: str) -> dict[str, list[float]]:
 
 def against_the_forest() -> Figure:
     gains = {name: row[0] - row[1] for name, row in table("Accuracy, %").items()}
-    speeds = {name: row[1] / row[0] for name, row in table("Microseconds a row").items()}
+    losses = {name: row[0] / row[1] for name, row in table("Log loss").items()}
     figure, names = Figure(figsize=(8, 4.6), layout="constrained"), sorted(gains, key=gains.get)
-    titles = {"Points of accuracy above MOA's 100 trees": gains, "Times as fast": speeds}
+    titles = {"Points of accuracy above MOA's 100 trees": gains, "Our log loss over theirs": losses}
     for panel, (title, found) in zip(
         figure.subplots(1, 2, sharey=True), titles.items(), strict=True
     ):

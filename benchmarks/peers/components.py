@@ -1,27 +1,63 @@
 """A metric cut to a few components, against LDA, NCA and PCA of the same size. All use 3-NN."""
 
+import dataclasses
+import functools
 import itertools
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import KFold, train_test_split
 from sklearn.neighbors import KNeighborsClassifier, NeighborhoodComponentsAnalysis
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks import data
 from benchmarks.peers._measure import show
-from benchmarks.peers.paper import Split, learned_from_pairs
 from streamlearn.metric_learning import MDML
 
+Floats = NDArray[np.float64]
 MANY_CLASSES = (
     *("letter", "optdigits_train", "isolet_subset", "segmentation_all", "gas_sensor_drift"),
     *("vehicle", "streams/outdoor", "streams/wall_robot", "streams/shuttle"),
 )
 MOST_ROWS, MOST_FOR_NCA = 4000, 1000
+
+
+@dataclasses.dataclass
+class Split:
+    X: Floats
+    y: Any
+    X_test: Floats
+    y_test: Any
+
+    @functools.cached_property
+    def differences(self) -> tuple[Floats, Floats]:
+        """Each training point's differences to its 3 targets, and to its 3 impostors."""
+        distances, same = cdist(self.X, self.X, "sqeuclidean"), self.y[:, None] == self.y
+        np.fill_diagonal(distances, np.inf)
+        near, far = (
+            np.where(kind, distances, np.inf).argpartition(3)[:, :3] for kind in (same, ~same)
+        )
+        return self.X[:, None] - self.X[near], self.X[:, None] - self.X[far]
+
+    @functools.cached_property
+    def folds(self) -> list["Split"]:
+        # Unshuffled: OptDigits is tested on new writers, and so should its folds be.
+        parts = KFold(3).split(self.X)
+        return [Split(self.X[a], self.y[a], self.X[b], self.y[b]) for a, b in parts]
+
+
+def learned_from_pairs(learner: Any, split: Split, seed: int) -> Any:
+    U = np.concatenate(split.differences).reshape(-1, split.X.shape[1])
+    order = np.random.default_rng(seed).permutation(len(U))
+    model = learner.clone()
+    model.learn_pairs(U[order], np.zeros_like(U), order < len(U) // 2)
+    return model
 
 
 def accuracy(embed: Any, split: Split) -> float:

@@ -111,7 +111,7 @@ def with_mean(rows: list[list[Any]], mean: Callable[..., float] = np.mean) -> It
 
 
 def main() -> None:
-    warnings.filterwarnings("ignore", "(feature .* (wild|changed)|the values of feature)")
+    warnings.filterwarnings("ignore", "feature .* (again and again|earlier)")
     command = [os.environ["MOA_PYTHON"], "-P", Path(__file__).with_name("_moa.py")]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, **pipes) as java:

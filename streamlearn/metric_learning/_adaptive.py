@@ -79,7 +79,7 @@ class AdaptiveKNNClassifier(_Adaptive, _Classifier):
         A metric learner, which goes on learning in place; None for a default `MDML`; or
         "euclidean" or "cosine" for that distance on raw values.
     nominal_attributes
-        The features that hold categories: a list of names, "auto" for those with text, or None.
+        The features that hold categories, beside those that hold text: a list of names.
     label_delay
         How many rows late the labels come. The model then learns how far to trust its evidence
         from what it would have known at the time of the prediction.

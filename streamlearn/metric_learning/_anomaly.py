@@ -30,7 +30,7 @@ class KNNAnomalyDetector(_Unlabelled, base.AnomalyDetector):
         None for the Euclidean distance of standardised features; "euclidean" or "cosine" for that
         distance on raw values; or a metric learner that has been taught what matters.
     nominal_attributes
-        The features that hold categories: a list of names, or "auto" for those with text.
+        The features that hold categories, beside those that hold text: a list of names.
 
     Examples
     --------

@@ -64,7 +64,7 @@ class KNNClassifier(_KNN, _Classifier):
     seed
         Passed to the default metric.
     nominal_attributes
-        The features that hold categories: a list of names, or "auto" for those with text.
+        The features that hold categories, beside those that hold text: a list of names.
 
     Examples
     --------

@@ -103,7 +103,7 @@ class MDML(_MirrorDescent):
         For "von_neumann": shrink log M towards zero from both sides, so that a direction can be
         turned down. False keeps every eigenvalue at 1 or more, as published.
     nominal_attributes
-        The features that hold categories: a list of names, or "auto" for those with text.
+        The features that hold categories, beside those that hold text: a list of names.
     task
         "classification" or "regression": whether the target of `learn_one` is a class, or a number
         that similar rows are close in.

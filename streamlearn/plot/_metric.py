@@ -45,11 +45,12 @@ def spectrum(model: Any, ax: Any = None) -> Any:
 
 def importances(model: Any, n: int = 15, ax: Any = None) -> Any:
     """Draw the `n` largest `feature_importances`. Returns the axes."""
-    shares = _learner(model).feature_importances
+    learner = _learner(model)
+    shares = getattr(model, "feature_importances", None) or learner.feature_importances
     names = sorted(shares, key=shares.get, reverse=True)[: params.integer("n", n)][::-1]
     ax = axes(ax)
     ax.barh(range(len(names)), [shares[name] for name in names], tick_label=list(map(str, names)))
-    ax.set(title="Feature importances", xlabel="share of the metric")
+    ax.set(title="Feature importances", xlabel="share")
     return ax
 
 

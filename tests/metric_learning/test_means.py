@@ -22,8 +22,8 @@ SKEWED = {
 @pytest.mark.filterwarnings("error")
 def test_predictions_sum_to_the_total_and_are_never_negative(cls, kind):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(6000, 4))
-    y = SKEWED[kind](rng, 6000) * np.exp(0.3 * X[:, 0])
+    X = rng.normal(size=(15_000, 4))  # with far fewer, even the running mean is 10% off by chance
+    y = SKEWED[kind](rng, len(X)) * np.exp(0.3 * X[:, 0])
     found = answers(cls(), X, y)
     assert found.sum() / y.sum() == pytest.approx(1, abs=0.1)
     assert found.min() >= 0

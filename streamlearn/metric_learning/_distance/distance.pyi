@@ -1,13 +1,4 @@
-from typing import final
-
 from typing_extensions import disjoint_base
-
-from streamlearn._core.index import NameIndex
-from streamlearn.metric_learning._distance.readout import Floats
-
-@final
-class Workspace:
-    def __init__(self) -> None: ...
 
 @disjoint_base
 class Divergence: ...
@@ -18,10 +9,6 @@ class VonNeumann(Divergence):
     def __init__(self, signed: bool) -> None: ...
 
 class LogDet(Divergence): ...
-
-@final
-class Spectrum:
-    def __init__(self, divergence: Divergence, max_rank: int) -> None: ...
 
 @disjoint_base
 class Rule: ...
@@ -48,24 +35,10 @@ class ProjectionRule(Rule):
 class PolaRule(Rule):
     def __init__(self, relaxation: float) -> None: ...
 
-@final
-class FeatureScales:
-    def __init__(self, standardize: bool) -> None: ...
-
-@final
-class PairOdds:
-    def __init__(self) -> None: ...
-
-@final
-class Rehearsal:
-    def __init__(self) -> None: ...
-
-@final
-class Scatter:
-    def __init__(self) -> None: ...
-
 @disjoint_base
 class Metric:
+    @property
+    def standardize(self) -> bool: ...
     def __init__(
         self,
         rule: Rule,
@@ -76,10 +49,6 @@ class Metric:
         weighs_features: bool = False,
         averages: bool = False,
     ) -> None: ...
-
-@final
-class Embedding:
-    def __init__(self, metric: Metric, features: NameIndex) -> None: ...
 
 class Euclidean(Metric):
     def __init__(self) -> None: ...
@@ -100,12 +69,6 @@ class Polynomial(Kernel):
 @disjoint_base
 class Gaussian(Kernel):
     def __init__(self, width: float) -> None: ...
-
-@final
-class Basis:
-    def __init__(
-        self, kernel: Kernel, frame: Floats, points: Floats, whitening: Floats
-    ) -> None: ...
 
 @disjoint_base
 class KernelMetric(Metric):

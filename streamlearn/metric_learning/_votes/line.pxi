@@ -6,7 +6,7 @@ neighbours, and the line alone goes on, unless going on has cost more there than
 """
 
 cimport cython
-from libc.math cimport NAN
+from libc.math cimport INFINITY, NAN
 
 from streamlearn._core.part cimport Part
 from streamlearn._core.ranges cimport soft_value
@@ -20,7 +20,6 @@ from streamlearn._core.layout import Array, Axis, Child
 cdef double FARTHEST_OFFSET = 6  # deviations
 cdef double SLOPE_VARIANCE = 0.3
 cdef double SLOPE_DRIFT = 1e-6
-cdef double STEEPEST = 4  # deviations of the target for one of a feature
 cdef double JUMP = 1.2  # a deviation that changes so much in one row was not yet known
 cdef double NO_VALUE = 1e101  # beyond any that a row may hold
 cdef double PATIENCE = 16  # squared typical errors: what one miss of four would cost
@@ -53,6 +52,7 @@ cdef class Line(Part):
 
     def __init__(self, Metric metric):
         self.metric, self.fit = metric, Newton([], SLOPE_VARIANCE, SLOPE_DRIFT)
+        self.fit.longest_step = INFINITY  # for plain least squares, the whole step is exact
         self.allocate()
 
     cdef int reserve(self) except -1:
@@ -156,10 +156,11 @@ cdef class Line(Part):
         cdef double ratio
         for j in range(self.fit.n):
             ratio = deviation * self.metric.unit(self.metric.coupling.members[j])
-            if ratio and self.ratios[j]:
-                self.fit.weights[j] = _clip(self.fit.weights[j] * self.ratios[j] / ratio, STEEPEST)
-                if not 1 / JUMP < self.ratios[j] / ratio < JUMP:
-                    self.fit.unsettle(j)
+            if self.ratios[j] / JUMP < ratio < self.ratios[j] * JUMP:
+                self.fit.weights[j] *= self.ratios[j] / ratio
+            elif ratio and self.ratios[j]:
+                self.fit.weights[j] = _clip(self.fit.weights[j] * self.ratios[j] / ratio, 1)
+                self.fit.unsettle(j)
             self.ratios[j] = ratio
 
     cdef void forget(self, Py_ssize_t j) noexcept nogil:

@@ -23,6 +23,7 @@ cdef class Newton(Part):
     """
 
     cdef double prior_variance, drift
+    cdef double longest_step  # in deviations of the weights
     cdef Py_ssize_t most_paired
     cdef public Py_ssize_t n
     cdef public double[::1] weights, variances, direction
@@ -38,6 +39,7 @@ cdef class Newton(Part):
 
     def __init__(self, start, double prior_variance, double drift, Py_ssize_t most_paired=128):
         self.prior_variance, self.drift, self.most_paired = prior_variance, drift, most_paired
+        self.longest_step = 1
         self.allocate()
         self.reserve(len(start))
         np.asarray(self.weights)[:self.n] = start
@@ -56,7 +58,7 @@ cdef class Newton(Part):
         return 0
 
     cdef void step(self, const double* x, double slope, double curvature) noexcept nogil:
-        """`slope` is how fast the loss falls with weights . x. No step is over one deviation."""
+        """`slope` is how fast the loss falls with weights . x."""
         cdef Py_ssize_t j, paired = min(self.n, self.most_paired)
         cdef double* direction = &self.direction[0]
         matvec(paired, paired, &self.covariance[0, 0], self.covariance.shape[1], x, direction)
@@ -67,7 +69,8 @@ cdef class Newton(Part):
             return
         cdef double damping = 1 / (1 + curvature * variance)
         cdef double length = fabs(slope) * sqrt(variance * damping)
-        axpy(self.n, slope * damping / max(length, 1), direction, &self.weights[0])
+        slope /= max(length / self.longest_step, 1)
+        axpy(self.n, slope * damping, direction, &self.weights[0])
         scale(self.n, sqrt(curvature * damping), direction)
         for j in range(paired):
             axpy(paired, -direction[j], direction, &self.covariance[j, 0])

@@ -1,7 +1,4 @@
-from collections.abc import Sequence
 from typing import final
-
-from typing_extensions import disjoint_base
 
 from streamlearn.metric_learning._neighbors.neighbors import Vote
 
@@ -14,27 +11,9 @@ class IsolationVote(Vote):
     def __init__(self, k: int) -> None: ...
 
 @final
-class Newton: ...
-
-@disjoint_base
-class Blend(Vote):
+class ClassBlend(Vote):
     def __init__(self, delay: int, seed: int) -> None: ...
 
 @final
-class Logistic: ...
-
-@final
-class Discriminant: ...
-
-KINDS: dict[str, Sequence[int]]
-
-@final
-class ClassBlend(Blend):
-    def __init__(self, delay: int, seed: int) -> None: ...
-
-@final
-class Slope: ...
-
-@final
-class ValueBlend(Blend):
+class ValueBlend(Vote):
     def __init__(self, delay: int, seed: int, confidence: float) -> None: ...
