@@ -6,13 +6,13 @@ from typing import Any
 
 from streamlearn._command import targets, wording
 from streamlearn._command.files import kinds
-from streamlearn._command.files.readings import Kind, matches
-from streamlearn._command.files.table import Table
+from streamlearn._command.files.readings import Kind
+from streamlearn._command.files.table import Table, matches
 from streamlearn._command.recipe import Recipe
 from streamlearn.events import EventClassifier, EventRegressor, _cells
 
 _FEWEST_ROWS = 20  # to tell an id from a category
-_NAMED_AS_ID = re.compile(r"(?i:(^|[ _.-])(id|index)$)|[a-z]I[dD]$")
+NAMED_AS_ID = re.compile(r"(?i:(^|[ _.-])(id|index)$)|[a-z]I[dD]$")
 
 
 def recipe_for(table: Table, options: argparse.Namespace) -> Recipe:
@@ -56,7 +56,7 @@ def _check(options: argparse.Namespace) -> None:
 def _suit_neighbours(table: Table, recipe: Recipe, options: argparse.Namespace) -> None:
     """The event model tells ids, categories and free text apart. For the neighbours, we do."""
     for name, kind in list(recipe.inputs.items()):
-        is_coded = kind == "number" and _NAMED_AS_ID.search(name) and _is_whole(table, name)
+        is_coded = kind == "number" and NAMED_AS_ID.search(name) and _is_whole(table, name)
         if name in options.entities or not (is_coded or kind in ("text", "id")):
             continue
         cell = table.cell(name)

@@ -130,7 +130,7 @@ class Result:
                 "initial_indent": f"  {role}".ljust(width),
                 "subsequent_indent": " " * width,
             }
-            lines.append(textwrap.fill(", ".join(names), width + 70, **indents))
+            lines.append(textwrap.fill(wording.listed(names, show=str), width + 70, **indents))
         if self.classes:
             lines.append(f"Classes: {wording.listed(self.classes, 12)}")
         lines += [

@@ -6,8 +6,8 @@ from typing import Any
 
 from streamlearn._command import recipe, wording
 from streamlearn._command.files import kinds
-from streamlearn._command.files.readings import Kind, has_value, matches
-from streamlearn._command.files.table import Table
+from streamlearn._command.files.readings import Kind, has_value
+from streamlearn._command.files.table import Table, matches
 
 MOST_CLASSES = 1000
 _FEWEST_ROWS = 10  # for two values to be all that there are

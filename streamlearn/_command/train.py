@@ -23,6 +23,9 @@ def run(options: argparse.Namespace, notes: list[str]) -> None:
     options.save = options.save or vars(options).get("model")
     _check_outputs(options)
     with formats.opened(options.file, options.encoding) as table:
+        table.drop_empty_rows()
+        if not table.count():
+            raise ValueError(f"{options.file} has no rows")
         model, rows = _resumed(table, options, *saved) if saved else _started(table, options)
         usable, n_rows = _usable_rows(rows)
         if rows.time is not None:

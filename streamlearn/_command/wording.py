@@ -4,7 +4,7 @@ import difflib
 import math
 import re
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 MOST_LISTED = 60
 
@@ -41,8 +41,10 @@ def quoted(cell: object) -> str:
     return repr(f"{cell[:57]}..." if isinstance(cell, str) and len(cell) > 60 else cell)
 
 
-def listed(things: Collection[object], most: int = MOST_LISTED) -> str:
-    shown = ", ".join(map(quoted, list(things)[:most]))
+def listed(
+    things: Collection[object], most: int = MOST_LISTED, show: Callable[[object], str] = quoted
+) -> str:
+    shown = ", ".join(map(show, list(things)[:most]))
     return shown if len(things) <= most else f"{shown} and {len(things) - most:,} more"
 
 

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import gzip
+import json
 
 import pytest
 
@@ -14,6 +15,7 @@ def read(tmp_path):
         path = tmp_path / "a [1]*.data"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         with formats.opened(str(path), encoding) as table:
+            table.drop_empty_rows()
             found = {n: kinds.kind_of(table, n, date_format, n == time) for n in table.names}
             given = dict.fromkeys(styles.STYLES) | given
             conventions = styles.Conventions(given, usual or {}, date_format)
@@ -53,6 +55,16 @@ def test_layouts(read, content):
     assert read(content) == {"a": ["#1", "z", "w"], "b": ['x, "é"', None, "v"], "c": [2.5, 3, 4]}
 
 
+def test_long_text_that_holds_other_delimiters(read):
+    text = "one; two| three\t" * 9000 + "end"
+    assert read(column(text, text, text)) == {"n": [1] * 3, "x": [text] * 3}
+
+
+def test_a_query_gets_more_memory_when_it_needs_it(read):
+    cells = {f"x{i}": i for i in range(150)}
+    assert read(json.dumps(cells)) == {name: [i] for name, i in cells.items()}
+
+
 def test_an_encoding_is_asked_for(read):
     content = "a,b\n1,café €\n".encode("cp1252")
     with pytest.raises(ValueError, match="--encoding cp1252"):
@@ -64,7 +76,6 @@ def test_an_encoding_is_asked_for(read):
     ("content", "message"),
     [
         ("", "is empty"),
-        ("a,b\n", "has no rows"),
         ("a,b,a\n1,2,3\n", "two columns are named 'a'"),
         ("a,b\n1,2\n1,2,3\n1,2\n", "line 3 has more cells"),
         ('a,b\n1,2\n1,"2\n1,2\n1,2\n', "has a quote"),
@@ -73,7 +84,7 @@ def test_an_encoding_is_asked_for(read):
         (b"PAR1....", "cannot be read"),
         ('{"a": 1}\n{"a": \n{"a": 1}\n', "cannot be read"),
     ],
-    ids=range(9),
+    ids=range(8),
 )
 def test_a_broken_file_is_refused(read, content, message):
     with pytest.raises(ValueError, match=message) as caught:

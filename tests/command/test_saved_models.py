@@ -102,6 +102,21 @@ def test_another_learner_from_python(command, learner):
     np.testing.assert_allclose(got.astype(float), model.predict_many(X).astype(float))
 
 
+def test_predict_has_a_line_for_each_row_however_blank(command):
+    saved(log(30)[["shop", "amount", "y"]])
+    command("replay log.csv --target y --save model")
+    Path("new.csv").write_text('shop,amount\ns1,2\n,\n\n  \n"",""\ns2,3\n')
+    assert answers(command("predict model new.csv --keep amount"))["amount"].isna().tolist() == [
+        0,
+        1,
+        1,
+        0,
+    ]
+    Path("new.csv").write_text("shop,amount\n")
+    assert command("predict model new.csv").out == "prediction,p_False,p_True\n"
+    assert "has no rows" in command("learn model new.csv").refusal
+
+
 def test_no_cell_of_the_csv_is_a_formula(command):
     texts = ["=1+1", "@SUM(A1)", "-2+3", "+x", "-5", 'a,"b"\nc']
     saved(pd.DataFrame({"at": range(60), "=x": texts * 10, "y": texts * 10}))

@@ -14,6 +14,7 @@ _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "threads": 1,
+    "disabled_optimizers": "in_clause",  # it plans a join for each IN: slow for a wide table
     "enable_external_file_cache": False,
     "allocator_flush_threshold": "1MB",
     "allocator_bulk_deallocation_flush_threshold": "1MB",

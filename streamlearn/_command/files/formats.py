@@ -18,11 +18,10 @@ from streamlearn._command import wording
 from streamlearn._command.arguments import column_name
 from streamlearn._command.files import layout
 from streamlearn._command.files.database import Database, scratch
-from streamlearn._command.files.readings import matches
-from streamlearn._command.files.table import Table, literal
+from streamlearn._command.files.layout import LONGEST_LINE
+from streamlearn._command.files.table import Table, literal, matches
 
 MOST_COLUMNS = 2000
-_LONGEST_LINE = 1 << 21  # bytes
 _SPACES = literal(" \t\n")
 # After a quote that never closes, DuckDB drops the rest in silence. So this line must come.
 _LAST_LINE = "\ue000"
@@ -61,8 +60,6 @@ def _loaded(database: Database, path: str, encoding: str | None) -> Table:
     if table.delimiter and not table.delete(f"c0 = '{_LAST_LINE}'"):
         raise ValueError(f"{path} has a quote that is not closed, near row {table.count():,}")
     _drop_total(table)
-    if not table.count():
-        raise ValueError(f"{path} has no rows")
     return table
 
 
@@ -101,8 +98,8 @@ def _csv(database: Database, path: Path) -> _Source:
     relation = f"""read_csv(
         {literal(str(path))}, auto_detect = false, header = false, columns = {{{columns}}},
         skip = {found.n_skipped}, delim = {literal(found.delimiter)}, quote = '"', escape = '"',
-        null_padding = true, parallel = false,
-        max_line_size = {_LONGEST_LINE}, buffer_size = {2 * _LONGEST_LINE}
+        null_padding = true, allow_quoted_nulls = false, parallel = false,
+        max_line_size = {LONGEST_LINE}, buffer_size = {2 * LONGEST_LINE}
     )"""
     return _Source(found.header, cells, relation, found.delimiter)
 
@@ -114,7 +111,7 @@ def _parquet(database: Database, path: Path) -> _Source:
 
 
 def _json(database: Database, path: Path) -> _Source:
-    objects = f"read_json_objects({literal(str(path))}, maximum_object_size = {_LONGEST_LINE})"
+    objects = f"read_json_objects({literal(str(path))}, maximum_object_size = {LONGEST_LINE})"
     keys = f"""
         SELECT key FROM (
             SELECT unnest(keys) AS key, generate_subscripts(keys, 1) AS place
@@ -128,12 +125,14 @@ def _json(database: Database, path: Path) -> _Source:
 
 
 def _table(database: Database, source: _Source) -> Table:
-    """Empty rows are no rows, and neither is the header where joined files repeat it."""
+    """A blank line is no row, and neither is the header where joined files repeat it."""
     header = [
         column_name(re.sub(r"^(__index_level_|Unnamed: )\d+_*$", "", n)) for n in source.header
     ]
     if not 0 < len(header) <= MOST_COLUMNS:
-        raise ValueError(f"the file must have between 1 and {MOST_COLUMNS:,} columns")
+        raise ValueError(
+            f"the file has {'too many' if header else 'no'} columns: {MOST_COLUMNS:,} is the most"
+        )
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise ValueError(f"two columns are named {twice[0]!r}: rename one")
     cells = ", ".join(
@@ -141,10 +140,12 @@ def _table(database: Database, source: _Source) -> Table:
         for i, cell in enumerate(source.cells)
     )
     joined = f"concat({', '.join(f'c{i}' for i in range(len(header)))})"
+    titles = literal("".join(name.strip() for name in source.header))
+    is_lone = "c0 = '' AND c1 IS NULL" if len(header) > 1 else "c0 IS NULL"
+    is_no_row = f"ltrim({joined}, '\ufeff') = {titles} OR {joined} = '' AND {is_lone}"
     database.run(f"""
         CREATE TABLE cells AS FROM (SELECT {cells} FROM {source.relation})
-        WHERE ltrim({joined}, '\ufeff')
-            NOT IN ('', {literal("".join(name.strip() for name in source.header))})
+        WHERE ({is_no_row if source.delimiter else "false"}) IS NOT TRUE
     """)
     names = [name or f"(column {i + 1})" for i, name in enumerate(header)]
     unnamed = [name for name in names if name not in header]
@@ -153,7 +154,7 @@ def _table(database: Database, source: _Source) -> Table:
 
 def _drop_total(table: Table) -> None:
     is_total = matches("c0", "(?i)(grand )?totals?:?|sum:?")
-    if table.totals(f"min(rowid) FILTER ({is_total}) = max(rowid)")[0]:
+    if table.totals(f"min(rowid) FILTER ({is_total}) = max(rowid)", where="c0 <> ''")[0]:
         table.delete(is_total)
         wording.note("the last row is a total, and is left out")
 
@@ -164,7 +165,7 @@ def _fault(message: str, copy: Path) -> str:
         if "Expected Number of Columns" in message:
             return f"line {line[1]} has more cells than the header, so a cell may lack its quotes"
         if "Maximum line size" in message:
-            return f"line {line[1]} is over {_LONGEST_LINE >> 20} MB long, or opens a quote"
+            return f"line {line[1]} is over {LONGEST_LINE >> 20} MB long, or opens a quote"
         return f"line {line[1]} has a quote that is not closed, or not doubled"
     message = message.removeprefix("Invalid Input Error: ").partition("\n")[0]
     return re.sub(rf"""( in| of)?( file)? ["']{re.escape(str(copy))}["']""", "", message)

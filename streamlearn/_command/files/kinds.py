@@ -9,20 +9,20 @@ from streamlearn._command.files.readings import (
     Kind,
     Reading,
     has_value,
-    matches,
 )
-from streamlearn._command.files.table import Table, literal
+from streamlearn._command.files.table import Table, literal, matches
 
 _CODE = r"0\d+|\d{16,}"  # digits that a number would lose
-_SHORT_NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?"
 _FEW_VALUES = 10
 
 
 def kind_of(table: Table, name: str, date_format: str | None, is_time: bool = False) -> Kind | None:
     """The kind that most of a column's cells look like, or None if it is blank throughout."""
     cell = table.cell(name)
-    if not is_time and not date_format and (kind := _at_a_glance(table, cell)):
-        return kind
+    if not is_time and table.points_of(name):
+        return "number"
+    if not is_time and _holds_words(table, cell):
+        return "text"
     looks = {kind: matches(cell, pattern) for kind, pattern in LOOKS.items()}
     if date_format:
         looks["date"] += f" OR try_strptime({cell}, {literal(date_format)}) IS NOT NULL"
@@ -42,15 +42,13 @@ def kind_of(table: Table, name: str, date_format: str | None, is_time: bool = Fa
     return "date" if "date" in most else most.pop()
 
 
-def _at_a_glance(table: Table, cell: str) -> Kind | None:
-    """Most columns are plain numbers, or words, and need only this one pass."""
-    if not table.first("1", where=f"NOT {matches(cell, _SHORT_NUMBER)}"):
-        return "number" if table.first("1", where=f"{cell} IS NOT NULL") else None
+def _holds_words(table: Table, cell: str) -> bool:
+    """A quick look, which settles most columns of text."""
     is_word = f"{matches(cell, '[^0-9]+')} AND NOT {matches(cell, LOOKS['boolean'])}"
     n_cells, n_words = table.totals(
         "count(*)", f"count(*) FILTER ({is_word})", where=has_value(cell)
     )
-    return "text" if 2 * n_words > n_cells else None
+    return 2 * n_words > n_cells
 
 
 def _holds_measures(table: Table, cell: str) -> bool:

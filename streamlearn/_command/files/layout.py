@@ -4,14 +4,15 @@ DuckDB can guess these, but it also guesses comments and lines to skip, and so d
 silence: one that begins with "#", or all those above a longer one.
 """
 
+import contextlib
 import csv
-import io
+import itertools
 import statistics
 from dataclasses import dataclass
 from pathlib import Path
 
 DELIMITERS = "\t;|,"  # of two that fit as well, the comma is the likelier to be inside the cells
-_SAMPLE = 1 << 17  # characters
+LONGEST_LINE = 1 << 21  # bytes
 _MOST_ROWS = 200
 
 
@@ -23,9 +24,7 @@ class Layout:
 
 
 def of(path: Path) -> Layout:
-    with open(path, encoding="utf-8", newline="") as file:
-        sample = file.read(_SAMPLE)
-    by_delimiter = {delimiter: _rows(sample, delimiter) for delimiter in DELIMITERS}
+    by_delimiter = {delimiter: _rows(path, delimiter) for delimiter in DELIMITERS}
     delimiter = max(DELIMITERS, key=lambda delimiter: _regularity(by_delimiter[delimiter]))
     rows = by_delimiter[delimiter]
     n_filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
@@ -35,9 +34,13 @@ def of(path: Path) -> Layout:
     return Layout(delimiter, rows[line], line + 1)
 
 
-def _rows(sample: str, delimiter: str) -> list[list[str]]:
-    reader = csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True)
-    return [row for _, row in zip(range(_MOST_ROWS), reader, strict=False)]
+def _rows(path: Path, delimiter: str) -> list[list[str]]:
+    rows: list[list[str]] = []
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+    with open(path, encoding="utf-8", newline="") as file, contextlib.suppress(csv.Error):
+        reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
+        rows.extend(itertools.islice(reader, _MOST_ROWS))
+    return rows or [[]]
 
 
 def _regularity(rows: list[list[str]]) -> tuple[bool, int, int]:

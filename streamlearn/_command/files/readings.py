@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from streamlearn._command.files.table import literal
+from streamlearn._command.files.table import literal, matches
 
 Kind = Literal["number", "measure", "date", "seconds", "clock", "boolean", "text", "id"]
 
@@ -48,10 +48,6 @@ _DAY_FORMATS = {
     "ymd": ["%y %m %d"],
 }
 _NAMED_MONTHS = [f"{day} {year}" for day in ("%d %b", "%b %d") for year in ("%y", "%Y")]
-
-
-def matches(cell: str, pattern: str) -> str:
-    return f"regexp_full_match({cell}, {literal(pattern)})"
 
 
 def has_value(cell: str) -> str:

@@ -60,6 +60,9 @@ def settled(
 def _fitting(table: Table, name: str, plain: Reading, is_input: bool) -> list[Reading]:
     if plain.kind in ("text", "id"):
         return [plain]
+    if plain.kind == "number" and (points := table.points_of(name)):
+        may_group = points.may_group and table.delimiter
+        return [plain, replace(plain, style="comma")] if may_group else [plain]
     _tell_of_blanks(table, name)
     styled = [replace(plain, style=style) for style in STYLES.get(_OPTIONS.get(plain.kind, ""), ())]
     if plain.kind == "measure" and len(units := units_of(table, table.cell(name))) > 1:
@@ -76,6 +79,8 @@ def _style(table: Table, name: str, reading: Reading) -> str | None:
     """Plain numbers show a decimal point if a person may have written them, and they have one."""
     if reading.style or reading.kind != "number" or not table.delimiter:
         return reading.style
+    if points := table.points_of(name):
+        return "point" if points.exist else None
     return "point" if table.first("1", where=f"{table.cell(name)} LIKE '%._%'") else None
 
 

@@ -1,21 +1,29 @@
 """A file's cells as text in DuckDB, which keeps on disk what does not fit in its memory."""
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamlearn._command.files.database import Database
 
 BLANKS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "<NA>", "NULL", "null", "\\N")
 ROW_NUMBER = "rowid + 1"  # counted from the first row below the header
+_SHORT_NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?"
+_WHOLE_OR_GROUPED = r"-?(\d+|[1-9]\d{0,2}\.\d{3})"
+
+
+class Points(NamedTuple):
+    exist: bool
+    may_group: bool  # as those of 1.234 may
 
 
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def literals(texts: Sequence[str]) -> str:
-    return f"({', '.join(map(literal, texts))})"
+def matches(cell: str, pattern: str) -> str:
+    return f"regexp_full_match({cell}, {literal(pattern)})"
 
 
 @dataclass
@@ -35,7 +43,8 @@ class Table:
     def cell(self, name: str) -> str:
         """SQL for a column's text, which is null where it is blank."""
         raw = self.raw(name)
-        return f"(CASE WHEN {raw} NOT IN {literals([*BLANKS, *self.missing])} THEN {raw} END)"
+        blanks = ", ".join(map(literal, [*BLANKS, *self.missing]))
+        return f"(CASE WHEN {raw} NOT IN ({blanks}) THEN {raw} END)"
 
     def totals(self, *aggregates: str, where: str = "true") -> tuple[Any, ...]:
         query = f"SELECT {', '.join(aggregates)} FROM cells WHERE {where}"
@@ -47,8 +56,28 @@ class Table:
     def delete(self, where: str) -> int:
         return self.database.run(f"DELETE FROM cells WHERE {where}")[0][0]
 
+    def drop_empty_rows(self) -> None:
+        self.delete(f"concat({', '.join(map(self.raw, self.names))}) = ''")
+
     def count_values(self, cell: str) -> int:
         return self.totals(f"count(DISTINCT {cell})")[0]
+
+    def points_of(self, name: str) -> Points | None:
+        """Of a column of plain numbers, and None for any other."""
+        return self._points[self.names.index(name)]
+
+    @functools.cached_property
+    def _points(self) -> list[Points | None]:
+        """Most columns of a wide table are plain numbers, so one query looks at them all."""
+        looks = (
+            f"[bool_and({matches(cell, _SHORT_NUMBER)}), bool_or(contains({cell}, '.')),"
+            f" bool_and({matches(cell, _WHOLE_OR_GROUPED)})]"
+            for cell in map(self.cell, self.names)
+        )
+        return [
+            Points(exist, exist and may_group) if is_plain else None
+            for is_plain, exist, may_group in self.totals(*looks)
+        ]
 
     def spelled(self, name: str) -> str:
         """A name as the table has it, where only its case differs."""

@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 from scipy import special
 
 from streamlearn._command import wording
+from streamlearn._command.start import NAMED_AS_ID
 from streamlearn._command.targets import tidied
 
 MOST_CHANGES, MOST_MOVED = 4, 3
 _SHORTEST = 3  # periods
-_PENALTY = 20  # for a change, in variances of the noise
+_PENALTY = 16  # for a change, in variances of the noise
 _LEAST_NOISE = 0.1  # so that a change of a few percent is never news
 _LEAST_MOVE, _CHANCE = 0.1, 1e-4
 _FEWEST_ROWS, _N_BINS = 30, 10
@@ -102,8 +103,10 @@ def _of_amounts(before: list[float], after: list[float]) -> str:
     return "from a mean of {} (mostly {} to {}) to {} (mostly {} to {})".format(*old, *new)
 
 
-def comparable(cell: Any, time: Any) -> Any:
-    """A date always moves on, so it is compared by its days from the row's own time."""
+def comparable(name: str, cell: Any, time: Any) -> Any:
+    """Dates and ids always grow, so a date counts from its row's time, and an id is a name."""
+    if cell is not None and NAMED_AS_ID.search(name):
+        return str(tidied(cell))
     if not isinstance(cell, dt.datetime):
         return cell
     return (cell - time) / dt.timedelta(days=1) if isinstance(time, dt.datetime) else None

@@ -136,7 +136,7 @@ def _columns(result: Result, sample: list[Sampled], start: int, stop: int) -> di
     names = (name for name in sample[0].x if not result.columns[name].startswith(("time", "date,")))
     return {f"{result.target} (the target)": [row.y for row in rows]} | {
         f"{name} (days ahead)" if result.columns[name].startswith("date") else name: [
-            changes.comparable(row.x[name], row.x.get(result.time)) for row in rows
+            changes.comparable(name, row.x[name], row.x.get(result.time)) for row in rows
         ]
         for name in names
     }
