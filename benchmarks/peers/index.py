@@ -5,7 +5,7 @@ import functools
 import importlib.metadata
 import random
 import tracemalloc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import faiss
@@ -148,32 +148,37 @@ def recall(found: Any, exact: np.ndarray) -> float:
 
 
 def large(name: str, X: np.ndarray) -> list[Any]:
-    """hnswlib searches with the least `ef` that reaches a recall of 0.95."""
+    """hnswlib searches with the least `ef` that reaches a recall of 0.95, and then ours."""
     X, queries = X[:N_LARGE], X[N_LARGE:]
     (scan := faiss.IndexFlatL2(X.shape[1])).add(X)
     exact = scan.search(queries, 10)[1]
     index, graph = filled(X), hnswlib.Index("l2", X.shape[1])
     first = timed(index.search, X[0])[1]
+    ours = recall(keys_of(index.search_many(queries, 10)), exact)
     graph.init_index(len(X), M=16, ef_construction=100)
     graph.set_num_threads(1)
     graph.add_items(X)
-    for ef in 10, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024:
-        graph.set_ef(ef)
-        if (theirs := recall(graph.knn_query(queries, 10)[0], exact)) >= 0.95:
-            break
-    calls = (
-        lambda: [index.search(x, 10) for x in queries],
-        lambda: [graph.knn_query(x, 10) for x in queries],
-        lambda: [scan.search(x[None], 10) for x in queries],
-    )
-    (found, ours), *peers = (timed(call, repeats=3) for call in calls)
-    times = [1e6 * ours / len(queries), *(ours / took for _, took in peers)]
-    return [name, recall(keys_of(found), exact), theirs, *times, first]
+
+    def micros(search: Callable[[np.ndarray], Any]) -> float:
+        return 1e6 * timed(lambda: [search(x) for x in queries], repeats=3)[1] / len(queries)
+
+    def time_over(search: Callable[[np.ndarray], Any]) -> float:
+        return micros(lambda x: index.search(x, 10)) / micros(search)
+
+    ratios = []
+    for wanted in 0.95, ours:
+        for ef in np.geomspace(10, 2560, 17).round().astype(int).tolist():
+            graph.set_ef(ef)
+            if recall(graph.knn_query(queries, 10)[0], exact) >= wanted:
+                break
+        ratios.append(time_over(lambda x: graph.knn_query(x, 10)))
+    ratios.append(time_over(lambda x: scan.search(x[None], 10)))
+    return [name, ours, micros(lambda x: index.search(x, 10)), *ratios, first]
 
 
 def large_stores() -> Iterator[list[Any]]:
     yield large("Flights, 13 columns", flights())
-    for name, spread in ("Clusters", 1.0), ("Overlapping clusters", 0.5), ("No clusters", 0.0):
+    for name, spread in ("Clusters", 1.0), ("No clusters", 0.0):
         yield large(f"{name}, 64 columns", clustered(N_LARGE + N_QUERIES, spread)[0])
 
 
@@ -182,5 +187,6 @@ def main() -> None:
     show("Precision at 10 on sentence embeddings, %", header, on_embeddings())
     show("Precision at 10 on bags of words, %", header, on_words())
     show("15,000 embeddings", ["Measure", "Value"], flat())
-    header = ["Rows", "Recall", "hnswlib's", "µs a query", "Over hnswlib's", "Over faiss's flat"]
-    show("The nearest ten of 100,000", [*header, "First search, s"], large_stores())
+    header = ["Rows", "Recall", "µs a query", "Over hnswlib's at 0.95", "At our recall"]
+    header += ["Over faiss's flat scan", "First search, s"]
+    show("The nearest ten of 100,000", header, large_stores())

@@ -19,8 +19,10 @@ import streamlearn
 from streamlearn.metric_learning import MDML, KernelMDML, SimilarityIndex
 from streamlearn.metric_learning._store import groups, store
 from tests.metric_learning.streams import diagonal_classes
+from tests.persist import surgery, test_damage
 from tests.persist.make_fixtures import FIXTURES, STORED
 from tests.support.contract import assert_same_state
+from tests.support.faults import stopped_somewhere_new
 
 
 def keys(found):
@@ -354,6 +356,56 @@ def test_dates_as_keys_are_saved(zone, tmp_path):
     loaded = reloaded(index, tmp_path)
     assert list(loaded) == list(frame.index)
     assert keys(loaded.search(np.ones(3), keys=frame.index[:1])) == [frame.index[0]]
+
+
+# Exceptions and damage
+
+
+def busy_index():
+    """With keys, a stored start, and feedback that is partly in force."""
+    index = filled(people(40))
+    for i, x in enumerate(people(20)):
+        index.learn_clicks(x | {"word": 1}, (i + 5) % 40, [i + 1, i + 2])
+    index.remove(39)
+    return index
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda index: index.remove(7),
+        lambda index: index.add({"age": 1, "mail": "new"}, 7, "payload"),
+        lambda index: index.learn_clicks({"age": 1, "other": 2}, [1, 2, 3], 4),
+        lambda index: index.search_many(people(2), keys=range(9)),
+        lambda index: index.mutate({"capacity": 30}),
+    ],
+    ids=["remove", "replace", "click", "search", "shrink"],
+)
+def test_a_call_that_is_stopped_anywhere_can_be_made_again(call):
+    index, expected, tried = busy_index(), busy_index(), set()
+
+    def sizes(index):
+        return len(index), index._state.arrivals, len(index._state.log)
+
+    before = sizes(index)
+    assert index.learned_metric.feature_importances  # so that no call must work out the lesson
+    call(expected)
+    while stopped_somewhere_new(lambda: call(index), tried, 1, lambda: None):
+        if sizes(index) == sizes(expected) != before:
+            break  # it was stopped on its way out
+    assert len(tried) > 3
+    assert_same_state(index, expected)
+    assert index.search_many(people(9)) == expected.search_many(people(9))
+    assert [key for key in range(40) if key in index] == sorted(expected)
+
+
+def test_a_damaged_file_is_refused_or_works(tmp_path):
+    data, rng, outcomes = saved(busy_index(), tmp_path), random.Random(0), set()
+    for _ in range(150):
+        (tmp_path / "damaged").write_bytes(test_damage.damaged(data, surgery.opened(data), rng))
+        with np.errstate(all="ignore"):
+            outcomes.add(test_damage.try_file(tmp_path / "damaged", [(x, None) for x in people(2)]))
+    assert outcomes == {"refused", "loaded"}
 
 
 # Under a metric learner of the user's
