@@ -273,6 +273,13 @@ def test_items_are_replaced_removed_and_pushed_out(metric):
     assert keys(index.search({}, 9)) == ["s"]
 
 
+def test_a_clone_can_start_from_another_distance():
+    X = np.random.default_rng(0).normal(size=(100, 3))
+    (index := filled(X)).remove(0)
+    clone = index.clone({"metric": "cosine"}, include_attributes=True)
+    assert clone.search(3 * X[1], 1)[0].distance == pytest.approx(0, abs=1e-12)
+
+
 def people(n):
     rng = random.Random(0)
     return [
@@ -296,7 +303,10 @@ def test_a_removed_item_leaves_nothing_in_the_file(n_others, is_replaced, tmp_pa
     index = SimilarityIndex()
     index.add(secret, "gone", "SECRET-payload")
     index.add_many(people(n_others), range(n_others))
-    index.learn_clicks({"mail": "SECRET-query"}, "gone", [])
+    others = list(range(min(n_others, 2)))
+    index.learn_clicks({"mail": "SECRET-query"}, "gone", others)
+    index.learn_clicks({"mail": "SECRET@mail"}, others[:1], others[1:])
+    index.learn_clicks({"mail": "unrelated"}, others[:1], ["gone", *others[1:]])
     index.learn_pair(secret, people(1)[0], False)
     index.search(secret)
     number = np.float64(secret["age"]).tobytes()
@@ -309,6 +319,7 @@ def test_a_removed_item_leaves_nothing_in_the_file(n_others, is_replaced, tmp_pa
         assert b"SECRET" not in data
         assert number not in data
         assert (b"gone" in data) == is_replaced
+        assert (b"unrelated" in data) == (n_others > 0)
     assert [index[i] for i in range(n_others)] == people(n_others)
     assert index.search(secret) == reloaded(index, tmp_path).search(secret)
 

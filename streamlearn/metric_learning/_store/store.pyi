@@ -64,8 +64,9 @@ class Segment: ...
 class Search: ...
 
 @disjoint_base
-class Store(RowState):
+class Contents(RowState):
     holders: Any
+    logged: Any
     arrivals: int
     n_changes: int
     stored_items: Any
@@ -90,6 +91,9 @@ class Store(RowState):
     def take_names(self, others: list[Store]) -> None: ...
     def before_change(self, new: Item | None, leaving: list[Item]) -> int: ...
     def learn(self, query: Any, rows: list[Any], weights: list[float]) -> None: ...
+
+@disjoint_base
+class Store(Contents):
     def search(
         self, x: Any, n: int, radius: float, where: Any, keys: list[Hashable] | None
     ) -> list[Match]: ...
