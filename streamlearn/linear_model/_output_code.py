@@ -12,7 +12,7 @@ from streamlearn._core import params
 from streamlearn.linear_model._base import Sample
 from streamlearn.linear_model._classifiers import _OneClass
 from streamlearn.linear_model._codes.codebook import checked_taxonomy
-from streamlearn.linear_model._codes.solver import MOST_BITS, CodeSolver
+from streamlearn.linear_model._codes.solver import MOST_BITS, REHEARSALS, CodeSolver
 from streamlearn.linear_model._model.state import LinearState
 from streamlearn.linear_model._solvers.settings import Settings
 from streamlearn.penalties import L1, Penalty
@@ -26,14 +26,15 @@ class OutputCodeClassifier(_OneClass, base.MiniBatchClassifier):
     Each class has a codeword of -1, 0 and +1, and similar classes have similar ones. Each bit has a
     sparse linear model f. A class's probability is proportional to its count times
     `exp(codeword · f(x))`, and FTRL trains the bits together on the log of that probability.
+    After each row it learns two recent ones again, so it keeps up to 16,384 of them.
 
     Parameters
     ----------
     n_bits
-        The length of the code. None is ten times the binary log of the number of classes.
+        The length of the code. None is 16 times the binary log of the number of classes.
     taxonomy
         `{class: path from the top}`. With None, the code is learned from the classes' means over
-        the first 4,096 rows. Either way, other classes may arrive at any time.
+        the first 1,400 rows or so. Either way, other classes may arrive at any time.
     seed
         Makes the code repeatable.
     penalty
@@ -82,6 +83,7 @@ class OutputCodeClassifier(_OneClass, base.MiniBatchClassifier):
             joint=True,
             max_features=self.max_features,
             nominal=self.nominal_attributes,
+            rehearsals=REHEARSALS,
         )
         solver = functools.partial(
             CodeSolver, n_bits=self.n_bits, taxonomy=self.taxonomy, seed=params.random_state(seed)

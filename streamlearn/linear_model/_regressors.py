@@ -54,7 +54,8 @@ class _OneTarget(_Regression):
 
     def learn_one(self, x: Sample, y: float, w: float = 1.0) -> None:
         """Learn a row and its target, with sample weight `w`."""
-        y = values.to_target(y)
+        if type(y) is not float or not -values.LARGEST <= y <= values.LARGEST:
+            y = values.to_target(y)
         if y < 0 and self.loss == "poisson":
             targets.check_counts([None], np.array([[y]]), False)
         self._state.learn_one(self._row(x), TARGET, y, to_weight(w))

@@ -4,7 +4,7 @@ from libc.math cimport cbrt, exp, fabs, isnan, log, log1p
 from libc.string cimport memset
 
 from streamlearn._core.part cimport Part
-from streamlearn._core.softmax cimport softmax
+from streamlearn._core.softmax cimport largest, softmax
 
 import copy
 
@@ -14,7 +14,7 @@ from streamlearn._core.layout import Array, Real
 
 # Where a loss is nearly straight, its true curvature would send a Newton step far away. So the
 # curvature that is used lets a row pull its own score at most this many units past its target.
-cdef double LONGEST_STEP = 8
+cdef double LONGEST_STEP = 8, QUANTILE_STEP = 3  # log odds, and deviations
 cdef double HUBER = 1.345  # deviations: 95% efficient if the noise is normal (Huber, 1964)
 cdef double HEADROOM = 10  # the most that an expected count can be, in largest counts seen
 
@@ -201,7 +201,7 @@ cdef class Quantile(Scaled):
         for k in range(n):
             curvatures[k], below = not isnan(y[k]), gradient[k] + self.level
             if curvatures[k] and self.scales[k] > 0:
-                reach = fabs(scores[k] - y[k]) + LONGEST_STEP * self.scales[k]
+                reach = fabs(scores[k] - y[k]) + QUANTILE_STEP * self.scales[k]
                 curvatures[k] = max(
                     below * (1 - below) / (self.rounding * self.scales[k]),
                     fabs(gradient[k]) / reach,
@@ -295,7 +295,9 @@ cdef class Logistic(Loss):
         self, Py_ssize_t n, const double* scores, const double* y, const double* gradient,
         double* curvatures,
     ) noexcept nogil:
-        _curve_likelihood(n, gradient, curvatures)
+        cdef Py_ssize_t k
+        for k in range(n):
+            curvatures[k] = _curve_likelihood(gradient[k], fabs(scores[k]))
 
 
 cdef class Hinge(Loss):
@@ -335,16 +337,15 @@ cdef class Softmax(Loss):
         self, Py_ssize_t n, const double* scores, const double* y, const double* gradient,
         double* curvatures,
     ) noexcept nogil:
-        _curve_likelihood(n, gradient, curvatures)
+        cdef Py_ssize_t k
+        cdef double shortfall = largest(n, scores) - scores[<Py_ssize_t>y[0]]
+        for k in range(n):
+            curvatures[k] = _curve_likelihood(gradient[k], shortfall / 2)
 
 
-cdef void _curve_likelihood(
-    Py_ssize_t n, const double* gradient, double* curvatures
-) noexcept nogil:
-    """p (1 - p), where the gradient is p or p - 1."""
-    cdef Py_ssize_t k
-    for k in range(n):
-        curvatures[k] = fabs(gradient[k]) * max(1 - fabs(gradient[k]), 1 / LONGEST_STEP)
+cdef inline double _curve_likelihood(double slope, double shortfall) noexcept nogil:
+    """p (1 - p), where the slope is p or p - 1. A wrong score may make up all its shortfall."""
+    return fabs(slope) * max(1 - fabs(slope), 1 / max(LONGEST_STEP, shortfall))
 
 
 cdef class MulticlassHinge(Loss):

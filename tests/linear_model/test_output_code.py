@@ -25,7 +25,7 @@ def test_siblings_get_similar_but_distinct_codewords(taxonomy):
     code = np.array([model.code[k] for k in range(60)], int)
     siblings = np.equal.outer(*[[TAXONOMY[k][0] for k in range(60)]] * 2)
     agreement = code @ code.T
-    assert code.shape == (60, 60) and len(np.unique(code, axis=0)) == 60
+    assert code.shape == (60, 95) and len(np.unique(code, axis=0)) == 60
     assert (code.max(axis=0) == 1).all() and (code.min(axis=0) == -1).all()
     assert np.mean(code == 0) == 0.5
     assert agreement[siblings & ~np.eye(60, dtype=bool)].mean() > agreement[~siblings].mean() + 2
@@ -70,7 +70,7 @@ def test_classes_that_come_late_are_learned(taxonomy):
 def test_weights_grow_with_the_bits_and_not_the_classes():
     many, labels, taxonomy = sparse_data.many_classes(1000, 300)
     model = learned(OutputCodeClassifier(taxonomy=taxonomy, seed=0), many, labels)
-    assert model._state.visit(lambda solver: solver.table.n_outputs) == 100
+    assert model._state.visit(lambda solver: solver.table.n_outputs) == 160
 
 
 def test_a_copy_resumes_through_the_end_of_the_warm_up():

@@ -17,7 +17,7 @@ REDRAWN = 0.6  # the share of its neighbour's codeword that a late class draws a
 
 
 def default_bits(n_classes: int) -> int:
-    return math.ceil(10 * math.log2(max(n_classes, 2)))
+    return math.ceil(16 * math.log2(max(n_classes, 2)))
 
 
 def checked_taxonomy(taxonomy: Any) -> Taxonomy:

@@ -26,6 +26,7 @@ from streamlearn.optim._batch import Array
 
 # Every bit moves a class's score, so longer codes take shorter steps.
 PACE, CURVATURE = 2, 0.003
+REHEARSALS = 2  # of recent rows, after each new one: a point or two of accuracy in one pass
 MORE_BITS = 8  # the fewest that are added when the classes have outgrown the code
 MOST_BITS = 10_000
 # Without a taxonomy, a code is learned from so many first rows, and afresh as they grow fourfold.

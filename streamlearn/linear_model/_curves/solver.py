@@ -134,15 +134,14 @@ class CurveSolver(QuadraticSolver):
             lead = weights.shape[:-2]
             return (maps @ weights.reshape(*lead, n, m, 1)).reshape(*lead, *shape)
 
-        spreads = gram.diagonal.reshape(n, m).sum(axis=1) * (
-            self._knots()[:, -1] > self._knots()[:, 0]
-        )
+        spreads = gram.diagonal.reshape(n, m)
+        spreads = (spreads + spreads.mean(axis=1, keepdims=True) / 10).ravel()
         return Scaling(
             loss,
             lambda raw: mapped(roots, raw, n * m, 1),
             lambda scaled: mapped(whitening, scaled, 1, n * m),
             summary.mean_x[0],
-            3 * reciprocal(np.sqrt(spreads * (spreads > 1e-20))).repeat(m),
+            reciprocal(np.sqrt(spreads * (spreads > 1e-20))),
         )
 
     # Knots

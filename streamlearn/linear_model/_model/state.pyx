@@ -41,6 +41,7 @@ include "category_means.pxi"
 include "row_order.pxi"
 
 cdef Py_ssize_t STRETCH = 1 << 14  # slots that are ranked together for an eviction
+cdef Py_ssize_t LARGEST_JUMP = 1 << 20  # weights, for which a large model makes room all at once
 
 cpdef enum Question:
     SCORES, PROBABILITIES, BEST, INTERVALS
@@ -86,7 +87,8 @@ cdef class LinearState(RowState):
         super().__init__(settings.max_features, refusal, settings.nominal, keeps_missing=True)
         self.settings, self.new_solver, self.outputs = settings, new_solver, NameIndex()
         self.exclusive, self.promises_optimum = settings.exclusive, settings.promises_optimum
-        self.ranges, self.order, self.limit_varies = FeatureRanges(), RowOrder(), True
+        self.ranges, self.order = FeatureRanges(), RowOrder(settings.rehearsals)
+        self.limit_varies = True
         if settings.regression:
             self.guard = TargetGuard(0)
         self.allocate()
@@ -107,8 +109,13 @@ cdef class LinearState(RowState):
     # Growing
 
     cdef int reserve(self, Py_ssize_t width) except -1:
-        self.grow("slots", width)
-        self.solver.grow("slots", width)  # which may be newer than this state's room
+        cdef Py_ssize_t most = max(self.max_features, width)
+        # Copying long arrays stalls a stream, while memory that is never touched costs nothing.
+        if width > STRETCH and not self.is_quadratic and 0 < self.solver.n_columns <= LARGEST_JUMP // most:
+            width = most
+            self.solver.table.grow("table_rows", most, most)
+        self.grow("slots", width, most)
+        self.solver.grow("slots", width, most)  # which may be newer than this state's room
         return self.solver.grow("inputs", width * max(self.settings.n_splines, 1))
 
     cdef int _enrol(self, list names, in_use) except -1:
@@ -184,8 +191,7 @@ cdef class LinearState(RowState):
 
     cdef inline bint _is_due(self) noexcept nogil:
         return (
-            self.solver.is_due() or self.starts_again or self.order.n_owed
-            or self.order.stored.count and (self.order.is_full() or not self.order.is_sorted())
+            self.solver.is_due() or self.starts_again or self.order.is_due()
             or self.of_inputs is not None and self.of_inputs.is_due()
             or self.of_outputs is not None and self.of_outputs.is_due()
         )
@@ -198,6 +204,7 @@ cdef class LinearState(RowState):
             _follow_outputs(self)
         if self.of_inputs is not None or self.of_outputs is not None:
             _share_correlations(self, False)
+        self.solver.is_sorted = self.order.is_sorted()
         if self._is_due():
             self._refresh_solver()
             _rehearse(self)
@@ -224,7 +231,7 @@ cdef class LinearState(RowState):
         return self.guard is not None and self._is_guarded()
 
     cdef inline bint _stores_rows(self) noexcept nogil:
-        return self.exclusive and self.order.is_sorted()
+        return self.exclusive and self.order.wants_rows()
 
     cdef inline Row _longest(self, Row row) noexcept nogil:
         """The length that the row may have once its far zeros are entries. Only that is valid."""
@@ -269,7 +276,7 @@ cdef class LinearState(RowState):
                 self.solver.forget_past(self.ranges.narrowed[i])
                 self.order.stored.forget_past(self.ranges.narrowed[i])
         self.order.observe(self.y[0])
-        self.solver.may_follow = not self.order.is_sorted()
+        self.solver.is_sorted = self.order.is_sorted()
         self.solver.learn(row, &self.y[0], offsets, weight, &self.scores[0])
         if self._stores_rows():
             self.order.store(row, self.y[0], weight, not self.is_quadratic)
@@ -619,7 +626,7 @@ cdef int _rehearse(LinearState self) except -1:
     cdef Row row
     cdef double k
     while order.n_owed:
-        i = mix(order.seed) % <uint64_t>order.stored.count
+        i = order.next_owed()
         row, k = order.stored.row(i, self.features.width), order.stored.classes[i]
         if not self.solver.is_ready(row, &k):
             self.solver.prepare(np.array([k]), row.nnz, np.zeros(self.solver.n_columns))
@@ -628,9 +635,7 @@ cdef int _rehearse(LinearState self) except -1:
             order.seed += 1
             order.n_owed -= 1
         self._refresh_solver()
-    if order.stored.count and not order.is_sorted():
-        return order.drop_rows()
-    return order.thin() if order.is_full() else 0
+    return order.prune()
 
 
 cdef int _evict_nearby(LinearState self, in_use) except -1:

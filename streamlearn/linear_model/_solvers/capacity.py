@@ -3,6 +3,10 @@
 import math
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from streamlearn.optim._wide import WIDE
+
 if TYPE_CHECKING:
     from streamlearn.linear_model._solvers.quadratic import QuadraticSolver
 
@@ -75,13 +79,17 @@ def _n_first(width: int) -> int:
 
 def n_held(solver: "QuadraticSolver") -> int:
     """How many of the held rows stay so."""
-    first = MOST_FIRST if solver.n_splines else _n_first(solver.width)
+    first = _n_first(solver.width)
+    if solver.n_splines:  # which need rows to place their knots, but are slow to settle if many
+        first = MOST_FIRST if solver.n_inputs <= WIDE else 2 * FEWEST_FIRST
     if solver.checks_each_row or (solver.n_rows <= first and not solver.settled.has_matrices):
         return solver.held.count
+    if solver.held.count < MOST_FIRST and np.asarray(solver.forgotten).any():
+        return solver.held.count  # until that feature's new mean is known
     return 0 if solver.is_exact else min(HELD, int(4 / max(1 - solver.forgetting, 1e-9)))
 
 
 def block(solver: "QuadraticSolver") -> int:
     """How many rows are settled at a time."""
     work = (solver.n_inputs + 1) ** 2 * max(solver.settled.n_cohorts, 1)
-    return min(max(SETTLING_WORK // work, 16), 256)
+    return min(max(SETTLING_WORK // work, 16), 512)

@@ -6,6 +6,7 @@ cdef double RECENT = 200  # rows, over which they are judged
 # One must beat the fit to all rows by so many standard errors, and by this share of the usual loss
 # besides. Without the second, a spell with no large claim would pass for a drift.
 cdef double ERRORS = 1.5, LEAST_GAIN = 0.04
+cdef double HARM = 1.1  # times the fit's recent loss, past which a correction begins again
 
 
 @cython.final
@@ -73,9 +74,21 @@ cdef class Drift(Part):
                     )
         cdef double span = min(1 + solver.n_rows / 4.0, RECENT)
         self.memories.record(&self.losses[0], weight, 1 - 1 / span)
-        self.memories.chosen = self.memories._winner(
+        for memory in range(self.rates.shape[0]):
+            if self.memories.losses[memory + 1] > HARM * self.memories.losses[0]:
+                self._begin_again(memory, solver.n_columns, n)
+        self.memories.chosen = 0 if solver.is_sorted else self.memories._winner(
             ERRORS, ERRORS, LEAST_GAIN * span * solver.typical_loss
-        ) if solver.may_follow else 0
+        )
+
+    cdef void _begin_again(self, Py_ssize_t memory, Py_ssize_t n_columns, Py_ssize_t n) noexcept nogil:
+        """Have a correction be none, and stand where the fit does."""
+        cdef Py_ssize_t k
+        for k in range(n_columns):
+            self.intercepts[memory, k] = 0
+            memset(&self.weights[memory, k, 0], 0, n * sizeof(double))
+        self.memories.losses[memory + 1] = self.memories.losses[0]
+        self.memories.spreads[memory + 1, 0] = 0
 
     cpdef int after_load(self, fields) except -1:
         self.memories.chosen *= self.is_on

@@ -37,7 +37,7 @@ from streamlearn.linear_model._solvers.quadratic_steps import (
 )
 from streamlearn.linear_model._solvers.settings import Settings
 from streamlearn.linear_model._solvers.solver import Solver, commit
-from streamlearn.linear_model._solvers.strengths import ERRORS, Candidates, Fit
+from streamlearn.linear_model._solvers.strengths import ERRORS, UNJUDGED, Candidates, Fit
 from streamlearn.optim import _covariances
 from streamlearn.optim._batch import Array, Report
 from streamlearn.optim._covariances import Rows, Summary
@@ -55,10 +55,13 @@ DAMPING = 0.5
 # In rows. It ends the climb of the scores while classes can be told apart without error.
 LEAST_CURVATURE = 0.1
 WIDEST_MARGIN = 12  # in log odds. Past it that fades, or it would hold on to scores that overshot.
+WORSE, MOST_HALVINGS = 1.25, 5  # the most that a fit may multiply the held rows' loss by
+SWOLLEN = 30  # times a feature's deviation at the last fit
+ABSURD, ABSURD_LOG = 10, 100  # terms: in the target's deviations, and in logs
 MOST_ROUNDS = 300  # of Newton's method
-# The rows grow by this share between two fits: while they are few, and from MANY_ROWS on.
-EARLY_GROWTH, LATE_GROWTH, MANY_ROWS, LONGEST_WAIT = 1 / 6, 1 / 8, 1000, 2048
-WEIGHT, TARGET_MEAN, CONCENTRATION = 0, 1, 3  # columns of `targets`
+# The rows grow by this share between two fits. Surprising rows bring a fit forward.
+GROWTH, SORTED_GROWTH, LONGEST_WAIT = 1 / 4, 1 / 16, 2048
+WEIGHT, TARGET_MEAN, TARGET_VARIANCE, CONCENTRATION = range(4)  # columns of `targets`
 
 Step = tuple[Any, ...]  # of a `commit`
 
@@ -90,9 +93,8 @@ class Approximation:
         """The best scores at these inputs, given the weights."""
         return self.summary.mean_y + (raw * (at - self.summary.mean_x)).sum(axis=-1)
 
-    def followed(self, raw: Array) -> Array:
-        """The points, moved towards the scores of one candidate's weights."""
-        scores = self.inputs @ raw.T + self.intercepts(raw, 0.0)
+    def followed(self, scores: Array) -> Array:
+        """The points, moved towards these scores."""
         return self.points + DAMPING * (scores - self.points)
 
 
@@ -298,7 +300,6 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
         commit(
             *[(settled.flatten, slot * size, size) for slot in forgotten.nonzero()[0].tolist()],
             *self.following_features(),
-            (setitem, forgotten, ..., 0),
             (settled.fade, kept),
             (setattr, self, "offset", kept * self.offset),
             (self.take_in_fresh_rows, settled.mean_x),
@@ -308,6 +309,8 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
         """Leave only `n_held` rows held. By default that may take several calls, to spread it."""
         n, block, steps = self.held.count, capacity.block(self), []
         self.take_in()
+        if not (self.n_splines or self.settings.promises_optimum):
+            self._forget_old_units()
         if n_held is None:
             if self.until_settling == block:  # this was done, and the fit that follows was not
                 return
@@ -322,9 +325,30 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
             steps = [
                 (self.settled.add_rows, *rows, leaving),
                 (self.held.remove, leaving),
+                (setitem, np.asarray(self.forgotten), ..., 0),
                 (setattr, self, "offset", self.offset + float(offsets[leaving].sum())),
             ]
         commit(*steps, (setattr, self, "until_settling", block))
+
+    def _forget_old_units(self) -> None:
+        """A feature has a new unit if it has swollen, and its weight now gives absurd scores."""
+        n, k, deviations = self.held.count, self.n_columns, self.feature_moments()[1]
+        is_new = np.asarray(self.gains)[: self.width] * deviations > SWOLLEN
+        if not is_new.any():
+            return
+        chosen, limits = self.strengths.chosen, np.full((k, 1), ABSURD_LOG)
+        if self.regression and self.settings.loss != "poisson":
+            limits = ABSURD * np.sqrt(np.asarray(self.targets)[:k, TARGET_VARIANCE, None])
+        is_new &= (np.abs(self._raw_weights()[chosen]) * deviations > limits).any(axis=0)
+        slots, weights = np.flatnonzero(is_new).tolist(), self._raw_weights()[chosen] * ~is_new
+        gaps = self.inputs_of(np.asarray(self.held.X)[:n, : self.width]) - self.fills()
+        points = gaps @ weights.T + np.asarray(self.intercepts)[chosen, :k]
+        if slots:
+            commit(
+                *[(self.forget_feature, slot) for slot in slots],
+                *[(self.settled.flatten, slot, 1) for slot in slots],
+                (setitem, np.asarray(self.held.points)[:n, :k], ..., points),
+            )
 
     def _least_squares(self, points: Array) -> tuple[Rows, Array]:
         """The held rows expanded at these points, and what each loss has over its quadratic."""
@@ -334,17 +358,17 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
         if self.is_exact:
             masses = weights[:, None] * (Y == Y)
             return Rows(self.inputs_of(X), Y - offsets, masses), np.zeros(n)
-        Y = (
-            np.equal(Y, self.positive).astype(np.float64)
-            if self.binary
-            else np.ascontiguousarray(Y)
-        )
+        Y = self._targets_of_loss()
         values, slopes, curvatures = self.loss.expand(points + offsets, Y)
         if self.settings.loss in ("logistic", "poisson"):
             curvatures = np.maximum(curvatures, self._least_curvatures(slopes) * (Y == Y))
         steps = slopes * reciprocal(curvatures)
         rows = Rows(self.inputs_of(X), points - steps, curvatures * weights[:, None])
         return rows, weights * (values - (slopes * steps).sum(axis=1) / 2)
+
+    def _targets_of_loss(self) -> Array:
+        Y = np.asarray(self.held.Y)[: self.held.count, : self.n_targets]
+        return np.ascontiguousarray(self.positive == Y if self.binary else Y, np.float64)
 
     def _least_curvatures(self, slopes: Array) -> Array:
         targets = np.asarray(self.targets)[: self.n_targets]
@@ -356,7 +380,9 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
 
     # Fitting
 
-    def approximation(self, points: Array | None = None, balanced: bool = False) -> Approximation:
+    def approximation(
+        self, points: Array | None = None, balanced: bool = False, implicit: bool = False
+    ) -> Approximation:
         """With `balanced`, each column's loss has one curvature, so that all take equal steps.
 
         That is only for a strength that is measured in each column's own noise.
@@ -364,7 +390,7 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
         n, k = self.held.count, self.n_columns
         points = np.array(np.asarray(self.held.points)[:n, :k]) if points is None else points
         rows, offsets = self._least_squares(points) if n else (None, np.zeros(0))
-        summary = _covariances.summary(self.settled, rows, implicit=self.n_splines > 0)
+        summary = _covariances.summary(self.settled, rows, implicit or self.n_splines > 0)
         targets = np.asarray(self.targets)[: self.n_targets].repeat(k // self.n_targets, axis=0)
         counts = 1 / np.maximum(targets[:, CONCENTRATION], 1e-30)
         curvatures, sizes, errors = np.ones(k), np.ones(k), None
@@ -383,6 +409,8 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
     def _start(self, local: Approximation) -> Fit:
         weights = local.scaling.to_scaled(self._raw_weights())
         chosen = self.strengths.winner(*ERRORS)
+        if self.is_sorted and self.exclusive:  # each row was judged within a run of its own class
+            chosen = min(UNJUDGED, self.strengths.size - 1)
         return Fit(weights, self.lipschitz.copy(), chosen, self.turn, self.strength)
 
     def _raw_weights(self) -> Array:
@@ -393,13 +421,18 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
         fit = self._start(local)
         if self.width:
             self.candidates.improve(fit, local.problem)
-        self._publish(local, fit)
+        self._publish(local, fit, is_step=True)
 
-    def _publish(self, local: Approximation, fit: Fit, *more: Step) -> None:
-        """Start to predict with this fit."""
+    def _publish(self, local: Approximation, fit: Fit, *more: Step, is_step: bool = False) -> None:
+        """Start to predict with this fit. A mere step towards the optimum may be cut short."""
         n, k, scaling = self.n_inputs, self.n_columns, local.scaling
         raw = scaling.to_raw(fit.weights)
         intercepts = local.intercepts(raw, scaling.centres)
+        line = raw[fit.chosen], intercepts[fit.chosen]
+        if not self.is_exact:
+            scores = local.inputs @ line[0].T + (line[1] - line[0] @ scaling.centres)
+            if is_step:
+                self._backtrack(local, *line, scores)
         values = [
             (self._raw_weights(), raw),
             (np.asarray(self.intercepts)[:, :k], intercepts),
@@ -413,9 +446,9 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
             values.append((np.asarray(self.loss_shares)[:k], reciprocal(flat_losses)))
         if not self.is_exact:
             points = np.asarray(self.held.points)[: self.held.count, :k]
-            values.append((points, local.followed(raw[fit.chosen])))
+            values.append((points, local.followed(scores)))
         if self.drift.is_on:
-            values += self._drift_after(local, raw[fit.chosen], intercepts[fit.chosen])
+            values += self._drift_after(local, *line, raw[-1])
         commit(
             *[(setitem, array, ..., value) for array, value in values],
             (self.set_origin,),
@@ -426,12 +459,33 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
             *more,
         )
 
+    def _backtrack(
+        self, local: Approximation, weights: Array, intercepts: Array, scores: Array
+    ) -> None:
+        """Halve a step, in place, for as long as it makes the held rows' true loss much worse."""
+        n, k, chosen = self.held.count, self.n_columns, self.strengths.chosen
+        old = self._raw_weights()[chosen]
+        at_zero = np.asarray(self.intercepts)[chosen, :k] - old @ self.fills()
+        before = old, at_zero + old @ local.scaling.centres, local.inputs @ old.T + at_zero
+        offsets, Y = np.asarray(self.held.offsets)[:n, :k], self._targets_of_loss()
+
+        def loss(scores: Array) -> float:
+            return np.asarray(self.held.weights)[:n] @ self.loss.expand(scores + offsets, Y)[0]
+
+        limit = WORSE * loss(before[2])
+        for _ in range(MOST_HALVINGS):
+            if loss(scores) <= limit:
+                break
+            for new, was in zip((weights, intercepts, scores), before, strict=True):
+                new += (was - new) / 2
+
     def _drift_after(
-        self, local: Approximation, weights: Array, intercepts: Array
+        self, local: Approximation, weights: Array, intercepts: Array, densest: Array
     ) -> list[tuple[Array, Array]]:
         """The corrections lose what the fit has caught up with.
 
         An input goes on drifting if the fit uses it, or if its correction is well above its noise.
+        Runs of a class can empty a sparse fit, so a classifier goes by its `densest` candidate.
         """
         n, k, gains, chosen = (
             self.n_inputs,
@@ -446,21 +500,22 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
         levels, before = levels[:, :k], self._raw_weights()[chosen]
         shift = local.scaling.centres - np.asarray(self.centres)[:n]
         risen = intercepts - np.asarray(self.intercepts)[chosen, :k] - before @ shift
-        left = _less_by(slopes, weights - before)
+        left = _less_by(slopes, weights - before, reciprocal(gains) ** 2)
         noise = np.sqrt(np.asarray(self.noise)[:k]) * reciprocal(local.curvatures)
         limits = 3 * np.sqrt(1 - MEMORIES[0]) * noise[:, None] * gains
-        moves = ((weights != 0) | (np.abs(left[0]) > limits)).any(axis=0) & self.weights_drift
+        used = weights if self.regression else densest
+        moves = ((used != 0) | (np.abs(left[0]) > limits)).any(axis=0) & self.weights_drift
         if self.drift.keeps_signs:
             left = np.where(weights * (weights + left) > 0, left, -weights)
         return [
-            (levels, _less_by(levels + slopes @ shift, risen)),
+            (levels, _less_by((levels + slopes @ shift)[..., None], risen[:, None], 1.0)[..., 0]),
             (slopes, left * moves),
             (np.asarray(self.drift.paces)[:n], gains * gains * moves),
         ]
 
     def _wait(self, n_rows: float) -> int:
         """How many rows may pass before the next fit, given the effective number so far."""
-        wait = n_rows * (EARLY_GROWTH if n_rows < MANY_ROWS else LATE_GROWTH)
+        wait = n_rows * (SORTED_GROWTH if self.is_sorted else GROWTH)
         if self.forgetting < 1:
             wait = min(wait, max(n_rows / 24, 64))
         if self.n_inputs > WIDE:  # the candidates take turns
@@ -477,7 +532,8 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
             weights, report = solve(local)
             iterations += report.iterations
             if not self.is_exact and self.held.count:
-                points, before = local.followed(local.scaling.to_raw(weights)), local.points
+                raw, before = local.scaling.to_raw(weights), local.points
+                points = local.followed(local.inputs @ raw.T + local.intercepts(raw, 0.0))
                 spread = np.abs(before - before.mean(axis=0)).max() or 1
                 moved = float(np.abs(points - before).max() / spread)
             # The solver's own error moves the scores too, by more than it leaves in the gradient.
@@ -573,12 +629,12 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
         return self.binding().fixed(self.strength)
 
     def handover(self) -> Handover:
-        twin = self._caught_up()
-        local, (weights, intercepts) = twin.approximation(), self.line()
-        scaled, (means, deviations) = local.scaling.to_scaled(weights), twin.feature_moments()
+        self.take_in()
+        local, (weights, intercepts) = self.approximation(implicit=True), self.line()
+        scaled, (means, deviations) = local.scaling.to_scaled(weights), self.feature_moments()
         gradient = local.scaling.to_scaled(local.problem.loss.gradient(scaled).T)
         return Handover(
-            np.asarray(twin.feature_sums)[NONZEROS, : self.width] / self.n_rows,
+            np.asarray(self.feature_sums)[NONZEROS, : self.width] / self.n_rows,
             means,
             deviations**2,
             np.array(self.targets)[: self.n_targets, :CONCENTRATION],
@@ -631,8 +687,8 @@ def _leaders(cohort_of: NDArray[np.intp]) -> NDArray[np.intp]:
     return np.unique(cohort_of, return_index=True)[1][cohort_of]
 
 
-def _less_by(corrections: Array, changes: Array) -> Array:
-    """Each correction, less as much of the change as goes its way."""
-    return corrections - np.minimum(
-        np.maximum(changes, np.minimum(corrections, 0)), np.maximum(corrections, 0)
-    )
+def _less_by(corrections: Array, changes: Array, variances: Array | float) -> Array:
+    """Each column's corrections, less as much of its change as goes their way."""
+    scaled = changes * variances
+    shares = (corrections * scaled).sum(axis=-1) * reciprocal((changes * scaled).sum(axis=-1))
+    return corrections - np.minimum(np.maximum(shares, 0), 1)[..., None] * changes

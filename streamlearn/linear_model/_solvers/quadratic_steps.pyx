@@ -52,7 +52,7 @@ cdef class QuadraticSteps(Solver):
     cdef public double[::1] noise  # each column's mean squared slope, on rows not yet learned
     cdef public double[::1] loss_shares  # which put the columns' losses on one scale
     cdef public Py_ssize_t[::1] leaders  # for each column, the first of its cohort
-    cdef public unsigned char[::1] forgotten  # features whose settled past is yet to be cleared
+    cdef public unsigned char[::1] forgotten  # features that are missing in all the settled rows
     cdef public double[::1] gaps, scaled, fit, scores, gradient, curvatures, losses
 
     cdef inline Py_ssize_t _n_inputs(self) noexcept nogil:
@@ -221,10 +221,14 @@ cdef class QuadraticSteps(Solver):
                 self.drift.weights[:, k, j] = 0
         self.forgotten[slot], self.until_fit = True, 0
 
+    def forget_feature(self, Py_ssize_t slot):
+        """`forget_past`, from Python."""
+        self.forget_past(slot)
+
     def take_in_fresh_rows(self, double[:, ::1] settled_means):
         """Add them to `feature_sums`, and age all the rows. It allocates nothing.
 
-        A feature that was missing so far has had its first mean in all the settled rows.
+        A feature that was missing so far has had its present mean in all the settled rows.
         """
         cdef Py_ssize_t i, j, first = self.held.count - self.held.n_fresh
         cdef double kept = 1, known
@@ -284,7 +288,7 @@ cdef void _sum_features(
             nonzeros[j] += 1 if x[j] != 0 else 0
     self.total = total
     for j in range(0 if self.n_splines else n):
-        if is_blank[j]:
+        if is_blank[j] or self.forgotten[j]:
             settled_means[:, j] = means[j]
 
 

@@ -47,6 +47,16 @@ cdef class RowStore(Part):
             if self.slots[i] == slot:
                 self.values[i] = NAN
 
+    def part(self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t step):
+        """A new store with these rows."""
+        cdef RowStore part = RowStore()
+        cdef Py_ssize_t i
+        part.grow("stored_rows", self.count)
+        part.grow("stored_entries", self.n_entries + 1, self.n_entries + 1)
+        for i in range(start, stop, step):
+            part.add(self.row(i, 0), self.classes[i], self.weights[i])
+        return part
+
     def check(self, fields, Py_ssize_t width, Py_ssize_t n_classes):
         """After a load, that the rows fit their owner."""
         lengths = np.diff(self.ends[:self.count], prepend=0)

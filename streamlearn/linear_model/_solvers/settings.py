@@ -15,6 +15,7 @@ class Settings(NamedTuple):
     """With `exclusive`, the outputs are classes. With `joint`, a group of inputs spans them all.
 
     `rate` is FTRL's, or None to set it from the rows' lengths. `n_splines` is 0 for a line.
+    `rehearsals` is how many earlier rows a classifier learns again after each new one.
     """
 
     penalty: Penalty
@@ -30,6 +31,7 @@ class Settings(NamedTuple):
     follows_drift: bool = False
     nominal: Any = None
     n_splines: int = 0
+    rehearsals: int = 0
 
     @property
     def regression(self) -> bool:

@@ -19,7 +19,7 @@ cdef class Solver(Part):
     cdef public Loss loss
     cdef public int64_t n_rows
     cdef public double rows_seen, weight_seen
-    cdef bint may_follow  # a drift: the owner says whether the rows' order allows it
+    cdef readonly bint is_sorted  # by target: the owner says whether the rows so far are
     cdef double is_positive
 
     cdef bint is_ready(self, Row row, const double* y) noexcept nogil

@@ -53,7 +53,7 @@ cdef class Solver(Part):
         self.settings, self.features, self.outputs = settings, features, outputs
         self.forgetting, self.regression = settings.forgetting, settings.regression
         self.exclusive = self.binary = settings.exclusive
-        self.loss, self.may_follow = settings.new_loss(), True
+        self.loss = settings.new_loss()
 
     cdef bint is_ready(self, Row row, const double* y) noexcept nogil:
         """Whether this row can be learned without `prepare`."""
