@@ -6,15 +6,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from river import linear_model as river_models
 from river import optim, preprocessing
 from skglm import Lasso
 from sklearn import linear_model, metrics
-from sklearn.feature_extraction import FeatureHasher
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks import data, sparse_data
+from benchmarks import sparse_data
 from benchmarks.peers._measure import progressive, show, timed
 from benchmarks.peers.rows import CLASSES, encoded
 from streamlearn import penalties
@@ -125,23 +123,10 @@ def drift() -> Iterator[list[Any]]:
             metrics.root_mean_squared_error(
                 y.to_numpy()[order], progressive(SparseRegressor(forgetting=memory), samples)[0]
             )
-            for memory in (*MEMORIES, "auto")
+            for memory in (*MEMORIES, None)
         ]
         row = [errors[0], min(errors[:-1]), errors[-1], errors[-1] / min(errors[:-1])]
         yield [name + ", shuffled" * shuffled, *row]
-
-
-def hashed_pairs() -> Iterator[list[Any]]:
-    X, y = data.stream("adult")
-    numbers = X.select_dtypes("number").columns
-    X[numbers] = X[numbers].apply(pd.qcut, q=10, labels=False, duplicates="drop")
-    cells = [[f"{name}={value}" for name, value in row.items()] for row in X.to_dict("records")]
-    crossed = [[f"{a}&{b}" for i, a in enumerate(row) for b in row[: i + 1]] for row in cells]
-    for name, rows in ("columns", cells), ("columns and all pairs", crossed):
-        table = FeatureHasher(2**20, input_type="string", alternate_sign=False).transform(rows)
-        (model := SparseClassifier(solver="ftrl")).learn_many(table[:7500], y[:7500])
-        shares = model.predict_proba_many(table[7500:])
-        yield [name, log_loss(shares, list(model.intercept), y[7500:].to_numpy())]
 
 
 def speeds() -> Iterator[list[Any]]:
@@ -171,7 +156,6 @@ def main() -> None:
     header = ["Set", "Poisson deviance over batch", "Pinball loss over batch", "Below 0.9, %"]
     show("Counts and quantiles", header, counts_and_quantiles())
     show("70 rows by 7,000 columns", ["Solver", "Objective over the best", "ms"], wide())
-    show("RMSE by memory", ["Stream", "No forgetting", "Best fixed", "Auto", "Ratio"], drift())
+    show("RMSE by memory", ["Stream", "No forgetting", "Best fixed", "Default", "Ratio"], drift())
     header = ["Loss", "river's error", "Ours", "river, µs", "Ours, µs", "Ratio"]
     show("Predict and learn, 100 inputs", header, speeds())
-    show("FTRL on adult, hashed", ["Features", "Log loss"], hashed_pairs())

@@ -156,21 +156,6 @@ def planted() -> Rows:
         yield [name, float(np.mean(errors))]
 
 
-def vocabulary() -> Rows:
-    for law in ("Zipf", "uniform"):
-        first = None
-        for size in (10_000, 100_000):
-            rng, words = np.random.default_rng(0), [f"w{j}" for j in range(size)]
-            shares = rng.random((20_000, 30))
-            drawn = (size**shares - 1 if law == "Zipf" else size * shares).astype(int).tolist()
-            samples = [({words[j]: 1.0 for j in row}, row[0] % 2) for row in drawn]
-            model = SparseClassifier()
-            model.learn_one(dict.fromkeys(words, 1.0), 0)
-            time = min(progressive(model, samples)[1] for _ in range(3))
-            first = first or time
-            yield [law, size, time, time / first]
-
-
 def main() -> None:
     show("Objective above CVXPY's", ["Method", "Penalties", "Worst, relative"], exactness())
     show("One FTRL pass", ["Density", "Inputs kept, of 10", "Above the optimum, %"], one_pass())
@@ -179,4 +164,3 @@ def main() -> None:
     show("Bags of words", ["Task", "Model", "%", "Non-zeros", "µs", "Ratio to ours"], text())
     show("100,000 by 100", ["Peer", "Peer, ms", "Ours, ms", "Ratio", "Our objective"], tall())
     show("Planted supports", ["Penalty", "Wrong entries of 1,440, at best"], planted())
-    show("Growing vocabulary", ["Words drawn", "Vocabulary", "µs", "Ratio"], vocabulary())

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from typing import Any
-from unittest import mock
 
 import numpy as np
 from river import feature_extraction, linear_model, multiclass, optim, tree
+from sklearn import pipeline, svm
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.feature_extraction.text import TfidfTransformer
 
 from benchmarks import data, sparse_data
 from benchmarks.peers._measure import accuracy, progressive, show, timed
@@ -13,10 +15,8 @@ from streamlearn.linear_model import (
     AdditiveRegressor,
     OutputCodeClassifier,
     SparseClassifier,
-    SparseMultiLabelClassifier,
     SparseMultiTargetRegressor,
     SparseRegressor,
-    _codebook,
 )
 from streamlearn.optim._problem import Effort
 from streamlearn.penalties import L1, GroupLasso
@@ -30,23 +30,15 @@ def solvers() -> Rows:
     penalty = L1(0.05) + GroupLasso(0.03, lambda j: j // 10)
     penalty += GroupLasso(0.03, lambda k: k // 10, over="outputs")
     (model := SparseMultiTargetRegressor(penalty)).learn_many(X, Y)
-    problem, start = model._state.visit(lambda form: form.pose()[0]), np.zeros((2000, 100))
+    model.solve(tol=1)  # which takes in the last rows
+    problem, start = model._state.solver.approximation().problem, np.zeros((2000, 100))
     first = None
-    for method in ("higt", "apg", "spg"):
+    for method in ("higt", "apg"):
         effort = Effort(method, 1e-6, 1000)
         (B, report), time = timed(problem.solve, problem.loss, penalty, start, effort)
         first = first or time
         blocks = int(B.reshape(200, 10, 10, 10).any(axis=(1, 3)).sum())
-        label = method if report.converged else f"{method}, stopped at 1,000 steps"
-        yield [label, f"{report.objective:.7f}", blocks, time, time / first]
-
-
-def curved() -> Rows:
-    for seed in range(3):
-        X, y, clean = sparse_data.curved(seed, 9000)
-        (model := AdditiveRegressor(groups=lambda j: j // 3)).learn_many(X[:6000], y[:6000])
-        error = np.mean((model.predict_many(X[6000:]) - clean[6000:]) ** 2)
-        yield [seed, 1 - error / clean.var(), sorted({j // 3 for j in model.selected_features})]
+        yield [method, f"{report.objective:.7f}", blocks, time, time / first]
 
 
 def sarcos() -> Rows:
@@ -60,48 +52,30 @@ def sarcos() -> Rows:
             yield [order, str(model), errors.mean() ** 0.5, errors[-1000:].mean() ** 0.5, time]
 
 
-def questions(name: str) -> tuple[Samples, Samples, dict[str, Any]]:
+def bags(name: str) -> tuple[Samples, Samples]:
+    """The shuffled training split and the test split; of the newsgroups, every third test post."""
     bag = feature_extraction.BagOfWords()
     train, test = data.records(f"{name}_train", 0), data.records(f"{name}_test")
-    taxonomy = {r["label"]: r.get("path") or [r["domain"], r["label"]] for r in train}
-    samples = [[(dict(bag.transform_one(r["text"])), r["label"]) for r in s] for s in (train, test)]
-    return samples[0], samples[1], taxonomy
-
-
-def three_passes(model: Any, train: Samples, test: Samples) -> float:
-    X, y = zip(*train, strict=True)
-    for _ in range(3):
-        model.learn_many(X, y)
-    return accuracy(model.predict_many([x for x, _ in test]), test)
-
-
-def one_vs_rest(train: Samples, test: Samples) -> float:
-    X, y = zip(*train, strict=True)
-    classes, codes = np.unique(y, return_inverse=True)
-    model = SparseMultiLabelClassifier()
-    for _ in range(3):
-        model.learn_many(X, np.eye(len(classes))[codes])
-    return accuracy(classes[model.predict_proba_many([x for x, _ in test]).argmax(axis=1)], test)
+    splits = train, test[::3] if name == "20newsgroups" else test
+    samples = [[(dict(bag.transform_one(r["text"])), r["label"]) for r in s] for s in splits]
+    return samples[0], samples[1]
 
 
 def codes() -> Rows:
-    def random_code(profiles: Any, n_bits: int, rng: Any) -> Any:
-        return _codebook.random_entries((profiles.shape[0], n_bits), rng)
-
-    def mean(taxonomy: Any, *split: Samples) -> float:
-        models = [OutputCodeClassifier(taxonomy=taxonomy, seed=seed) for seed in range(3)]
-        return float(np.mean([three_passes(model, *split) for model in models]))
-
-    for name in ("clinc150", "smart_dbpedia"):
-        train, test, taxonomy = questions(name)
-        with mock.patch.object(_codebook, "learn_code", random_code):
-            by_chance = mean(taxonomy, train, test)
-        ours = [mean(taxonomy, train, test), mean(None, train, test), by_chance]
-        yield [name, *ours, one_vs_rest(train, test), three_passes(SparseClassifier(), train, test)]
+    for name in ("clinc150", "smart_dbpedia", "20newsgroups"):
+        train, test = bags(name)
+        (X, y), X_test = zip(*train, strict=True), [x for x, _ in test]
+        coded, plain = OutputCodeClassifier(seed=0), SparseClassifier()
+        for model in coded, plain:
+            model.learn_many(X, y)
+        words = DictVectorizer(), TfidfTransformer()
+        batch = pipeline.make_pipeline(*words, svm.LinearSVC(random_state=0)).fit(X, y)
+        found = coded.predict_many(X_test), plain.predict_many(X_test), batch.predict(X_test)
+        yield [name, len(set(y)), len(coded.code[y[0]]), *[accuracy(own, test) for own in found]]
 
 
 def code_speed() -> Rows:
-    samples = questions("clinc150")[0]
+    samples = bags("clinc150")[0][:5000]
     bit = linear_model.LogisticRegression(optim.AdaGrad(0.5))
     first = None
     for name, model in [
@@ -113,21 +87,9 @@ def code_speed() -> Rows:
         yield [name, accuracy(predictions, samples), time, first / time]
 
 
-def many_classes() -> Rows:
-    X, y, taxonomy = sparse_data.many_classes(10_000, 42_000)
-    coded = [OutputCodeClassifier(n_bits, taxonomy, seed=0) for n_bits in (None, 400)]
-    for model in (*coded, SparseClassifier()):
-        time = timed(model.learn_many, X[:40_000], y[:40_000])[1]
-        score = 100 * np.mean(model.predict_many(X[40_000:]) == y[40_000:])
-        width = len(model.code[y[0]]) if hasattr(model, "code") else len(set(y[:40_000]))
-        yield [str(model), width, score, 1e6 * time / 40_000, model._raw_memory_usage / 1e6]
-
-
 def main() -> None:
     show("2,000 by 100, from zero", ["Method", "Objective", "Blocks", "s", "Ratio"], solvers())
-    show("Curved effects", ["Seed", "R squared", "Groups kept"], curved())
     show("SARCOS, first torque", ["Order", "Model", "RMSE", "Last 1,000", "µs"], sarcos())
-    header = ["Data", "Taxonomy", "Similarity", "Random code", "One-vs-rest", "Softmax"]
-    show("Output codes, % after three passes", header, codes())
+    header = ["Data", "Classes", "Bits", "Output codes", "SparseClassifier", "Batch SVM"]
+    show("Output codes, % after one pass", header, codes())
     show("73 bits on CLINC150, test then train", ["Model", "%", "µs", "Ratio"], code_speed())
-    show("10,000 classes", ["Model", "Weights a word", "%", "µs to learn", "MB"], many_classes())

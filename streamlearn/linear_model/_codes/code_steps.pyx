@@ -158,6 +158,7 @@ cdef class CodeSteps(Solver):
         self, Row row, const double* y, const double* offsets, double weight, double* foreseen
     ) noexcept nogil:
         self.count_row(weight)
+        self.bits.is_rehearsing = self.is_rehearsing
         _learn_bits(self.bits, row, y[0], offsets, weight)
         memcpy(foreseen, &(<Decoder>self.bits.loss).scores[0], self.n_columns * sizeof(double))
         if self.first_rows is not None:
@@ -173,6 +174,7 @@ cdef class CodeSteps(Solver):
         cdef Decoder decoder = bits.loss
         cdef RowStore rows = self.first_rows
         cdef Py_ssize_t i
+        bits.is_rehearsing = True
         with nogil:
             for i in range(bits.n_rows, stop):
                 if bits.is_due() or not _has_codeword(decoder, <Py_ssize_t>rows.classes[i]):

@@ -25,7 +25,7 @@ from streamlearn.linear_model._solvers.solver import RowStore, Solver, commit
 from streamlearn.optim._batch import Array
 
 # Every bit moves a class's score, so longer codes take shorter steps.
-PACE, CURVATURE = 2, 0.003
+PACE, CURVATURE = 1, 0.003
 REHEARSALS = 2  # of recent rows, after each new one: a point or two of accuracy in one pass
 MORE_BITS = 8  # the fewest that are added when the classes have outgrown the code
 MOST_BITS = 10_000
@@ -41,7 +41,7 @@ class BitModels(GradientSolver):
 
     def __init__(self, settings: Settings, features: NameIndex, code: Code | None = None) -> None:
         super().__init__(settings._replace(exclusive=False), features, None)
-        self.learns_rate, self.loss = False, Decoder(np.zeros((0, 0), np.int8), ())
+        self.loss = Decoder(np.zeros((0, 0), np.int8), ())
         if code is not None:
             self.use(Decoder(code, np.zeros(len(code))))
 
@@ -252,8 +252,10 @@ class CodeSolver(BaseSolver, CodeSteps):
             commit((setattr, self, "draft", code), (setattr, self, "n_drafted", stop))
         if stop == code.shape[1]:
             code = codebook.distinct(code, self._rng(self.due, 1, 0))
+            successor = BitModels(self.settings, self.features, code)
+            successor.rate_multiplier = self.bits.rate_multiplier
             self.forget_room()
-            self.successor = BitModels(self.settings, self.features, code)
+            self.successor = successor
 
     def _class_profiles(self, n_classes: int) -> Any:
         """They are kept until more values count as missing."""

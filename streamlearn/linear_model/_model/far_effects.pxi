@@ -47,7 +47,8 @@ cdef class FarEffects(Part):
     a level and a slope of their own. The first that is not clearly beaten is used.
 
     One far value could bend a regression's slope for good, so its solver sees NaN, and the term as
-    an offset. A class's loss grows only linearly, and its solver sees the cut unless that is beaten.
+    an offset. A class's loss grows only linearly, and its solver sees the cut once two far rows
+    have failed to beat it.
     """
 
     cdef public Py_ssize_t n_effects, n_columns, n_made
@@ -230,14 +231,15 @@ cdef class FarEffects(Part):
         cdef double doubt = self.leverage()
         cdef const double* steps
         cdef const Cell* cell
+        cdef bint is_untried
         memset(&self.offsets[0], 0, self.n_columns * sizeof(double))
         for i in range(self.n_cells):
             cell = self._cell(i)
-            if cell.effect < 0 or self._effect(cell.effect).count < 1.5:
-                doubt = INFINITY
+            is_untried = cell.effect < 0 or self._effect(cell.effect).count < 1.5
+            doubt = INFINITY if is_untried else doubt
             if solver.regression or cell.reading == OWN:
                 self.add_cell(solver, cell, cell.reading, &self.offsets[0])
-            else:
+            elif not is_untried:
                 self.row_values[cell.entry] = cell.cut
         if solver.regression:
             steps = self._newton_steps(solver, &self.scores[0], y)

@@ -65,8 +65,9 @@ cdef class RowOrder(Part):
     cdef void store(self, Row row, double k, double weight, bint takes_steps) noexcept nogil:
         if self.n_rows % self.stride == 0 or not self.is_sorted():
             self.stored.add(row, k, weight)
-        self.n_owed = self.rehearsals if self.n_rows > UNSCREENED else 0
-        if takes_steps and self.is_sorted() and k and self.n_rows > SHORTEST_RUN * (k + 1):
+        if not self.is_sorted():
+            self.n_owed = self.rehearsals if self.n_rows > UNSCREENED else 0
+        elif takes_steps and k and self.n_rows > SHORTEST_RUN * (k + 1):
             self.n_owed = SORTED_REHEARSALS
         self.n_owed *= self.stored.count > 0
 

@@ -631,7 +631,9 @@ cdef int _rehearse(LinearState self) except -1:
         if not self.solver.is_ready(row, &k):
             self.solver.prepare(np.array([k]), row.nnz, np.zeros(self.solver.n_columns))
         with nogil:
+            self.solver.is_rehearsing = True
             self.solver.learn(row, &k, NULL, order.stored.weights[i], &self.scores[0])
+            self.solver.is_rehearsing = False
             order.seed += 1
             order.n_owed -= 1
         self._refresh_solver()

@@ -3,8 +3,6 @@
 import math
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from streamlearn.optim._wide import WIDE
 
 if TYPE_CHECKING:
@@ -84,8 +82,8 @@ def n_held(solver: "QuadraticSolver") -> int:
         first = MOST_FIRST if solver.n_inputs <= WIDE else 2 * FEWEST_FIRST
     if solver.checks_each_row or (solver.n_rows <= first and not solver.settled.has_matrices):
         return solver.held.count
-    if solver.held.count < MOST_FIRST and np.asarray(solver.forgotten).any():
-        return solver.held.count  # until that feature's new mean is known
+    if solver.held.count < 2 * HELD and solver.rows_since_forgetting() < MOST_FIRST:
+        return solver.held.count  # until the new mean, which fills its past, is known
     return 0 if solver.is_exact else min(HELD, int(4 / max(1 - solver.forgetting, 1e-9)))
 
 

@@ -93,7 +93,7 @@ cdef class GradientSteps(Solver):
             _set_unit(self, square)
         if self.regression and self.is_adaptive:
             _tune_rare_feature_penalty(self, weight)
-        elif self.learns_rate:
+        elif self.learns_rate and not self.is_rehearsing:
             _tune_rate(self, foreseen, weight)
         weight /= 1 + weight * curvature * reach
         self.table.descend_row(row, &self.rates[0], weight, gradient)

@@ -330,6 +330,11 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
             ]
         commit(*steps, (setattr, self, "until_settling", block))
 
+    def rows_since_forgetting(self) -> float:
+        """The fewest that any feature has had, of those that the settled rows lack."""
+        missing = np.asarray(self.feature_sums)[MISSING][np.asarray(self.forgotten) > 0]
+        return (1 - missing.max() / (self.total or 1)) * self.rows_seen if len(missing) else math.inf
+
     def _forget_old_units(self) -> None:
         """A feature has a new unit if it has swollen, and its weight now gives absurd scores."""
         n, k, deviations = self.held.count, self.n_columns, self.feature_moments()[1]

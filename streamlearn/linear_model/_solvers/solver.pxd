@@ -20,6 +20,7 @@ cdef class Solver(Part):
     cdef public int64_t n_rows
     cdef public double rows_seen, weight_seen
     cdef readonly bint is_sorted  # by target: the owner says whether the rows so far are
+    cdef bint is_rehearsing  # a row that it has learned before, whose error says too little
     cdef double is_positive
 
     cdef bint is_ready(self, Row row, const double* y) noexcept nogil

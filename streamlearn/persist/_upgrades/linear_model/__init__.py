@@ -193,7 +193,8 @@ def _bit_models(old: Export, width: int) -> Export:
         "code": old["code"],
         "counts": old["counts"],
     }
-    return _head(old["form"], n_bits) | _gradient(old["form"], n_bits, width) | {"loss": decoder}
+    own = {"loss": decoder, "rate_multiplier": 2.0}  # its pace was twice format 3's
+    return _head(old["form"], n_bits) | _gradient(old["form"], n_bits, width) | own
 
 
 def _codes(old: Export, stored: Stored, width: int) -> Export:
