@@ -5,6 +5,7 @@
 """
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -21,6 +22,22 @@ VARIANTS = {
     "checked": ["-O1", "-g1", "-DSL_PORTABLE", *SANITIZE],
 }
 SHARED_RUNTIME = "streamlearn._core._cyutility"
+
+# Most of Cython's output runs once, or only to save and load: modules' and objects' set-up, and the
+# accessors of fields. Optimising it would double the time of a build, so it is marked as cold.
+COLD_FUNCTION = re.compile(
+    r"^static (?=[^(=;]*\b(__pyx_(pymod_|[gs]etprop_|tp_(clear|traverse|dealloc)_)\w+"
+    r"|__Pyx_(modinit_|Init|CreateCodeObjects)\w*"
+    r"|__pyx_(p[wf]|f)_\w+(__init__|__[gs]et__|__del__|after_load))\()",
+    re.MULTILINE,
+)
+COLD_MACRO = """\
+#if defined(__GNUC__) && !defined(__clang__)
+#define SL_COLD __attribute__((optimize("O0")))
+#else
+#define SL_COLD
+#endif
+"""
 
 variant = os.environ.get("STREAMLEARN_BUILD", "release")
 if variant not in VARIANTS:
@@ -42,6 +59,13 @@ def extension(name: str, source: Path) -> Extension:
 
 
 class BuildExtensions(build_ext):
+    def build_extension(self, extension: Extension) -> None:
+        source = Path(extension.sources[0])
+        code = source.read_text("utf-8")
+        if not code.startswith(COLD_MACRO):
+            source.write_text(COLD_MACRO + COLD_FUNCTION.sub("static SL_COLD ", code), "utf-8")
+        super().build_extension(extension)
+
     def copy_extensions_to_source(self) -> None:
         """Even over newer files, which may be another variant's."""
         self.force = True
