@@ -17,25 +17,23 @@ from setuptools.command.build_ext import build_ext
 EXACT = ["-fopenmp-simd", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
 SANITIZE = ["-fsanitize=address", "-fno-omit-frame-pointer"]
 VARIANTS = {
-    "release": ["-O3", "-g0"],
-    "portable": ["-O3", "-g0", "-DSL_PORTABLE"],
+    "release": ["-O3", "-g0", "-Wno-all"],
+    "portable": ["-O3", "-g0", "-Wno-all", "-DSL_PORTABLE"],
     "checked": ["-O1", "-g1", "-DSL_PORTABLE", *SANITIZE],
 }
 SHARED_RUNTIME = "streamlearn._core._cyutility"
 
-# Most of Cython's output runs once, or only to save and load: modules' and objects' set-up, and the
-# accessors of fields. Optimising it would double the time of a build, so it is marked as cold.
-COLD_FUNCTION = re.compile(
-    r"^static (?=[^(=;]*\b(__pyx_(pymod_|[gs]etprop_|tp_(clear|traverse|dealloc)_)\w+"
-    r"|__Pyx_(modinit_|Init|CreateCodeObjects)\w*"
-    r"|__pyx_(p[wf]|f)_\w+(__init__|__[gs]et__|__del__|after_load))\()",
-    re.MULTILINE,
+# Most of Cython's output is not arithmetic, and optimising all of it would double a build's time.
+C_FUNCTION = re.compile(r"^static [^(=;\n]*?(?P<name>\w+)\(.*\) \{\n(?:[^}\n].*\n|\n)*\}", re.M)
+RUNS_SELDOM = re.compile(
+    r"__pyx_(pymod_|[gs]etprop_|tp_(clear|traverse|dealloc)_)|__Pyx_(modinit_|Init|CreateCode)"
+    r"|\w+(__init__|__[gs]et__|__del__|after_load)$"
 )
-COLD_MACRO = """\
+LEVEL_MACRO = """\
 #if defined(__GNUC__) && !defined(__clang__)
-#define SL_COLD __attribute__((optimize("O0")))
+#define SL_OPTIMIZE(level) __attribute__((optimize(level)))
 #else
-#define SL_COLD
+#define SL_OPTIMIZE(level)
 #endif
 """
 
@@ -58,12 +56,22 @@ def extension(name: str, source: Path) -> Extension:
     )
 
 
+def with_level(function: re.Match[str]) -> str:
+    """Set-up code is not optimised, and code on Python objects lightly, unless it loops in C."""
+    name, code = function["name"], function[0]
+    if RUNS_SELDOM.match(name):
+        return f"SL_OPTIMIZE(0) {code}"
+    holds_objects = name.startswith("__Pyx_") or "__Pyx_RefNannySetupContext" in code
+    is_hot = code.startswith("static CYTHON_INLINE") or "for (__pyx_t_" in code
+    return f"SL_OPTIMIZE(1) {code}" if holds_objects and not is_hot else code
+
+
 class BuildExtensions(build_ext):
     def build_extension(self, extension: Extension) -> None:
         source = Path(extension.sources[0])
-        code = source.read_text("utf-8")
-        if not code.startswith(COLD_MACRO):
-            source.write_text(COLD_MACRO + COLD_FUNCTION.sub("static SL_COLD ", code), "utf-8")
+        stamp, code = source.read_text("utf-8").split("\n", 1)  # Cython knows its files by line 1
+        if not checked and not code.startswith(LEVEL_MACRO):
+            source.write_text(f"{stamp}\n{LEVEL_MACRO}{C_FUNCTION.sub(with_level, code)}", "utf-8")
         super().build_extension(extension)
 
     def copy_extensions_to_source(self) -> None:
@@ -88,6 +96,7 @@ if __name__ == "__main__":  # cythonize's workers may import this file
             compiler_directives={
                 "language_level": 3,
                 "auto_pickle": False,
+                "emit_code_comments": checked,
                 "boundscheck": checked,
                 "initializedcheck": checked,
                 "wraparound": False,
