@@ -34,12 +34,15 @@ class Walk:
         crowd = {("crowd", self.rng.randrange(50)): 1 for _ in range(self.rng.choice((1, 3, 60)))}
         # An index refuses a row that has only missing values.
         alike = dict.fromkeys(x, value or 0 if hasattr(self.model, "search") else value)
-        return self.rng.choice(({}, alike, x | {name: value}, x | crowd)), y
+        time = {self.model.time: x[self.model.time]} if hasattr(self.model, "pending") else {}
+        return self.rng.choice(({}, alike, x | {name: value}, x | crowd)) | time, y
 
     def bad_sample(self):
         ((x, y),) = self.case.stream(1, self.rng.random(), 10**6)
         if isinstance(x, dict):
-            return x | {"culprit": self.rng.choice((math.inf, "1.5", [1], 1e200))}, y
+            is_event = hasattr(self.model, "pending")  # which takes lists of tags, and any amount
+            bad = (math.inf, "1,5") if is_event else (math.inf, "1.5", [1], 1e200)
+            return x | {"culprit": self.rng.choice(bad)}, y
         return self.rng.choice([(x, y[1:]), ([*x[1:], 5], y), (x, [*y[1:], {}])])
 
     def do_learn(self):

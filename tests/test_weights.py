@@ -84,6 +84,7 @@ def test_through_rivers_ensembles(name):
     rng, members = random.Random(0), [case.make(), case.make()]
     for sample in samples:
         for member in members:
+            member.predict_one(sample[0])  # an event model records the question
             learn(member, [sample] * utils.random.poisson(1, rng))
     for member, expected in zip(bag, members, strict=True):
         assert_same_state(member, expected)

@@ -12,17 +12,13 @@ FORMAT_VERSION = 3
 
 
 class Fields:
-    """An exported state. Each getter checks its field, and raises ValueError naming it.
+    """An exported state. Each getter checks its field, and raises ValueError naming it."""
 
-    `version` is the format that it was written in.
-    """
-
-    def __init__(self, exported: Any, path: str = "state", version: int = FORMAT_VERSION) -> None:
+    def __init__(self, exported: Any, path: str = "state") -> None:
         if not isinstance(exported, dict):
             raise ValueError(f"damaged model: {path} is not a table of fields")
         self._exported = exported
         self._path = path
-        self.version = version
 
     def __contains__(self, name: str) -> bool:
         return name in self._exported
@@ -36,7 +32,7 @@ class Fields:
         return self._exported[name]
 
     def section(self, name: str) -> "Fields":
-        return Fields(self.raw(name), f"{self._path}.{name}", self.version)
+        return Fields(self.raw(name), f"{self._path}.{name}")
 
     def flag(self, name: str) -> bool:
         value = self.raw(name)

@@ -65,14 +65,6 @@ class Learner(base.Estimator):
                 classes = self.predict_proba_one({})
         return LabelReader(classes)
 
-    @classmethod
-    def _migrated_parameters(cls, parameters: dict[str, Any], version: int) -> dict[str, Any]:
-        """The arguments that build, today, the learner that an older format stored.
-
-        Its state is converted by the state's own `load`, which sees `fields.version`.
-        """
-        return parameters
-
     def _parameters(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _parameter_names(_builder(type(self)))}
 
@@ -162,8 +154,8 @@ class Learner(base.Estimator):
             upgrades = importlib.import_module("streamlearn.persist._upgrades")
             old = upgrades.upgraded(_public_name(_builder(type(self))), parameters, state, version)
             parameters, state = old.parameters, old.state
-        builder.__init__(self, **self._migrated_parameters(parameters, version))
-        self._state.restore(state, version)
+        builder.__init__(self, **parameters)
+        self._state.restore(state)
         vars(self).update(stored.get("attributes", {}))
 
     @property

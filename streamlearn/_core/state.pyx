@@ -14,7 +14,7 @@ import numpy as np
 from streamlearn._core import notices
 from streamlearn._core.categories import Category
 from streamlearn._core.eviction import least_useful
-from streamlearn._core.fields import FORMAT_VERSION, Fields
+from streamlearn._core.fields import Fields
 from streamlearn._core.layout import Axis
 from streamlearn._core.lock import Lock
 
@@ -37,10 +37,10 @@ cdef class State(Part):
         with self.lock.reentrant:
             return self.dump()
 
-    def restore(self, exported, int version=FORMAT_VERSION):
+    def restore(self, exported):
         """Fill a new state from an export. If this raises, the state must be thrown away."""
         with self.lock:
-            self.load(Fields(exported, version=version))
+            self.load(Fields(exported))
 
 
 cdef class RowState(State):

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
 
 from streamlearn.events import _cells
 from streamlearn.events._columns import TIME_COLUMN, Columns
@@ -137,6 +136,8 @@ def _nearest(
 ) -> list[Case]:
     """By the features' ranks. A column counts as much as it moves answers, and within it a
     feature as much as it goes with the labels."""
+    from scipy import stats  # here, since it takes longer to import than the whole package
+
     table = columns.features([*cases, event])
     ranks = stats.rankdata(np.nan_to_num(table, nan=-np.inf), axis=0) / len(table)
     targets = np.array([case.target for case in cases])

@@ -70,7 +70,9 @@ class _EventModel(Learner):
 
     def _learned(self) -> dict[str, int]:
         state = self._state
-        return {"labels": state.targets.count, "open rows": len(state.ledger.open)}
+        learned = {"rows": state.targets.count, "open rows": len(state.ledger.open)}
+        learned["features"] = state.columns.features.width
+        return learned | {"classes": len(state.targets.classes)} if self._classifies else learned
 
     def _ask(self, x: Row, key: Hashable, record: bool, with_interval: bool = False) -> Any:
         answer, _ = self._state.ask(x, key, record, with_interval)

@@ -40,6 +40,11 @@ def as_table(log):
     return [row | {"y": y, "known": known} for row, y, known in log]
 
 
+def counts(model):
+    """The rows that have had their label, and those that await it."""
+    return model._learned()["rows"], model._learned()["open rows"]
+
+
 def ask(model, row, **options):
     if hasattr(model, "predict_proba_one"):
         return model.predict_proba_one(row, **options)

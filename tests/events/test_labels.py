@@ -10,7 +10,7 @@ from river import evaluate, metrics
 
 from streamlearn.events import EventClassifier, EventRegressor, UnknownKeyError
 from streamlearn.events._kernel import kernel
-from tests.events.logs import ask, at, orders, run, state_of
+from tests.events.logs import ask, at, counts, orders, run, state_of
 
 BOTH = pytest.mark.parametrize("make", [EventClassifier, EventRegressor])
 
@@ -88,7 +88,7 @@ def test_equal_rows_without_keys_are_labelled_first_in_first_out():
     model.learn_one(row, True)
     assert list(model.pending) == ["second"]
     model.learn_one(row | {"absent": None}, True)
-    assert model._learned() == {"labels": 2, "open rows": 1}
+    assert counts(model) == (2, 1)
 
 
 @BOTH
@@ -118,7 +118,7 @@ def test_a_row_is_closed_once_its_wait_is_over(default):
     assert list(model.pending) == ["a", "b"]
     model.predict_one({"at": at(1.5)}, key="c")
     assert list(model.pending) == ["b", "c"]
-    assert model._learned()["labels"] == (default is not None)
+    assert model._learned()["rows"] == (default is not None)
 
 
 def test_rows_a_little_out_of_order_and_a_mistyped_year_do_no_harm():

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from streamlearn.events import EventClassifier, EventRegressor, replay
-from tests.events.logs import as_table, ask, at, orders, run, state_of
+from tests.events.logs import as_table, ask, at, counts, orders, run, state_of
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.Table.from_pylist])
@@ -54,7 +54,7 @@ def test_learn_many_with_label_times_is_a_replay(capsys):
     assert "200/200" in capsys.readouterr().err
     learned.learn_many(table.drop(columns=["y", "known"]), table["y"], label_time=table["known"])
     assert state_of(learned) == state_of(replayed)
-    assert learned._learned() == {"labels": 200, "open rows": 0}
+    assert counts(learned) == (200, 0)
     assert learned.predict_proba_many(table[:1]).iloc[0].to_dict() == ask(
         learned, log[0][0], record=False
     )
@@ -69,7 +69,7 @@ def test_missing_labels_stay_open_and_late_ones_are_counted():
     model = EventClassifier("at", wait=dt.timedelta(days=2), default=False)
     with pytest.warns(UserWarning, match="1 labels came after"):
         replay(model, table, "y", "known", progress=False)
-    assert model._learned() == {"labels": 2, "open rows": 1}
+    assert counts(model) == (2, 1)
 
 
 def test_a_wrong_column_gets_the_right_ones_and_a_bad_row_changes_nothing():

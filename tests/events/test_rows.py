@@ -170,7 +170,7 @@ def test_text_that_only_looks_like_a_number_is_an_id():
     model = EventClassifier("at", entities="version")
     for i, (ip, code) in enumerate([("10.0.0.1", "007"), ("192.168.100.200", "7"), ("x", "A7")]):
         model.learn_one({"at": i, "ip": ip, "code": code, "version": "1.5"}, i == 1)
-    assert model._learned()["labels"] == 3
+    assert model._learned()["rows"] == 3
 
 
 def test_numbers_among_text_stay_numbers():

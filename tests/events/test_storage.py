@@ -13,7 +13,7 @@ import pytest
 
 import streamlearn
 from streamlearn.events import EventClassifier, EventRegressor
-from tests.events.logs import ask, orders, run, state_of
+from tests.events.logs import ask, counts, orders, run, state_of
 from tests.test_interrupts import ctrl_c, python_calls  # noqa: F401
 from tests.test_threads import frequent_switches, together  # noqa: F401
 
@@ -100,7 +100,7 @@ def test_ctrl_c_anywhere_leaves_a_whole_model(make):
         model = make("at")
         with contextlib.suppress(KeyboardInterrupt):
             python_calls(functools.partial(run, model, log[:130]), at)
-        assert sum(model._learned().values()) == model._state.ledger.n_asked
+        assert sum(counts(model)) == model._state.ledger.n_asked
         twin = copy.deepcopy(model)
         assert run(model, log[130:], first=130) == run(twin, log[130:], first=130)
 
@@ -126,12 +126,12 @@ def test_threads_lose_no_event_while_others_read_save_and_fork(make, tmp_path):
         assert os.waitpid(child, 0)[1] == 0
 
     together([functools.partial(serve, first) for first in range(4)], [read, fork])
-    assert model._learned() == {"labels": 360, "open rows": 40}
+    assert counts(model) == (360, 40)
     assert set(model.pending) == set(range(360, 400))
 
 
 def _is_whole(model):
     try:
-        return sum(copy.deepcopy(model)._learned().values()) == model._state.ledger.n_asked
+        return sum(counts(copy.deepcopy(model))) == model._state.ledger.n_asked
     except Exception:
         return False

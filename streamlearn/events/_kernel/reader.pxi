@@ -163,13 +163,19 @@ cdef class Reader:
             if self.cells[column].kind & (NUMBER | DATE):
                 add_recent_value(sizes, _signed_log(self._amount(column)), 1, SIZE_MEMORY)
 
-    cdef int write_tokens(self) except -1:
-        cdef Py_ssize_t column, n = self.columns.size(), room = 4 * n + self.n_characters
-        cdef const Cell* cell
-        cdef int64_t held
+    cdef Py_ssize_t reserve_tokens(self) except -1:
+        """Return the most tokens that the row can have."""
+        cdef Py_ssize_t room = 4 * self.columns.size() + self.n_characters
         if room > self._token_memory.shape[0]:
             self._token_memory = np.empty((capacity_for(room), sizeof(Token) // 8), np.uint64)
             self.tokens = <Token*>&self._token_memory[0, 0]
+        return room
+
+    cdef int write_tokens(self) except -1:
+        cdef Py_ssize_t column, n = self.columns.size()
+        cdef const Cell* cell
+        cdef int64_t held
+        self.reserve_tokens()
         self.n_tokens = 0
         self._add_combinations()
         self._add_clock(TIME_COLUMN, self.time)

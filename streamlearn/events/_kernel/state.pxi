@@ -31,7 +31,6 @@ cdef class EventState(State):
     cdef public Delays delays
     cdef public Ledger ledger
     cdef public double now, before  # the times of the last two rows asked
-    cdef public double next_check  # for leaks, in labels learned
     cdef public list told  # the subjects that the user has been warned of
     cdef public double[::1] features, expected
     cdef public double[:, ::1] answers
@@ -39,6 +38,7 @@ cdef class EventState(State):
     cdef readonly int64_t n_overflowed
     cdef Reader reader
     cdef double wait
+    cdef double next_check  # for leaks, in labels learned
     cdef object default
 
     FIELDS = (
@@ -49,7 +49,6 @@ cdef class EventState(State):
         Axis("outputs", "targets.n_outputs"),
         Real("now"),
         Real("before"),
-        Real("next_check", 0),
         Names("told"),
         Child("values"),
         Child("histories"),
@@ -71,14 +70,16 @@ cdef class EventState(State):
         self.before, self.next_check = NEVER, FIRST_CHECK
         self.rows = np.zeros(0, np.int32)
         self.allocate()
-        self.grow("columns", self.columns.size())
-        self._reserve_outputs(self.targets.n_outputs)
+        self.after_load(None)
         if default is not None:
             self._admit_label(default)
 
     cpdef int after_load(self, fields) except -1:
         self.grow("columns", self.columns.size())
-        return self._reserve_outputs(self.targets.n_outputs)
+        self._reserve_outputs(self.targets.n_outputs)
+        self.predictor.trees.forest.n_outputs = self.targets.n_outputs
+        self._put_off_check()
+        return 0
 
     # Asking
 
@@ -92,7 +93,8 @@ cdef class EventState(State):
                 return self._told(event, with_interval), event.serial
             if event is not None or not record:
                 return self._told(self._answer(), with_interval), None
-            event = self._open(x, key, self.reader.time)
+            self._admit_row(x)
+            event = self._open(key, self.reader.time)
             return self._told(event, with_interval), event.serial
 
     def interval(self, serial):
@@ -103,13 +105,11 @@ cdef class EventState(State):
         with self.lock:
             self.predictor.error_bars.confidence = confidence
 
-    cdef Event _open(self, x, key, double now):
-        """Record the row just read."""
+    cdef Event _open(self, key, double now):
+        """Record the row just read, which has been admitted."""
         self._pass_time(now)
-        self._admit_row(x)
         cdef Event event = self._answer()
         event.key, event.serial = key, self.ledger.n_asked
-        self.values.reserve(event.n_tokens(), self.targets.n_outputs)
         self.ledger.add(event)
         self.ledger.n_asked += 1
         self.reader.count_cells()
@@ -117,6 +117,7 @@ cdef class EventState(State):
         return event
 
     cdef int _admit_row(self, x) except -1:
+        """Make all the room that the row needs, before anything is recorded."""
         self.grow("columns", self.columns.size() + len(self.reader.unknown))
         self.reader.admit(x)
         cdef Py_ssize_t n_shown = min(max(self.targets.n_outputs - 1, 1), MOST_SHOWN)
@@ -125,7 +126,10 @@ cdef class EventState(State):
             self.predictor.grow("inputs", self.columns.features.width + len(missing), MOST_FEATURES)
             self.targets.grow("slots", self.columns.features.width + len(missing))
             self.columns.grant(missing, n_shown)
-        return self.predictor.trees.reserve(self.targets.n_outputs)
+        cdef Py_ssize_t n_tokens = self.reader.reserve_tokens()
+        self._reserve_rows(n_tokens)
+        self.values.reserve(n_tokens, self.targets.n_outputs)
+        return self.predictor.trees.reserve(2 * MOST_AT_ONCE, self.targets.n_outputs)
 
     cdef Event _answer(self):
         """The row just read as an event, which is in no ledger."""
@@ -165,9 +169,13 @@ cdef class EventState(State):
         event.answers = (<char*>answers)[:self.targets.n_outputs * sizeof(Answer)]
         return 0
 
+    cdef int _reserve_rows(self, Py_ssize_t n_tokens) except -1:
+        if n_tokens >= self.rows.shape[0]:
+            self.rows = np.zeros(2 * n_tokens + 1, np.int32)
+        return 0
+
     cdef int _find(self, Event event) except -1:
-        if event.n_tokens() >= self.rows.shape[0]:
-            self.rows = np.zeros(2 * event.n_tokens() + 1, np.int32)
+        self._reserve_rows(event.n_tokens())
         self.values.find(event.n_tokens(), event.token_array(), &self.rows[0])
         return 0
 
@@ -234,8 +242,9 @@ cdef class EventState(State):
             elif self.reader.fingerprint() in self.ledger.expired:
                 return False
             elif weight:
-                self.targets.new_classes(y)
-                self._label(self._open(x, None, max(self.now, self.reader.time)), y, weight, False)
+                self._admit_label(y)
+                self._admit_row(x)
+                self._label(self._open(None, max(self.now, self.reader.time)), y, weight, False)
             return True
 
     cdef int _label(self, Event event, y, double weight, bint was_asked) except -1:
@@ -269,13 +278,14 @@ cdef class EventState(State):
         if classes is not None:
             self._reserve_outputs(len(self.targets.classes) + len(classes))
             self.targets.add_classes(classes)
+            self.predictor.trees.forest.n_outputs = self.targets.n_outputs
         return self.targets.classes.find(y) if self.targets.classifies else y
 
     cdef int _reserve_outputs(self, Py_ssize_t n) except -1:
         self.delays.reserve(self.targets.n_outcomes(n))
         self.grow("outputs", n, n + n // 4)
         self.predictor.grow("fits", max(n, 2), n + n // 4)
-        return self.predictor.trees.reserve(max(n, self.targets.n_outputs))
+        return self.predictor.trees.reserve(1, max(n, self.targets.n_outputs))
 
     cdef bint _is_believed(self, Event event, double target) except -1:
         cdef Py_ssize_t width = self.columns.features.width
@@ -322,8 +332,7 @@ cdef class EventState(State):
     def take_news(self):
         with self.lock:
             is_check_due = self.predictor.n_learned >= self.next_check
-            if is_check_due:
-                self.next_check = 2 * self.predictor.n_learned
+            self._put_off_check()
             return (
                 is_check_due,
                 None if self.targets.classifies else self.targets.guard.take_set_aside(),
@@ -331,6 +340,10 @@ cdef class EventState(State):
                 self.values.n_forgotten,
                 [name for name in self.columns.named if name not in self.columns.positions],
             )
+
+    cdef void _put_off_check(self) noexcept:
+        while self.next_check <= self.predictor.n_learned:
+            self.next_check *= 2
 
     def tell_once(self, subject):
         with self.lock:
@@ -396,7 +409,7 @@ cdef class EventState(State):
 
     cdef int _learn_first_held(self, Event event) except -1:
         self._find(event)
-        self.predictor.trees.reserve(self.targets.n_outputs)
+        self.predictor.trees.reserve(1, self.targets.n_outputs)
         self.ledger.cases.append(event)
         heappop(self.ledger.held)
         self.predictor.learn(event, &self.rows[0], &self.features[0])

@@ -53,12 +53,9 @@ cdef class Trees(Part):
         fields.require(is_known, "rows", "hold a feature that has no name")
         self.window.assign(rows)
 
-    cdef int reserve(self, Py_ssize_t n_outputs) except -1:
-        """Make room for one more event."""
-        self.window.reserve(1, self.features.width, self.features.width)
-        self.forest.reserve(n_outputs)
-        self.forest.n_outputs = n_outputs
-        return 0
+    cdef int reserve(self, Py_ssize_t n_events, Py_ssize_t n_outputs) except -1:
+        self.window.reserve(n_events, n_events * self.features.width, self.features.width)
+        return self.forest.reserve(n_outputs)
 
     cdef inline Row row(self, const double* features) noexcept nogil:
         cdef Py_ssize_t width = self.features.width

@@ -39,13 +39,14 @@ def answer(model, x):
     """The model's most detailed answer."""
     if hasattr(model, "search"):
         return {rank: found.distance for rank, found in enumerate(model.search(x))}
+    what_if = {"record": False} if hasattr(model, "pending") else {}
     for verb in ("predict_proba_one", "predict_one", "transform_one", "score_one"):
         try:
             call = getattr(model, verb)
         except AttributeError:
             continue
         try:
-            return call(x)
+            return call(x, **what_if)
         except NotImplementedError:
             continue
     raise AssertionError(f"{type(model).__name__} has no verb that answers")
