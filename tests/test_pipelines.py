@@ -21,7 +21,9 @@ LIBRARIES = {
     "arrow": (pa.table, lambda values: pa.chunked_array([values])),
 }
 TAKE_SENTENCES = [name for name, case in CASES.items() if hasattr(case.make(), "_input")]
-TAKE_EVENTS = [name for name in CASES if name.startswith("Event")]  # see events/test_inside_river.py
+TAKE_EVENTS = [
+    name for name in CASES if name.startswith("Event")
+]  # see events/test_inside_river.py
 TAKE_ROWS = [name for name in CASES if name not in TAKE_SENTENCES + TAKE_EVENTS]
 TRANSFORM = [name for name in TAKE_ROWS if isinstance(CASES[name].make(), base.Transformer)]
 PLACES = [(name, "last") for name in TAKE_ROWS if name != "KNNAnomalyDetector"]  # it only scores

@@ -21,7 +21,7 @@ N_SHOWN = 6  # reasons, in the text
 
 @dataclass(frozen=True)
 class Reason:
-    """`effect` is what the cell adds to the prediction, or to the likeliest class's probability."""
+    """`effect` is what the cell adds to the prediction, or to the probability of `label`."""
 
     column: Hashable
     value: Any
@@ -42,11 +42,15 @@ class Case:
 
 @dataclass(frozen=True)
 class Explanation:
-    """An answer, its reasons from the strongest, and the most similar of the latest past events."""
+    """An answer, its reasons from the strongest, and the most similar of the latest past events.
+
+    `label` is the class that the reasons speak of: True among truth values, or else the likeliest.
+    """
 
     answer: Any
     reasons: list[Reason]
     cases: list[Case]
+    label: Any = None
 
     def __str__(self) -> str:
         lines = [_headline(self.answer)]
@@ -55,6 +59,7 @@ class Explanation:
         if shown:
             lines += [
                 "",
+                "Reasons:" if self.label is None else f"Reasons for {self.label!r}:",
                 *(f"{reason.effect:>{form[0]}9{form[1:]}}  {reason.text}" for reason in shown),
             ]
         if self.cases:
@@ -87,8 +92,9 @@ def explained(state: kernel.EventState, x: Any, n_cases: int) -> Explanation:
     columns = Columns(state)
     if not cases:
         return Explanation(answer, [], [])
-    output = int(answers[-1].argmax())
-    label = state.targets.classes.name(output) if state.targets.classifies else None
+    classes = state.targets.classes.names() if state.targets.classifies else [None]
+    output = 1 if classes == [False, True] else int(answers[-1, : len(classes)].argmax())
+    label = classes[output]
     effects = np.zeros(len(columns.held))
     effects[: len(answers) - 1] = answers[-1, output] - answers[:-1, output]
     reasons = []
@@ -105,7 +111,8 @@ def explained(state: kernel.EventState, x: Any, n_cases: int) -> Explanation:
         reasons.append(Reason(name, x.get(name), effect, text))
     reasons.sort(key=lambda reason: -abs(reason.effect))
     weights = _mean_effects(state, cases[-20:], len(columns.held)) if n_cases else effects
-    return Explanation(answer, reasons, _nearest(columns, event, cases, labels, weights, n_cases))
+    similar = _nearest(columns, event, cases, labels, weights, n_cases)
+    return Explanation(answer, reasons, similar, label)
 
 
 def _of_words(scores: dict[str, NDArray[np.float64]], output: int, effect: float) -> str:

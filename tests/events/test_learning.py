@@ -46,6 +46,29 @@ def test_clicks_that_come_at_once_and_a_default_after_the_wait():
             assert answers[rows].mean() == pytest.approx(rate, abs=0.04)
 
 
+def test_a_passing_spell_counts_for_the_next_row_and_not_for_next_month():
+    rng, spell, model = np.random.default_rng(0), 0.0, EventRegressor("at")
+    for i in range(4000):
+        spell = 0.98 * spell + rng.normal(0, 0.2) if i < 3970 else 2.5
+        model.learn_one({"at": at(i / 100), "shop": f"s{i % 5}"}, 10 + spell + rng.normal(0, 0.3))
+    soon, later = (model.predict_one({"at": at(t), "shop": "s0"}, record=False) for t in (40, 70))
+    assert soon == pytest.approx(12.5, abs=0.5)
+    assert later == pytest.approx(10, abs=0.6)
+
+
+def test_a_weekly_pause_is_usual_and_fades_no_history():
+    rng, levels, model, errors = np.random.default_rng(0), np.zeros(40), EventRegressor("at"), []
+    for week in range(80):
+        levels += rng.normal(0, 0.2, 40)
+        answers = [
+            model.predict_one({"at": at(7 * week), "shop": f"s{i}"}, key=i) for i in range(40)
+        ]
+        errors.append(answers - levels)
+        for i in range(40):
+            model.learn_key(i, levels[i])
+    assert np.std(errors[40:]) < 0.3 < levels.std() / 4
+
+
 def test_purchases_sum_to_their_total():
     rng, times = timed(6000, 30)
     spent = np.where(rng.random(6000) < 0.1, rng.lognormal(3, 0.7, 6000), 0)

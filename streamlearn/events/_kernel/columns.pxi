@@ -123,11 +123,11 @@ cdef class Columns(Part):
         """The kinds of feature that a column deserves by now."""
         cdef const Column* known = self.at(column)
         cdef int64_t kinds = 0, means = 1 << LONG_MEAN | 1 << RECENT_MEAN | 1 << LATEST_MEAN
-        cdef int64_t clock = 1 << HOUR | 1 << WEEKDAY, activity = 1 << SINCE_LAST | 1 << N_OPEN
+        cdef int64_t clock = 1 << HOUR | 1 << WEEKDAY
         if column == TIME_COLUMN:
             return (
-                clock | activity | 1 << RECENT_MEAN | 1 << LATEST_MEAN | 1 << RECENT_MISS
-                | 1 << LATEST_MISS | 1 << SCORE
+                clock | 1 << RECENT_MEAN | 1 << LATEST_MEAN | 1 << RECENT_MISS | 1 << LATEST_MISS
+                | 1 << SCORE
             )
         if known.held & (NUMBER | DATE):
             kinds |= 1 << AMOUNT | 1 << LOG_AMOUNT
@@ -140,7 +140,7 @@ cdef class Columns(Part):
         if known.n_values > 2 or known.n_values and known.held & TEXT:
             kinds |= means
         if known.n_values > MANY_VALUES or known.held & NAMED_ENTITY:
-            kinds |= activity | 1 << N_EVENTS
+            kinds |= 1 << N_EVENTS | 1 << SINCE_LAST | 1 << N_OPEN
         return kinds
 
     cdef list missing_features(self, Py_ssize_t n_shown):

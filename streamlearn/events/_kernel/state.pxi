@@ -147,8 +147,9 @@ cdef class EventState(State):
         self.reader.write_features(features)
         self.predictor.refresh_base()
         self.histories.describe(
-            event.time, len(self.ledger.open), event.n_tokens(), event.token_array(), &self.rows[0],
-            self.targets.n_outputs, &self.predictor.means[0], features,
+            event.time, event.n_tokens(), event.token_array(), &self.rows[0],
+            self.targets.n_outputs, &self.predictor.means[0] if event.experience else NULL,
+            features,
         )
         self._predict(event)
         if not self.targets.classifies:
