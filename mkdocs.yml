@@ -4,6 +4,7 @@ theme:
   highlightjs: false
 markdown_extensions:
   - pymdownx.superfences
+  - pymdownx.snippets
 plugins:
   - search
   - mkdocstrings:
@@ -20,21 +21,30 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - input.md
-  - neighbours.md
-  - memory.md
-  - metric-learning.md
-  - sparse-models.md
-  - topics.md
-  - structured.md
-  - inference.md
-  - persistence.md
-  - service.md
-  - upgrading.md
-  - parallel.md
-  - coming-from.md
+  - Learners:
+      - command.md
+      - events.md
+      - neighbours.md
+      - memory.md
+      - metric-learning.md
+      - sparse-models.md
+      - topics.md
+      - structured.md
+      - inference.md
+  - Around them:
+      - input.md
+      - persistence.md
+      - service.md
+      - event-service.md
+      - scikit-learn.md
+      - parallel.md
+      - coming-from.md
+      - upgrading.md
+      - changelog.md
   - Benchmarks:
       - benchmarks.md
+      - benchmarks/events.md
+      - benchmarks/command.md
       - benchmarks/neighbours.md
       - benchmarks/memory.md
       - benchmarks/metrics.md
@@ -44,5 +54,13 @@ nav:
       - benchmarks/structured.md
       - benchmarks/production.md
   - reference.md
-  - architecture.md
-  - development.md
+  - Contributing:
+      - architecture.md
+      - development.md
+      - internals/reading.md
+      - internals/events.md
+      - internals/neighbours.md
+      - internals/sparse-models.md
+      - internals/topics.md
+      - internals/files.md
+      - internals/parallel.md
