@@ -115,6 +115,10 @@ cdef class FeatureIndex(NameIndex):
         cdef Py_ssize_t slot = self.find(column)
         return slot >= 0 and self.held_number[slot]
 
+    def named_columns(self):
+        """Those of the first sample learned, if they had names."""
+        return self.first_columns if self.count else []
+
     cpdef list names_by_position(self, Py_ssize_t width):
         """The names of an array's columns, if the model has learned named ones; or else None."""
         if not self.first_columns or not self.count:

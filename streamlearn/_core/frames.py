@@ -21,7 +21,7 @@ from streamlearn._core.tables import to_table as to_table
 def to_batch(X: Any, features: Any = None) -> Batch:
     """`features` is the index of the model that will read it, which knows its categories."""
     names, matrix = to_rows(X, features)
-    batch = _described(Batch(names, matrix), [X], features)
+    batch = described(Batch(names, matrix), [X], features)
     if isinstance(X, np.ndarray) and not (
         isinstance(features, FeatureIndex) and features.names_by_position(X.shape[1])
     ):
@@ -29,7 +29,7 @@ def to_batch(X: Any, features: Any = None) -> Batch:
     return batch
 
 
-def _described(batch: Batch, sources: list[Any], features: Any) -> Batch:
+def described(batch: Batch, sources: list[Any], features: Any) -> Batch:
     """The batch, knowing what a feature's absence from it can mean."""
     batch.is_of_dicts = all(
         isinstance(X, list | tuple) and len(X) and isinstance(X[0], Mapping) for X in sources
@@ -79,7 +79,7 @@ def to_paired_batch(X: Any, Z: Any, features: Any = None) -> Batch:
         both = sparse.vstack([left, right], format="csr")[np.arange(2 * n).reshape(2, n).T.ravel()]
     else:
         both = np.stack([left, right], axis=1).reshape(2 * n, len(names))
-    return _described(Batch(names, both, group=2), [X, Z], features)
+    return described(Batch(names, both, group=2), [X, Z], features)
 
 
 def _widened(matrix: Any, names: Sequence[Hashable], position: dict[Hashable, int]) -> Any:

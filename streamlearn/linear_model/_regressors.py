@@ -119,14 +119,16 @@ class _LinearRegression(_SparseLinear, _Regression):
         self._open(settings._replace(joint=joint, quantile=self.quantile))
 
     def _row(self, x: Sample) -> Sample:
-        return products.extended_row(x, self.pairs) if self.pairs else x
+        return products.extended_row(x, self.pairs, self._state.features) if self.pairs else x
 
     def _table(self, X: Any) -> frames.Table:
         table = super()._table(X)
         return products.extended_table(*table, self.pairs) if self.pairs else table
 
     def _batch(self, X: Any) -> Batch:
-        return Batch(*self._table(X)) if self.pairs else super()._batch(X)
+        if not self.pairs:
+            return super()._batch(X)
+        return products.extended_batch(X, self.pairs, self._state.features)
 
 
 class SparseRegressor(_LinearRegression, _OneTarget, base.MiniBatchRegressor):

@@ -319,3 +319,18 @@ def test_threads_lose_no_row():
         thread.join()
     alone = learned(model.clone(), X, y)
     assert model.solve().objective == pytest.approx(alone.solve().objective, rel=1e-10)
+
+
+def test_products_follow_the_rules_for_absent_and_positional_columns():
+    X, y = line(400)
+    frame = pd.DataFrame(X + 3, columns=list("abcdef"))
+    model = learned(SparseRegressor(pairs=[("a", "b")]), frame, y + frame["a"] * frame["b"])
+    expected = model.predict_many(frame[:5]).to_numpy()
+    np.testing.assert_array_equal(model.predict_many(frame[:5].to_numpy()), expected)
+    assert model.predict_one(frame.to_numpy()[0]) == expected[0]
+    with pytest.raises(ValueError, match="lacks the column 'a'"):
+        model.predict_many(frame.drop(columns="a"))
+    with pytest.raises(ValueError, match="5 columns, but the model has learned from 6"):
+        model.predict_many(X[:, :5])
+    x = dict.fromkeys("bcdef", 3.0)
+    assert model.predict_one(x) == model.predict_many([x])[0] == model.predict_one(x | {"a": None})

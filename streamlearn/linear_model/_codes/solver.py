@@ -25,7 +25,8 @@ from streamlearn.linear_model._solvers.solver import RowStore, Solver, commit
 from streamlearn.optim._batch import Array
 
 # Every bit moves a class's score, so longer codes take shorter steps.
-PACE, CURVATURE = 1, 0.003
+PACE, CURVATURE = 0.6, 0.003
+LEVEL = 0.1  # of the automatic strength; a classifier's own costs a point of accuracy on text
 REHEARSALS = 2  # of recent rows, after each new one: a point or two of accuracy in one pass
 MORE_BITS = 8  # the fewest that are added when the classes have outgrown the code
 MOST_BITS = 10_000
@@ -36,11 +37,14 @@ FIRST_CODE, LAST_CODE = 16, 4096
 class BitModels(GradientSolver):
     """FTRL with a column for each bit, whose loss is the decoder."""
 
+    FIELDS = (*GradientSolver.FIELDS, layout.Flag("weighs_as_words"))
+
     loss: Decoder
     most_outputs = MOST_BITS
 
     def __init__(self, settings: Settings, features: NameIndex, code: Code | None = None) -> None:
         super().__init__(settings._replace(exclusive=False), features, None)
+        self.weighs_as_words, self.learns_rate, self.level = True, False, LEVEL
         self.loss = Decoder(np.zeros((0, 0), np.int8), ())
         if code is not None:
             self.use(Decoder(code, np.zeros(len(code))))
@@ -253,7 +257,6 @@ class CodeSolver(BaseSolver, CodeSteps):
         if stop == code.shape[1]:
             code = codebook.distinct(code, self._rng(self.due, 1, 0))
             successor = BitModels(self.settings, self.features, code)
-            successor.rate_multiplier = self.bits.rate_multiplier
             self.forget_room()
             self.successor = successor
 

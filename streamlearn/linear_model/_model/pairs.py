@@ -1,13 +1,14 @@
 """Products of chosen pairs of features, as further features."""
 
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from streamlearn._core import frames, values
-from streamlearn._core.categories import Category
+from streamlearn._core.batch import Batch
+from streamlearn._core.categories import Category, other_width
 from streamlearn.penalties import L1, Penalty, Sum
 from streamlearn.penalties import _protocol as protocol
 from streamlearn.penalties._base import Layout, Names, is_name
@@ -67,21 +68,44 @@ def with_own_strength(penalty: Penalty, pairs: list[Pair], alpha: float) -> Pena
     return Sum([*parts, _OnProducts(alpha, frozenset(exempt))])
 
 
-def extended_row(x: Any, pairs: list[Pair]) -> Any:
+def _columns_by_position(width: int, pairs: list[Pair], features: Any) -> Sequence[Hashable]:
+    """The names of an array's columns. Those that the model first learned end with the products."""
+    products = set(map(product_name, pairs))
+    names = [name for name in features.named_columns() if name not in products]
+    if names and len(names) != width:
+        raise other_width(width, names)
+    return names or range(width)
+
+
+def extended_row(x: Any, pairs: list[Pair], features: Any) -> Any:
+    """A product is left out where a factor is, and so counts as zero or missing as that does."""
     if isinstance(x, np.ndarray) and x.ndim == 1:
-        x = dict(enumerate(x.tolist()))
+        x = dict(zip(_columns_by_position(len(x), pairs, features), x.tolist(), strict=True))
     if not hasattr(x, "items"):
         return x  # to be refused in the usual words
     row = dict(x.items())
     for pair in pairs:
+        if pair[0] not in row or pair[1] not in row:
+            continue
         a, b = (
             value
-            if type(value := row.get(name, 0.0)) is float
+            if type(value := row[name]) is float
             else values.to_number(value, values.describe("feature", name))
             for name in pair
         )
         row[product_name(pair)] = a * b if a and b else 0.0
     return row
+
+
+def extended_batch(X: Any, pairs: list[Pair], features: Any) -> Batch:
+    """It reads as a loop over its rows would."""
+    is_of_dicts = isinstance(X, list | tuple) and all(isinstance(x, Mapping) for x in X)
+    if is_of_dicts or (isinstance(X, np.ndarray) and X.ndim == 2 and features.named_columns()):
+        return frames.to_batch([extended_row(x, pairs, features) for x in X], features)
+    batch = Batch(*extended_table(*frames.to_rows(X, features), pairs))
+    if (columns := frames.described(batch, [X], features).frame_columns) is not None:
+        batch.frame_columns = [*columns, *map(product_name, pairs)]
+    return batch
 
 
 def extended_table(names: Names, matrix: Any, pairs: list[Pair]) -> frames.Table:

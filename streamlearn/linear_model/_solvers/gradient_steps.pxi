@@ -8,6 +8,7 @@ cdef double RELAX_AT = 1.5, MOST_RELAXED = 0.01
 cdef double LEAST_RARE_PENALTY = 0.4, MOST_RARE_PENALTY = 8, RARE_PENALTY_STEP = 0.3
 cdef double LARGEST_SQUARE = 4  # of a regression's gradient, in its unit
 cdef double NUDGE = 1.05  # to the strength, to find the slope of the loss
+cdef double SHORT_ROW = 10  # summed rarities, below which a row's words are hardly shrunk
 
 
 cdef class GradientSteps(Solver):
@@ -25,6 +26,9 @@ cdef class GradientSteps(Solver):
     once the evidence is well past the threshold, as in the adaptive lasso. Rare features may be
     nearly all noise or nearly all signal, so a regression multiplies their strength by a
     `rare_feature_penalty` that it learns from each row's error.
+
+    With `weighs_as_words`, the features that are not centred are weighted much as by TF-IDF, so
+    that the scores are no longer linear in them.
     """
 
     def __init__(self, settings, NameIndex features, NameIndex outputs):
@@ -40,14 +44,17 @@ cdef class GradientSteps(Solver):
     cdef void score(self, Row row, double* scores) noexcept nogil:
         cdef Py_ssize_t i
         _prefetch(self, row)
-        row = self.placed = self.standardizer.place(row)
+        row = _place(self, row)
         _start_scores(self, scores)
         for i in range(row.nnz):
             self.table.add_answers(row.slots[i], row.values[i], scores)
 
     cdef void add_term(self, Py_ssize_t slot, double value, double* scores) noexcept nogil:
-        value = (value - self.standardizer.mean(slot)) * self.standardizer.table[slot, GAIN]
-        self.table.add_answers(slot, value, scores)
+        cdef double gain = self.standardizer.table[slot, GAIN], mean = self.standardizer.mean(slot)
+        if self.weighs_as_words and not self.standardizer.is_centred(slot):
+            value, mean = _signed_root(value), _signed_root(mean)
+            gain = sqrt(gain * _rarity(self, slot)) * self.shrinkage
+        self.table.add_answers(slot, (value - mean) * gain, scores)
 
     cdef Row scaled_row(self) noexcept nogil:
         return self.placed
@@ -58,7 +65,7 @@ cdef class GradientSteps(Solver):
     cdef void learn(
         self, Row row, const double* y, const double* offsets, double weight, double* foreseen
     ) noexcept nogil:
-        cdef Py_ssize_t i, k, n = self.n_columns
+        cdef Py_ssize_t i, k, n_long, n = self.n_columns
         cdef double* scores = &self.scores[0]
         cdef double* gradient = &self.gradient[0]
         cdef double curvature = self.curvature / self.rate_multiplier, reach, share, square
@@ -66,8 +73,10 @@ cdef class GradientSteps(Solver):
         weight = self.count_row(weight)
         share = weight / self.rows_seen
         self.standardizer.observe(row, weight)
-        row = self.placed = self.standardizer.place(row)
-        self.length += share * (dot(row.nnz, row.values, row.values) - self.length)
+        row = _place(self, row)
+        # Weighted words have about the same length in any row, which the pace allows for.
+        n_long = self.standardizer.n_centred if self.weighs_as_words else row.nnz
+        self.length += share * (dot(n_long, row.values, row.values) - self.length)
         for k in range(n):
             foreseen[k] = _baseline(self, k)
             if self.regression:
@@ -149,6 +158,37 @@ cdef inline void _prefetch(GradientSteps self, Row row) noexcept nogil:
     for i in range(row.nnz):
         self.table.prefetch(row.slots[i])
         self.standardizer.prefetch(row.slots[i])
+
+
+cdef inline Row _place(GradientSteps self, Row row) noexcept nogil:
+    self.placed = self.standardizer.place(row)
+    if self.weighs_as_words:
+        _weigh_as_words(self, self.placed)
+    return self.placed
+
+
+cdef void _weigh_as_words(GradientSteps self, Row row) noexcept nogil:
+    """Take the root of each value times its rarity, and shrink a long row.
+
+    The length goes by the rarities alone, so that a larger value always gives a larger input.
+    """
+    cdef Py_ssize_t i, first = self.standardizer.n_centred
+    cdef double* values = &self.standardizer.values[0]
+    cdef double rarity, length = 0
+    for i in range(first, row.nnz):
+        rarity = _rarity(self, row.slots[i])
+        values[i] = _signed_root(values[i] * rarity)
+        length += rarity
+    self.shrinkage = 1 / sqrt(1 + length / SHORT_ROW)
+    scale(row.nnz - first, self.shrinkage, values + first)
+
+
+cdef inline double _rarity(GradientSteps self, Py_ssize_t slot) noexcept nogil:
+    return log(1 + self.rows_seen / (1 + self.standardizer.share(slot) * self.rows_seen))
+
+
+cdef inline double _signed_root(double value) noexcept nogil:
+    return copysign(sqrt(fabs(value)), value)
 
 
 cdef inline Moments* _target(GradientSteps self, Py_ssize_t k) noexcept nogil:

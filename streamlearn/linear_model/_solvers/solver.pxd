@@ -53,13 +53,14 @@ cdef class GradientSteps(Solver):
     cdef public FTRL table, intercepts
     cdef public Standardizer standardizer
     cdef bint standardize, counts
-    cdef public bint is_automatic, is_adaptive, learns_rate
+    cdef public bint is_automatic, is_adaptive, learns_rate, weighs_as_words
     cdef public double pace, curvature, level, imbalance
     cdef public double rate_multiplier, rare_feature_penalty, tuning_squares
     cdef public double length, noise, gain
     cdef public double[:, ::1] targets
     cdef public double[::1] scores, gradient, shifts, curvatures, rates
     cdef Row placed
+    cdef double shrinkage  # of that row's rare features, by `weighs_as_words`
     cdef Py_ssize_t n_named, n_evictions  # of the features, when the table last read their names
 
 

@@ -50,6 +50,7 @@ class GradientSteps(Solver):
     is_automatic: bool
     is_adaptive: bool
     learns_rate: bool
+    weighs_as_words: bool
     pace: float
     curvature: float
     level: float

@@ -1,7 +1,7 @@
 """What a linear model asks of its solver for each row, and FTRL's answer to it."""
 
 cimport cython
-from libc.math cimport NAN, exp, isnan, log, sqrt
+from libc.math cimport NAN, copysign, exp, fabs, isnan, log, sqrt
 from libc.string cimport memcpy, memset
 
 from streamlearn._core.index cimport NameIndex

@@ -9,6 +9,7 @@ import numpy as np
 from streamlearn import linear_model
 from streamlearn._core.arrays import grown
 from streamlearn._core.index import NameIndex
+from streamlearn.linear_model._codes import solver as codes
 from streamlearn.persist._upgrades import reading
 from streamlearn.persist._upgrades.linear_model import moments, quadratic
 from streamlearn.persist._upgrades.linear_model.moments import Export
@@ -193,7 +194,8 @@ def _bit_models(old: Export, width: int) -> Export:
         "code": old["code"],
         "counts": old["counts"],
     }
-    own = {"loss": decoder, "rate_multiplier": 2.0}  # its pace was twice format 3's
+    # Its weights are for unweighted words, and its pace was 2.
+    own = {"loss": decoder, "weighs_as_words": False, "rate_multiplier": 2 / codes.PACE}
     return _head(old["form"], n_bits) | _gradient(old["form"], n_bits, width) | own
 
 
