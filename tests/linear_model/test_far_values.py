@@ -124,7 +124,9 @@ def test_large_quantities_keep_their_price(name, share):
 SLOW = {("ftrl", "huber"), ("ftrl", "quantile")}
 
 
-@pytest.mark.parametrize(("name", "loss"), sorted(set(itertools.product(REGRESSORS, LOSSES)) - SLOW))
+@pytest.mark.parametrize(
+    ("name", "loss"), sorted(set(itertools.product(REGRESSORS, LOSSES)) - SLOW)
+)
 @pytest.mark.parametrize("share", [0.01, 0.05])
 def test_a_promotion_lifts_sales(name, loss, share):
     rng = np.random.default_rng(0)

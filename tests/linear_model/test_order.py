@@ -12,6 +12,7 @@ from streamlearn.linear_model import (
     SparseClassifier,
     SparseRegressor,
 )
+from streamlearn.linear_model._solvers.sampling import light_pairs
 from streamlearn.penalties import L1, NonNegative
 from tests.linear_model.test_far_values import LOSSES, progressive
 from tests.linear_model.test_streams import learned, line
@@ -61,10 +62,20 @@ CLASSIFIERS = [SparseClassifier(), SparseClassifier(solver="ftrl"), OutputCodeCl
 
 
 @pytest.mark.parametrize("model", CLASSIFIERS, ids=repr)
-@pytest.mark.parametrize("table", ["iris", "words"])
+@pytest.mark.parametrize("table", ["iris", "digits", "two long runs", "narrow classes", "words"])
 def test_a_table_sorted_by_class_is_learned_nearly_as_well(model, table):
     if table == "iris":
         X_test, y_test = X, y = datasets.load_iris(return_X_y=True)
+    elif table == "digits":
+        X_test, y_test = X, y = datasets.load_digits(return_X_y=True)
+    elif table == "two long runs":  # longer than all that a solver can hold
+        X, y = line(24_000)
+        X_test, y_test = X, y = X, y + np.random.default_rng(1).logistic(size=len(y)) > 1
+    elif table == "narrow classes":  # each is far outside the range of the others
+        rng = np.random.default_rng(0)
+        y = rng.integers(4, size=6000)
+        X = rng.normal(np.eye(4)[y], 0.03 + 0.5 * (rng.random((6000, 4)) < 0.1))
+        X_test, y_test = X, y
     else:
         X, y, _ = sparse_data.many_classes(30, 2500)
         X = X + sparse.random_array(X.shape, density=0.01, rng=0)
@@ -74,6 +85,14 @@ def test_a_table_sorted_by_class_is_learned_nearly_as_well(model, table):
         for order in (np.random.default_rng(0).permutation(len(y)), np.argsort(y, kind="stable"))
     )
     assert in_order > shuffled - 0.04
+
+
+def test_thinning_keeps_each_class_its_weight_and_a_rare_class_its_rows():
+    rng = np.random.default_rng(0)
+    kinds, weights = np.repeat([0.0, 1, 2], [900, 700, 20]), rng.uniform(1, 2, 1620)
+    leaving, heirs = light_pairs(weights, kinds, rng, 400)
+    assert len({*leaving, *heirs}) == 800 and (kinds[leaving] == kinds[heirs]).all()
+    assert np.bincount(np.delete(kinds, leaving).astype(int)).tolist() == [600, 600, 20]
 
 
 def test_a_table_sorted_by_its_target_is_no_drift():

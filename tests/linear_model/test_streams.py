@@ -334,3 +334,17 @@ def test_products_follow_the_rules_for_absent_and_positional_columns():
         model.predict_many(X[:, :5])
     x = dict.fromkeys("bcdef", 3.0)
     assert model.predict_one(x) == model.predict_many([x])[0] == model.predict_one(x | {"a": None})
+
+
+def test_a_wide_classifier_loses_nothing_by_its_start_on_covariances():
+    rng = np.random.default_rng(0)
+    y = rng.integers(40, size=600)
+    X = rng.normal(0.3 * rng.normal(size=(40, 300))[y])
+    found, expected = (
+        learned(SparseClassifier(solver=solver), X[:400], y[:400]).predict_proba_many(X[400:])
+        for solver in ("auto", "ftrl")
+    )
+    truths = np.unique(y[:400], return_index=True)[1].argsort().argsort()[y[400:]]
+    assert (
+        np.mean(found.argmax(axis=1) == truths) > np.mean(expected.argmax(axis=1) == truths) - 0.03
+    )

@@ -110,22 +110,29 @@ cdef class FarEffects(Part):
 
     # Predicting
 
-    cdef Row split(self, FeatureRanges ranges, Row row, double n_rows) noexcept nogil:
-        """The row with NaN for its far values, which are left in `cells`."""
-        cdef Py_ssize_t i
+    cdef Row split(self, FeatureRanges ranges, Row row, double n_rows, double slack) noexcept nogil:
+        """The row with NaN for its far values, which are left in `cells`.
+
+        Those within `slack` times the distance from the median to the cut are taken as they are.
+        """
+        cdef Py_ssize_t i, n_far = 0
         cdef Cell* cell
         cdef const Cuts* cuts
         row = ranges.cut(row)
         self.n_cells = 0
         for i in range(row.nnz):
             self.row_slots[i], self.row_values[i] = row.slots[i], row.values[i]
-            if self.n_cells == ranges.excesses.nnz:
+            if n_far == ranges.excesses.nnz:
                 continue
-            if row.slots[i] == ranges.excesses.slots[self.n_cells]:
+            if row.slots[i] == ranges.excesses.slots[n_far]:
                 cell, cuts = self._cell(self.n_cells), ranges.cuts_of(row.slots[i])
-                cell.slot, cell.is_high = row.slots[i], ranges.excesses.values[self.n_cells] > 0
+                cell.slot, cell.is_high = row.slots[i], ranges.excesses.values[n_far] > 0
                 cell.entry, cell.cut = i, row.values[i]
-                cell.value = cell.cut + ranges.excesses.values[self.n_cells]
+                cell.value = cell.cut + ranges.excesses.values[n_far]
+                n_far += 1
+                if fabs(cell.value - cuts.median) <= slack * cuts.reach:
+                    self.row_values[i] = cell.value
+                    continue
                 cell.effect = self.effect_of[cell.slot, cell.is_high] - 1
                 cell.reading = LINE if cell.effect < 0 else _reading(self._effect(cell.effect))
                 cell.leverage = min(DEVIATIONS * fabs(cell.value - cuts.median) / cuts.reach, 1e100)

@@ -3,7 +3,7 @@
 cdef enum:
     # A table sorted by its target has no reversals, and two such tables end to end have two.
     MOST_REVERSALS = 2
-    SORTED_REHEARSALS = 5
+    SORTED_REHEARSALS = 12
     SHORTEST_RUN = 4  # rows a class, on average; any stream begins with a few that look sorted
     UNSCREENED = 32  # twice the first rows, among which a false value cannot yet be told
     MOST_STORED_ROWS = 1 << 14
@@ -43,6 +43,10 @@ cdef class RowOrder(Part):
     cdef inline bint is_sorted(self) noexcept nogil:
         return self.n_reversals <= MOST_REVERSALS
 
+    cdef inline bint has_runs(self) noexcept nogil:
+        """Whether the rows are sorted by class, and are past the first class."""
+        return self.is_sorted() and self.last > 0 and self.n_rows > SHORTEST_RUN * (self.last + 1)
+
     cdef inline bint wants_rows(self) noexcept nogil:
         return self.rehearsals or self.is_sorted()
 
@@ -67,7 +71,7 @@ cdef class RowOrder(Part):
             self.stored.add(row, k, weight)
         if not self.is_sorted():
             self.n_owed = self.rehearsals if self.n_rows > UNSCREENED else 0
-        elif takes_steps and k and self.n_rows > SHORTEST_RUN * (k + 1):
+        elif takes_steps and self.has_runs():
             self.n_owed = SORTED_REHEARSALS
         self.n_owed *= self.stored.count > 0
 

@@ -42,6 +42,8 @@ include "row_order.pxi"
 
 cdef Py_ssize_t STRETCH = 1 << 14  # slots that are ranked together for an eviction
 cdef Py_ssize_t LARGEST_JUMP = 1 << 20  # weights, for which a large model makes room all at once
+cdef double SORTED_SLACK = 10
+cdef Py_ssize_t FIRST_SCREENED = 128  # rows, by which a false value among the first has been found
 
 cpdef enum Question:
     SCORES, PROBABILITIES, BEST, INTERVALS
@@ -105,6 +107,10 @@ cdef class LinearState(RowState):
     cdef inline bint _is_guarded(self) noexcept nogil:
         """Whether far values are told apart. A promised optimum is that of the rows as they are."""
         return not (self.promises_optimum and self.is_quadratic)
+
+    cdef inline double _slack(self) noexcept nogil:
+        """In a table sorted by class, the ranges are those of the latest classes alone."""
+        return SORTED_SLACK if self.exclusive and self.order.has_runs() else 0
 
     # Growing
 
@@ -258,6 +264,7 @@ cdef class LinearState(RowState):
         """Learn a row and `self.y` in one commit; or else say that it must be prepared."""
         cdef Py_ssize_t i
         cdef const double* offsets = NULL
+        cdef bint is_of_a_class  # a range that narrows
         cdef bint had_far = self._is_guarded() and self.ranges.has_far(row)
         if weight == 0:
             return True
@@ -270,9 +277,11 @@ cdef class LinearState(RowState):
             self.starts_again = self.guard.has_retracted
         if self._is_guarded():
             if self.ranges.observe(row):
-                row = self.far.split(self.ranges, row, self.solver.rows_seen)
-                offsets = self.far.learn(self.solver, row, &self.y[0], weight, had_far)
-            for i in range(self.ranges.n_narrowed):
+                row = self.far.split(self.ranges, row, self.solver.rows_seen, self._slack())
+                if self.far.n_cells:
+                    offsets = self.far.learn(self.solver, row, &self.y[0], weight, had_far)
+            is_of_a_class = self._slack() and self.n_rows > FIRST_SCREENED
+            for i in range(0 if is_of_a_class else self.ranges.n_narrowed):
                 self.solver.forget_past(self.ranges.narrowed[i])
                 self.order.stored.forget_past(self.ranges.narrowed[i])
         self.order.observe(self.y[0])
@@ -379,7 +388,7 @@ cdef class LinearState(RowState):
         if not n:
             return row
         if self._is_guarded() and self.ranges.has_far(row):
-            row = self.far.split(self.ranges, row, self.solver.rows_seen)
+            row = self.far.split(self.ranges, row, self.solver.rows_seen, self._slack())
         self.solver.score(row, &self.scores[0])
         if self.category_means is not None:
             memset(&self.variances[0], 0, n * sizeof(double))

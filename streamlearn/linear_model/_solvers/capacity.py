@@ -22,6 +22,8 @@ SPARSEST_PROMISED, SPARSEST_HELD = 0.05, 0.4
 HELD = 512  # rows of a loss whose curvature varies; twice as many gain under 1% of log loss
 FEWEST_FIRST, MOST_FIRST = 16, 256  # rows that are held before any is settled: one an input
 SETTLING_WORK = 1 << 26  # multiplications; a block of rows that would take more is smaller
+# Likewise for one fit to the rows of a sorted table. A row's loss costs as much as LOSS_WORK more.
+SORTED_WORK, LOSS_WORK, MOST_SORTED = 1 << 28, 2000, 8192
 
 
 def widest_matrices(solver: "QuadraticSolver", n_matrices: int) -> int:
@@ -85,6 +87,12 @@ def n_held(solver: "QuadraticSolver") -> int:
     if solver.held.count < 2 * HELD and solver.rows_since_forgetting() < MOST_FIRST:
         return solver.held.count  # until the new mean, which fills its past, is known
     return 0 if solver.is_exact else min(HELD, int(4 / max(1 - solver.forgetting, 1e-9)))
+
+
+def n_sampled(solver: "QuadraticSolver") -> int:
+    """How many rows stand for all those of a sorted table."""
+    work = (solver.n_inputs**2 + LOSS_WORK) * max(solver.n_columns, 1)
+    return min(max(SORTED_WORK // work, 2 * HELD), MOST_SORTED)
 
 
 def block(solver: "QuadraticSolver") -> int:

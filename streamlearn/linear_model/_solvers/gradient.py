@@ -204,9 +204,20 @@ class GradientSolver(BaseSolver, GradientSteps):
         new = cls(old.settings, old.features, old.outputs)
         new.correlations = old.correlations
         new = new._blank(old.n_outputs)
-        if old.n_rows:
+        if old.held.count == old.n_rows < old.width and not old.regression:
+            new._learn_held_rows(old)
+        elif old.n_rows:
             new._take_over(old, old.handover())
         return new
+
+    def _learn_held_rows(self, old: Any) -> None:
+        """A classifier's fit to fewer rows than features is too sure of itself to go on from."""
+        self.grow("slots", self.width)
+        X, Y = np.asarray(old.held.X)[:, : self.width], np.asarray(old.held.Y)
+        for i, weight in enumerate(old.held.weights[: old.held.count]):
+            slots = np.flatnonzero(X[i]).astype(np.int32)
+            self.learn_entries(slots, X[i, slots], Y[i], max(weight, 1e-300))
+            self.refresh()
 
     def _take_over(self, old: Any, left: Handover) -> None:
         rows, share = old.rows_seen, np.clip(left.shares, 1e-9, 1)

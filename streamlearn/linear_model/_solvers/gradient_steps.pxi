@@ -102,7 +102,7 @@ cdef class GradientSteps(Solver):
             _set_unit(self, square)
         if self.regression and self.is_adaptive:
             _tune_rare_feature_penalty(self, weight)
-        elif self.learns_rate and not self.is_rehearsing:
+        elif self.learns_rate and not (self.is_rehearsing or self.is_sorted):
             _tune_rate(self, foreseen, weight)
         weight /= 1 + weight * curvature * reach
         self.table.descend_row(row, &self.rates[0], weight, gradient)
@@ -110,6 +110,14 @@ cdef class GradientSteps(Solver):
         self.intercepts.advance(weight)
         self.table.advance(weight)
         _set_pace(self)
+
+    def learn_entries(
+        self, const int[::1] slots, const double[::1] values, const double[::1] y, double weight
+    ):
+        """`learn`, from Python. The slots ascend."""
+        cdef Py_ssize_t width = self.features.width
+        cdef Row row = Row(slots.shape[0], &slots[0], &values[0], width, width)
+        self.learn(row, &y[0], NULL, weight, &self.curvatures[0])
 
     def refresh(self):
         self.table.reserve(self.features.width, self.n_columns)

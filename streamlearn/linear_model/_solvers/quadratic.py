@@ -7,6 +7,9 @@ The squared loss has constant curvature and z = y, so nothing is lost. For anoth
 approximation goes stale as the weights move, most of all for the rows of large curvature. Those are
 *held* as they came, and expanded anew at each fit. The others are *settled* for good. While the
 inputs are too many for a matrix, all rows are held.
+
+In a table sorted by its target, the weights are nowhere near their last values until the last rows
+have come. So none of its rows is settled, and a weighted sample of them is held instead.
 """
 
 import dataclasses
@@ -35,6 +38,7 @@ from streamlearn.linear_model._solvers.quadratic_steps import (
     QuadraticSteps,
     Selector,
 )
+from streamlearn.linear_model._solvers.sampling import light_pairs
 from streamlearn.linear_model._solvers.settings import Settings
 from streamlearn.linear_model._solvers.solver import Solver, commit
 from streamlearn.linear_model._solvers.strengths import ERRORS, UNJUDGED, Candidates, Fit
@@ -61,6 +65,7 @@ ABSURD, ABSURD_LOG = 10, 100  # terms: in the target's deviations, and in logs
 MOST_ROUNDS = 300  # of Newton's method
 # The rows grow by this share between two fits. Surprising rows bring a fit forward.
 GROWTH, SORTED_GROWTH, LONGEST_WAIT = 1 / 4, 1 / 16, 2048
+AT_REST, UNSETTLED_WAIT = 0.03, 4  # a share of the loss that one fit changes; and rows
 WEIGHT, TARGET_MEAN, TARGET_VARIANCE, CONCENTRATION = range(4)  # columns of `targets`
 
 Step = tuple[Any, ...]  # of a `commit`
@@ -315,6 +320,8 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
             if self.until_settling == block:  # this was done, and the fit that follows was not
                 return
             n_held = max(capacity.n_held(self), n - 2 * block)
+            if self.is_sorted and not self.is_exact and n > n_held:
+                n_held, steps = n, self._thinning(n - capacity.n_sampled(self))
         if n > n_held:
             rows, offsets = self._least_squares(np.asarray(self.held.points)[:n])
             leaving = np.arange(n - n_held)
@@ -330,10 +337,25 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
             ]
         commit(*steps, (setattr, self, "until_settling", block))
 
+    def _thinning(self, excess: int) -> list[Step]:
+        """Steps to so many held rows fewer. A row that goes leaves its weight to one like it."""
+        if excess <= 0:
+            return []
+        n = self.held.count
+        weights, kinds = np.asarray(self.held.weights)[:n], np.asarray(self.held.Y)[:n, 0]
+        kinds = np.zeros(n) if self.regression else np.nan_to_num(kinds, nan=-1)
+        leaving, heirs = light_pairs(weights, kinds, np.random.default_rng(self.n_rows), excess)
+        return [
+            (setitem, weights, heirs, weights[heirs] + weights[leaving]),
+            (self.held.remove, np.sort(leaving)),
+        ]
+
     def rows_since_forgetting(self) -> float:
         """The fewest that any feature has had, of those that the settled rows lack."""
         missing = np.asarray(self.feature_sums)[MISSING][np.asarray(self.forgotten) > 0]
-        return (1 - missing.max() / (self.total or 1)) * self.rows_seen if len(missing) else math.inf
+        return (
+            (1 - missing.max() / (self.total or 1)) * self.rows_seen if len(missing) else math.inf
+        )
 
     def _forget_old_units(self) -> None:
         """A feature has a new unit if it has swollen, and its weight now gives absurd scores."""
@@ -404,7 +426,9 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
             totals = targets[:, WEIGHT] if self.regression else np.full(k, self.total)
             curvatures = summary.totals * reciprocal(totals)
             sizes = np.full(k, curvatures.sum() / k) if balanced else curvatures
-            errors = np.sqrt(np.asarray(self.noise)[:k] * sizes / counts) * reciprocal(curvatures)
+            # Runs of a class spoil the slopes seen. Those of true probabilities have this variance.
+            noise = curvatures if self.is_sorted and self.exclusive else np.asarray(self.noise)[:k]
+            errors = np.sqrt(noise * sizes / counts) * reciprocal(curvatures)
         scaling = self.scaling(summary, sizes)
         problem = Problem(scaling.loss, counts, self.binding(), errors)
         offset = (self.offset + float(offsets.sum())) / (self.total or 1)
@@ -434,10 +458,12 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
         raw = scaling.to_raw(fit.weights)
         intercepts = local.intercepts(raw, scaling.centres)
         line = raw[fit.chosen], intercepts[fit.chosen]
+        wait = self._wait(float(local.problem.counts.min()))
         if not self.is_exact:
             scores = local.inputs @ line[0].T + (line[1] - line[0] @ scaling.centres)
-            if is_step:
-                self._backtrack(local, *line, scores)
+            change = self._backtrack(local, *line, scores) if is_step else 0
+            if self.is_sorted and change > AT_REST:  # each new run takes several steps
+                wait = min(wait, UNSETTLED_WAIT)
         values = [
             (self._raw_weights(), raw),
             (np.asarray(self.intercepts)[:, :k], intercepts),
@@ -460,14 +486,17 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
             (setattr, self.strengths, "chosen", fit.chosen),
             (setattr, self, "strength", float(fit.strength)),
             (setattr, self, "turn", fit.turn),
-            (setattr, self, "until_fit", self._wait(float(local.problem.counts.min()))),
+            (setattr, self, "until_fit", wait),
             *more,
         )
 
     def _backtrack(
         self, local: Approximation, weights: Array, intercepts: Array, scores: Array
-    ) -> None:
-        """Halve a step, in place, for as long as it makes the held rows' true loss much worse."""
+    ) -> float:
+        """Halve a step, in place, for as long as it makes the held rows' true loss much worse.
+
+        Return the share by which that loss changes.
+        """
         n, k, chosen = self.held.count, self.n_columns, self.strengths.chosen
         old = self._raw_weights()[chosen]
         at_zero = np.asarray(self.intercepts)[chosen, :k] - old @ self.fills()
@@ -477,12 +506,13 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
         def loss(scores: Array) -> float:
             return np.asarray(self.held.weights)[:n] @ self.loss.expand(scores + offsets, Y)[0]
 
-        limit = WORSE * loss(before[2])
+        start = loss(before[2])
         for _ in range(MOST_HALVINGS):
-            if loss(scores) <= limit:
+            if (end := loss(scores)) <= WORSE * start:
                 break
             for new, was in zip((weights, intercepts, scores), before, strict=True):
                 new += (was - new) / 2
+        return abs(end - start) / (start or 1)
 
     def _drift_after(
         self, local: Approximation, weights: Array, intercepts: Array, densest: Array

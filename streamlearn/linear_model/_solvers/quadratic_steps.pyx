@@ -185,6 +185,8 @@ cdef class QuadraticSteps(Solver):
         """A Newton step on all the rows. For the squared loss it keeps the mean error at zero."""
         cdef Py_ssize_t k
         cdef double step
+        if self.is_sorted and not self.regression:  # they would run after the latest class
+            return
         for k in range(self.n_columns):
             step = weight * self.gradient[k] / self.masses[k] if self.masses[k] > 0 else 0
             if candidate != self.strengths.chosen and not self.regression:
