@@ -46,7 +46,7 @@ def test_a_killed_worker_changes_nothing(client, tmp_path):
 
 def test_an_error_comes_back_with_its_shard(client):
     with pytest.raises(TypeError, match=r"(?s)culprit.*shard 1"):
-        parallel.learn(KNNClassifier(), split([({"a": 1}, 0), ({"culprit": "red"}, 0)]), client)
+        parallel.learn(KNNClassifier(), split([({"a": 1}, 0), ({"culprit": 1j}, 0)]), client)
 
 
 def test_partitions_of_a_bag(client):
