@@ -82,7 +82,8 @@ def _replay(verb: argparse.ArgumentParser) -> None:
     verb.add_argument(
         "--task",
         choices=["classification", "regression"],
-        help="by default text and two-valued targets are classes, and other numbers are amounts",
+        help="by default text, two values, and whole numbers under a name such as 'label' are "
+        "classes, and other numbers are amounts",
     )
     _results(verb, "write the model to this file")
     model = verb.add_argument_group("the model")

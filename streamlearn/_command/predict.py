@@ -42,7 +42,7 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _classes(model: Any) -> tuple[list[str], Callable[..., list[Any]]]:
-    classes = sorted(targets.classes_of(model), key=lambda label: (type(label) is str, label))
+    classes = targets.classes_of(model)
 
     def answer(x: feed.Row, **asking: bool) -> list[Any]:
         shares = model.predict_proba_one(x, **asking)

@@ -1,6 +1,7 @@
 """Whether a target is a class or an amount, and its cells as labels."""
 
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ from streamlearn._command.files.table import Table, matches
 
 MOST_CLASSES = 1000
 _FEWEST_ROWS = 10  # for two values to be all that there are
+_NAMED_AS_CLASS = re.compile(r"(?i)(.*[ _.-])?(label|class|category)")
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 
@@ -24,7 +26,7 @@ def kind_of(table: Table, name: str, task: str | None) -> Kind:
 
 
 def are_classes(table: Table, name: str, kind: Kind | None, task: str | None) -> bool:
-    """Text and truth values are, and so are 0 and 1, or any two whole numbers."""
+    """Text and truth values are, and so are 0 and 1, any two whole numbers, or those so named."""
     if task == "regression":
         return False
     cell = table.cell(name)
@@ -35,7 +37,8 @@ def are_classes(table: Table, name: str, kind: Kind | None, task: str | None) ->
         where=has_value(cell),
     )
     are_two = are_bits or (are_whole and n_values == 2 and n_cells >= _FEWEST_ROWS)
-    if kind in ("number", "clock") and not (task or are_two):
+    are_named = are_whole and n_values <= MOST_CLASSES and _NAMED_AS_CLASS.fullmatch(name)
+    if kind in ("number", "clock") and not (task or are_two or are_named):
         return False
     if n_values > MOST_CLASSES:
         raise ValueError(
@@ -61,9 +64,9 @@ def labeller(model: Any, classifies: bool) -> Callable[[Any], Any]:
 
 
 def classes_of(model: Any) -> list[Any]:
-    if recipe.time_of(model) is not None:
-        return list(model._state.targets.classes.names())
-    return list(model.predict_proba_one({}))
+    is_timed = recipe.time_of(model) is not None
+    classes = model._state.targets.classes.names() if is_timed else model.predict_proba_one({})
+    return sorted(classes, key=lambda label: (type(label) is str, label))
 
 
 def tidied(cell: Any) -> Any:

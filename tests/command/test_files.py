@@ -83,8 +83,9 @@ def test_an_encoding_is_asked_for(read):
         (gzip.compress(PLAIN.encode(), mtime=0)[:-9], "cut short"),
         (b"PAR1....", "cannot be read"),
         ('{"a": 1}\n{"a": \n{"a": 1}\n', "cannot be read"),
+        ('# orders\n{"a": 1, "b": 2}\n', "is JSON below '# orders'"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_broken_file_is_refused(read, content, message):
     with pytest.raises(ValueError, match=message) as caught:

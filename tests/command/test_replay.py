@@ -75,8 +75,22 @@ def test_the_event_models_options_have_flags(command):
 def test_the_task_follows_the_target(command, cells, flags, classes):
     saved(pd.DataFrame({"at": range(12), "y": (cells * 6)[:12]}))
     result = command(f"replay log.csv --target y --time at --json {flags}").json
-    assert repr(result["classes"]) == repr(classes)
+    assert repr(result["classes"]) == repr(classes and sorted(classes))
     assert result["task"] == ("classification" if classes else "regression")
+
+
+@pytest.mark.parametrize(
+    ("name", "last", "classes"),
+    [
+        ("label", 3, [3, 5, 7]),
+        ("Fault_Class", 3, [3, 5, 7]),
+        ("label", 3.5, None),
+        ("lot", 3, None),
+    ],
+)
+def test_whole_numbers_named_as_labels_are_classes(command, name, last, classes):
+    saved(pd.DataFrame({"at": range(12), name: [7, 5, last] * 4}))
+    assert command(f"replay log.csv --target {name} --time at --json").json["classes"] == classes
 
 
 def test_text_that_begins_like_a_number_or_a_date_stays_text(command):

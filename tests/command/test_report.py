@@ -7,7 +7,9 @@ import pandas as pd
 
 from streamlearn._command.report import changes
 from streamlearn._command.report.tally import Calibration
+from streamlearn._command.report.timeline import Timeline
 from streamlearn.events import EventRegressor, replay
+from streamlearn.events._scorecard import Scorecard
 from tests.command.tables import REPLAY, log, saved
 
 
@@ -51,6 +53,15 @@ def test_it_finds_when_the_error_changed_and_what_moved(command):
     got = replay(EventRegressor("at"), pd.read_csv("log.csv"), "y", "known", progress=False).answers
     is_held = table["y"].between(got["lower"], got["upper"])[np.isfinite(got["upper"])]
     assert f"coverage was {100 * is_held.mean():.3g}%, over {len(is_held):,} rows" in text
+
+
+def test_a_few_last_rows_are_no_period_of_their_own():
+    card = Scorecard(False)
+    for row in range(7042):
+        card.add(row, 0.0, 1.0 if row < 7040 else 0.0, 2.0)
+    timeline = Timeline(card, False)
+    assert min(timeline.losses) > 0.98 and timeline.ends[-1] == 7042
+    assert changes.found(timeline.losses) == []
 
 
 def test_steps_and_spells_are_changes_and_noise_is_not():

@@ -86,7 +86,11 @@ def _copied(path: str, encoding: str | None, copy: Path) -> Any:
         with open(copy, "w", encoding="utf-8", newline="") as plain:
             plain.write(start)
             shutil.copyfileobj(text, plain)
-    return _json if re.match(r'[\s\[]*\{\s*["}]', start) else _csv
+    if re.match(r'[\s\[]*\{\s*["}]', start):
+        return _json
+    if titled := re.match(r'\s*([^"\n]+)\n[\s\[]*\{\s*"[^"\n]*"\s*:', start):
+        raise ValueError(f"{path} is JSON below {wording.quoted(titled[1])}: delete that line")
+    return _csv
 
 
 def _csv(database: Database, path: Path) -> _Source:

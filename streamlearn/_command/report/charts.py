@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 
-WIDTH, HEIGHT = 760, 280
-_LEFT, _RIGHT, _TOP, _BOTTOM = 62, 44, 20, 48
+# Heights are in pixels and widths in percent, so that a narrow screen does not shrink the letters.
+_HEIGHT, _TOP, _BOTTOM = 280, 20, 232
+_LETTERS_ON_A_PHONE = 30  # that fit along the bottom
 
 
 @dataclass(frozen=True)
@@ -42,49 +43,57 @@ class Line:
 
 def lines(across: Axis, up: Axis, drawn: Sequence[Line], marks: Sequence[float] = ()) -> str:
     """`marks` are places along the bottom, which get numbered flags."""
-    right, bottom = WIDTH - _RIGHT, HEIGHT - _BOTTOM
 
-    def x(value: float) -> float:
-        return round(_LEFT + across.share(value) * (right - _LEFT), 1)
+    def x(value: float) -> str:
+        return f"{across.share(value):.2%}"
 
     def y(value: float) -> float:
-        return round(bottom - up.share(value) * (bottom - _TOP), 1)
+        return round(_BOTTOM - up.share(value) * (_BOTTOM - _TOP), 1)
+
+    def rule(style: str, x1: str, y1: float, x2: str, y2: float) -> str:
+        return f'<line class="{style}" x1="{x1}" y1="{y1}" x2="{x2}" y2="{y2}"/>'
 
     parts = []
     for value, label in up.ticks.items():
-        parts.append(f'<path class="grid" d="M{_LEFT} {y(value)}H{right}"/>')
-        parts.append(_text(_LEFT - 8, y(value) + 4, label, "end"))
-    for value, label in across.ticks.items():
-        parts.append(f'<path class="tick" d="M{x(value)} {bottom}v5"/>')
-        parts.append(_text(x(value), bottom + 19, label))
-    parts.append(_text((_LEFT + right) / 2, HEIGHT - 6, across.title))
-    parts.append(f'<g transform="rotate(-90)">{_text(-(_TOP + bottom) / 2, 11, up.title)}</g>')
+        parts.append(rule("grid", "0", y(value), "100%", y(value)))
+        parts.append(_text("-8", y(value) + 4, label, "level"))
+    is_crowded = sum(map(len, across.ticks.values())) > _LETTERS_ON_A_PHONE
+    for i, (value, label) in enumerate(across.ticks.items()):
+        parts.append(rule("tick", x(value), _BOTTOM, x(value), _BOTTOM + 5))
+        parts.append(_text(x(value), _BOTTOM + 19, label, "spare" * (is_crowded and i % 2)))
+    parts.append(_text("50%", _HEIGHT - 6, across.title))
     for number, value in enumerate(marks, 1):
-        parts.append(f'<path class="mark" d="M{x(value)} {_TOP}V{bottom}"/>')
+        parts.append(rule("mark", x(value), _TOP, x(value), _BOTTOM))
         parts.append(f'<circle class="flag" cx="{x(value)}" cy="10" r="9"/>')
-        parts.append(f'<g class="flagged">{_text(x(value), 14, str(number))}</g>')
+        parts.append(_text(x(value), 14, str(number), "flagged"))
     for line in reversed(drawn):
-        points = [(x(a), y(b)) for a, b in line.points]
-        path = " ".join(f"{a},{b}" for a, b in points)
-        parts.append(f'<polyline class="{line.style}" points="{path}"/>')
-        if line.style == "model" and len(points) <= 20:
-            parts += [f'<circle class="dot" cx="{a}" cy="{b}" r="4"/>' for a, b in points]
+        path = " ".join(f"{100 * across.share(a):.2f},{y(b)}" for a, b in line.points)
+        parts.append(
+            f'<svg viewBox="0 0 100 {_HEIGHT}" preserveAspectRatio="none">'
+            f'<polyline class="{line.style}" points="{path}"/></svg>'
+        )
+        if line.style == "model" and len(line.points) <= 20:
+            parts += [
+                f'<circle class="dot" cx="{x(a)}" cy="{y(b)}" r="4"/>' for a, b in line.points
+            ]
     key = "".join(f'<span class="{line.style}">{escape(line.name)}</span>' for line in drawn)
+    label = escape(f"{up.title} by {across.title}")
     return (
-        f'<figure><figcaption>{key}</figcaption><svg viewBox="0 0 {WIDTH} {HEIGHT}" role="img" '
-        f'aria-label="{escape(f"{up.title} by {across.title}")}">{"".join(parts)}</svg></figure>'
+        f"<figure><figcaption><em>{escape(up.title)}</em>{key}</figcaption>"
+        f'<svg height="{_HEIGHT}" role="img" aria-label="{label}">'
+        f"{''.join(parts)}</svg></figure>"
     )
 
 
-def _text(x: float, y: float, text: str, anchor: str = "middle") -> str:
-    return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{escape(text)}</text>'
+def _text(x: str, y: float, text: str, style: str = "") -> str:
+    return f'<text class="{style}" x="{x}" y="{y}">{escape(text)}</text>'
 
 
 def bars(shares: Mapping[str, float]) -> str:
     """A table, so that a long name wraps."""
     largest = max(shares.values()) or 1
     rows = (
-        f'<tr><th>{escape(name)}</th><td><i style="width:{85 * share / largest:.1f}%"></i>'
+        f'<tr><th>{escape(name)}</th><td><i style="width:{75 * share / largest:.1f}%"></i>'
         f"{'&lt;1%' if 0 < share < 0.005 else f'{share:.0%}'}</td></tr>"
         for name, share in shares.items()
     )

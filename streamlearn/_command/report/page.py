@@ -37,7 +37,7 @@ def write(path: str, result: Result, model: Any, card: Scorecard, tally: Tally) 
         elif tally.n_bounded:
             sections["Can the intervals be trusted?"] = _coverage(model, tally, timeline)
     sections["The columns that matter"] = _importances(model)
-    sections["Label delays"] = _delays(result, tally)
+    sections["How late the outcomes came"] = _delays(result, tally)
     sections["How the file was read"] = _roles(result)
     body = "\n".join(f"<section><h2>{h}</h2>{text}</section>" for h, text in sections.items())
     page = (
@@ -85,6 +85,7 @@ def _headline(result: Result, tally: Tally) -> str:
     )
     method = _p(
         "Each row was predicted before its outcome was known to the model, as it would be in use. "
+        "The loss says how wrong the predictions were. "
         f"The baseline is the running mean: it always predicts the recent average. {meaning} "
         "Lower is better."
     )
@@ -127,7 +128,7 @@ def _changes(result: Result, timeline: Timeline, starts: list[int], sample: list
         detail = f"These moved most:<ul>{moves}</ul>" if moves else f"No column moved, but {cause}."
         when = escape(timeline.when(timeline.ends[after[0]]))
         items.append(f"<li><b>Around {when}</b> {text} {detail}</li>")
-    caveat = "The numbers are those on the chart. A column that moved is a lead, and not a proof."
+    caveat = "The numbers are the chart's flags. A column that moved is a lead, and not a proof."
     return f"<ol>{''.join(items)}</ol>{_p(caveat, 'quiet')}"
 
 
@@ -158,7 +159,7 @@ def _calibration(result: Result, tally: Tally) -> str:
         f"Rows are grouped by the model's probability that {subject}. On the dashed line, it "
         f"happens just as often as was said. The groups are {100 * gap:.2g} percentage points from "
         f"it on average. In the top group the model said {_percent(top_said)}, and it happened in "
-        f"{_percent(top_seen)}."
+        f"{_percent(top_seen)} of the rows."
     )
     shares = [0, *(share for group in groups for share in group[1:])]
     across, up = (
@@ -184,7 +185,7 @@ def _coverage(model: Any, tally: Tally, timeline: Timeline) -> str:
     up = Axis.around(
         "Outcomes in their range", [1, max(aim - 0.15, 0), *(y for _, y in points)], _percent
     )
-    meant = Line("Meant", "reference", [(0, aim), (timeline.ends[-1], aim)])
+    meant = Line("Aim", "reference", [(0, aim), (timeline.ends[-1], aim)])
     return text + charts.lines(timeline.axis(), up, [Line("Model", "model", points), meant])
 
 
@@ -215,13 +216,12 @@ def _delays(result: Result, tally: Tally) -> str:
         text += f" Half were known within {_duration(statistics.median(delays))}."
     if 1 < len(by_outcome) <= 4:
         medians = (
-            f"{_duration(statistics.median(delays))} for {wording.quoted(label)}"
+            f"{_duration(statistics.median(delays))} where it is {wording.quoted(label)}"
             for label, delays in by_outcome.items()
         )
-        text += f" By outcome, that is {' and '.join(medians)}."
-    used = np.flatnonzero(tally.delays)
-    shares = [(name, n / total) for name, n in zip(DELAYS, tally.delays, strict=True)]
-    return _p(text) + charts.bars(dict(shares[used[0] : used[-1] + 1]))
+        text += f" By {result.target}, that is {', and '.join(medians)}."
+    shares = {name: n / total for name, n in zip(DELAYS, tally.delays, strict=True) if n}
+    return _p(text) + charts.bars(shares)
 
 
 def _duration(seconds: float) -> str:

@@ -12,12 +12,15 @@ section, figure { break-inside: avoid; margin: 0 }
 .figures { display: flex; flex-wrap: wrap; gap: .8em; margin: 1.2em 0 }
 .figures div { flex: 1 1 10em; background: #f1f5fa; border-radius: 6px; padding: .7em 1em }
 .figures b { display: block; font-size: 1.6em; line-height: 1.3 }
-figcaption { text-align: right; margin: .6em 0 .2em }
+figcaption { display: flex; flex-wrap: wrap; margin: .8em 0 .2em }
+figcaption em { flex: 1 0 auto; font-style: normal }
 figcaption span::before { content: ""; display: inline-block; width: 1.6em;
                           margin: 0 .4em .25em 1.2em; border-top: 3px solid #1764c0 }
 figcaption .reference::before { border-top: 2px dashed #7b8794 }
-svg { width: 100%; font-size: 12px; fill: #566270 }
-polyline { fill: none; stroke-linejoin: round }
+svg { overflow: visible; font-size: 12px; fill: #566270; text-anchor: middle }
+figure > svg { width: calc(100% - 96px); margin-left: 60px }
+.level { text-anchor: end }
+polyline { fill: none; stroke-linejoin: round; vector-effect: non-scaling-stroke }
 polyline.model { stroke: #1764c0; stroke-width: 2.5 }
 polyline.reference { stroke: #7b8794; stroke-width: 1.8; stroke-dasharray: 6 4 }
 .dot { fill: #1764c0 }
@@ -34,4 +37,6 @@ td { padding: .2em 0 }
 .bars i { display: inline-block; height: 1em; margin-right: .5em; vertical-align: -.15em;
           background: #1764c0; print-color-adjust: exact }
 li { margin: .3em 0 }
+ol, ul { padding-left: 1.4em }
+@media (max-width: 560px) { .spare { display: none } .bars th { width: 50% } }
 """

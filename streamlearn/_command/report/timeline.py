@@ -17,12 +17,21 @@ _EARLIEST_UNIX_TIME = 1e8  # in 1973: a smaller number is a count of something
 class Timeline:
     def __init__(self, card: Scorecard, has_times: bool) -> None:
         self._periods, self._power = card.over_time(), 1 if card.classifies else 2
+        self._join_short_end()
         self.losses = self._periods["loss"]
         self.ends = [0, *itertools.accumulate(self._periods["rows"])]
         self._times = self._periods["time"]
         if has_times and isinstance(self._times[0], float) and self._times[0] > _EARLIEST_UNIX_TIME:
             self._times = [dt.datetime.fromtimestamp(time, dt.UTC) for time in self._times]
         self._has_times = has_times
+
+    def _join_short_end(self) -> None:
+        """A last period of a few rows would show as a cliff, and pass for a change."""
+        rows = self._periods["rows"]
+        if len(rows) > 1 and rows[-1] < rows[-2]:
+            joined = {name: self.mean(name, -2, len(rows)) for name in ("loss", "baseline")}
+            joined |= {"rows": rows[-2] + rows[-1], "time": self._periods["time"][-1]}
+            self._periods = {name: [*self._periods[name][:-2], joined[name]] for name in joined}
 
     def mean(self, series: str, start: int, stop: int) -> float:
         """The "loss" or the "baseline" of these periods together."""
