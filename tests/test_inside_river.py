@@ -90,6 +90,7 @@ def test_an_untrained_step_passes_a_first_batch_on_or_warns(case):
         warnings.simplefilter("always")
         pipeline.learn_many(X[:150], y[:150])
     if any(re.search("not learned|learned nothing", str(one.message)) for one in caught):
+        assert type(step).__module__.startswith("streamlearn.metric_learning")
         keeps_columns = hasattr(step, "matrix") and step.n_components is None
         assert not keeps_columns or isinstance(step, metric_learning.KernelMDML)
     else:

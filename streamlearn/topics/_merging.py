@@ -137,6 +137,7 @@ def merge_topics(
         facet_counts, pairs = _with_gains(by_word, worths)[kept], _with_gains(by_topic, worths)
         merged["dictionary"] |= _unfitted_facets(facet_counts, pairs, counts, n_trials)
     merged["head"], merged["guard"] = None, eldest["guard"]
+    merged["word_effects"] = start["word_effects"] and _merge_word_effects(names, exports, kept)
     if eldest["guard"] is not None:  # its clues are by slot
         clues = np.zeros((len(kept), eldest["guard"]["clues"].shape[1]))
         merged["guard"] = eldest["guard"] | {"clues": clues, "n_watched": 0.0}
@@ -209,6 +210,19 @@ def _labelled(exports: list[Export], masses: Array) -> tuple[int, Array]:
     shares = gains / gains.sum() if gains.any() else np.eye(len(seen))[0]
     says = shares[:, None] * (masses / np.maximum(masses.sum(axis=1, keepdims=True), 1) + 1e-9)
     return int(seen[0] + gains.sum()), says / says.sum(axis=0)
+
+
+def _merge_word_effects(names: _Names, exports: list[Export], kept: Array) -> Export:
+    """Each shard's topics learned what its own effects left, so these are averaged as those are."""
+    parts = [export["word_effects"] for export in exports]
+    says = _labelled(exports, np.ones((len(exports), 1)))[1][:, 0]
+    return {"usual": says @ [part["usual"] for part in parts]} | {
+        name: sum(
+            say * names.by_word(export, part[name])[kept]
+            for say, export, part in zip(says, exports, parts, strict=True)
+        )
+        for name in ("effects", "errors")
+    }
 
 
 def _merge_classes(

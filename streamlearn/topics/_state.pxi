@@ -29,6 +29,7 @@ cdef class TopicState(CorpusState):
     cdef readonly Dictionary dictionary
     cdef Coder coder
     cdef readonly Head head
+    cdef readonly WordEffects word_effects
     cdef Reader reader
     cdef readonly Roster roster
     cdef readonly Trials trials
@@ -41,6 +42,7 @@ cdef class TopicState(CorpusState):
         Child("dictionary"),
         Child("head"),
         Child("guard"),
+        Child("word_effects"),
         Child("roster"),
         Child("trials"),
         Real("mean_weight", 0, 1e200),
@@ -55,6 +57,7 @@ cdef class TopicState(CorpusState):
         self.coder = coder
         self.head = head
         self.guard = TargetGuard() if numeric else None
+        self.word_effects = WordEffects(dictionary.horizon) if numeric else None
         self.reader = Reader(dictionary, self.document, coder)
         self.topics = list(range(dictionary.n_topics))
         self.mean_weight = 1
@@ -118,19 +121,23 @@ cdef class TopicState(CorpusState):
             has_target = self.guard.screen(row, &y)
             if self.guard.has_retracted:
                 self.head.restart()
+                self.word_effects.restart(row.width)
+            y -= self.word_effects.of(row)
         if has_target:
             self.head.meet(y, w)
         if w != self.mean_weight:
             self.mean_weight = max((1 - rate) * self.mean_weight + rate * w, 1e-300)
         if row.nnz:
-            self.learn(row, facet, has_target, w / self.mean_weight)
+            self.learn(row, facet, has_target, y, w / self.mean_weight)
             self.roster.record_takeovers()
         self.roster.event_log.n_documents += 1
 
-    cdef void learn(self, Row row, Py_ssize_t facet, bint has_target, double w) noexcept nogil:
+    cdef void learn(
+        self, Row row, Py_ssize_t facet, bint has_target, double y, double w
+    ) noexcept nogil:
         cdef bint guided = has_target and self.head.supervision > 0
         cdef bint has_seed_word, started
-        cdef double factor = self.dictionary.advance(row)
+        cdef double predicted, factor = self.dictionary.advance(row)
         if factor != 1:
             self.roster.rescale(factor)
         self.roster.seeds.top_up(self.roster.top_words)
@@ -143,6 +150,9 @@ cdef class TopicState(CorpusState):
             # The head learns from the plain code, which is all that it will have when predicting.
             self.dictionary.gather(self.document, facet, False)
             self.coder.code(self.document, NULL)
+            if self.numeric and not self.is_young():
+                self.head.predict(&self.coder.shares[0], &predicted)
+                self.word_effects.learn(row, y - predicted, w)
             self.head.learn(&self.coder.shares[0], w)
         if started:
             return
@@ -201,8 +211,7 @@ cdef class TopicState(CorpusState):
         self.roster.seeds.charge()
         self.roster.top_words.follow(self.document.row)
 
-    cdef const double* code(self, x, facet) except NULL:
-        cdef Row row = self.read(x)
+    cdef const double* code(self, Row row, facet) except NULL:
         cdef Py_ssize_t number = self.facet_number(facet)
         cdef const double* shares
         self.prepare()
@@ -217,7 +226,7 @@ cdef class TopicState(CorpusState):
         cdef const double* shares
         cdef Py_ssize_t k
         with self.lock:
-            shares = self.code(x, facet)
+            shares = self.code(self.read(x), facet)
             if not self.dictionary.has_topics():
                 return {}
             return {self.topics[k]: shares[k] for k in range(self.dictionary.n_topics)}
@@ -231,11 +240,15 @@ cdef class TopicState(CorpusState):
         """The head's outputs, and the classes if it has them."""
         cdef const double* shares
         cdef double[::1] out
+        cdef Row row
         with self.lock:
-            shares = self.code(x, None)
+            row = self.read(x)
+            shares = self.code(row, None)
             out = outputs = np.zeros(self.head.n_outputs)
             if self.head.n_outputs:
                 self.head.predict(shares, &out[0])
+            if self.numeric:
+                out[0] += self.word_effects.of(row)
             return outputs.tolist(), self.label_index.names()
 
     def predict_many(self, Batch batch):
@@ -261,6 +274,8 @@ cdef class TopicState(CorpusState):
         with nogil:
             for i in range(out.shape[0] if out.shape[1] else 0):
                 self.head.predict(&shares[i, 0], &out[i, 0])
+                if self.numeric:
+                    out[i, 0] += self.word_effects.of(self.rows.row(i))
         return outputs
 
     def explain(self, x, bint exact=False):
@@ -295,6 +310,11 @@ cdef class TopicState(CorpusState):
                 with nogil:
                     self.dictionary.gather(document, 0, False)
             return self.features.names(), _probabilities(document)
+
+    def effects_by_word(self):
+        with self.lock:
+            effects = np.asarray(self.word_effects.effects)[:self.features.width]
+            return {self.features.name(i): effects.item(i) for i in np.flatnonzero(effects)}
 
     def topic_sizes(self):
         with self.lock:

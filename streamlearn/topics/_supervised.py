@@ -1,7 +1,8 @@
 """River's verbs for a topic model that also predicts."""
 
+import copy
 import math
-import warnings
+import weakref
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -9,9 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 from river import base
 
-from streamlearn._core import frames, notices, params, values
+from streamlearn._core import frames, params, values
 from streamlearn.topics._base import Counts, _DocumentModel, _TopicModel
 from streamlearn.topics._kernels import ClassHead, Head, TargetHead
+from streamlearn.topics._lifecycle import numbering
+
+# The batch that an untrained model last transformed, by its id, and the shares that it gave.
+_FIRST_BATCHES: weakref.WeakKeyDictionary[Any, tuple[int, NDArray[np.float64]]]
+_FIRST_BATCHES = weakref.WeakKeyDictionary()
 
 
 class _DocumentClassifier(_DocumentModel, base.MiniBatchClassifier):
@@ -52,11 +58,34 @@ class _Supervised(  # type: ignore[misc]
         return self.n_topics, self.C, self.supervision, self.horizon or math.inf
 
     def transform_many(self, X: Any, *, n_threads: int = 1) -> Any:
-        """`transform_one` for each row. The answer is the same for any number of threads."""
+        """`transform_one` for each row. The answer is the same for any number of threads.
+
+        A pipeline transforms a batch before this step learns it. So before any learning, the
+        shares are those of a copy that has learned the rows without their targets. If the same
+        batch is learned next, each topic takes the number of the copy's that is most like it.
+        """
         batch = frames.to_batch(X)
-        if len(batch) > 1 and not self._state.sizes()[0]:
-            warnings.warn(notices.of_untrained_step(self), stacklevel=2)
-        return self._shares(X, batch, n_threads, None)
+        if len(batch) < 2 or self._state.sizes()[0]:
+            return self._shares(X, batch, n_threads, None)
+        n_threads = params.integer("n_threads", n_threads, 1, 1024)
+        state = copy.deepcopy(self)._state
+        state.learn_many(batch, None)
+        shares = state.transform_many(frames.to_batch(X), n_threads)
+        _FIRST_BATCHES[self] = id(X), shares.copy()
+        return frames.frame_like(X, shares, list(range(self.n_topics)))
+
+    def _learn_weighted(self, X: Any, labels_of: Callable[[int], list[Any]], w: Any) -> None:
+        identity, told = _FIRST_BATCHES.pop(self, (None, None))
+        is_first = not self._state.sizes()[0]
+        super()._learn_weighted(X, labels_of, w)
+        if told is None or identity != id(X) or not is_first:
+            return
+        shares = self._state.transform_many(frames.to_batch(X))
+        if shares.shape == told.shape:
+            export, state = self._state.export(), self._new_state()
+            numbering.renumber(export, shares, told, self.seed_words or ())
+            state.restore(export)
+            self._state = state
 
     def debug_one(self, x: Counts) -> str:
         """A document's five largest topics, with their top words, and then the prediction."""
@@ -124,6 +153,11 @@ class _TopicRegressor(base.MiniBatchRegressor, _Supervised):
         _, mean, variance = head["moments"]
         weights = mean + np.sqrt(variance) * head["averages"][0]
         return weights + (head["usual_target"] - head["usual_shares"] @ weights)
+
+    @property
+    def word_effects(self) -> dict[Hashable, float]:
+        """The few words that move the target far more than their topics say, and what each adds."""
+        return self._state.effects_by_word()
 
 
 def _optional(y: Any, n_rows: int, check: Callable[..., Any]) -> list[Any]:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from streamlearn import topics
+from streamlearn import parallel
 from tests.topics.corpora import REGRESSORS, build, planted
 
 pytestmark = pytest.mark.parametrize("kind", REGRESSORS)
@@ -26,17 +26,43 @@ def test_predictions_add_up_to_a_skewed_total(kind, form, name):
     assert model.predict_many(X).sum() / y.sum() == pytest.approx(1, abs=0.1)
 
 
+def promotions(share, seed, is_subject):
+    """A promotion is a subject with words of its own, or one word in an ordinary document."""
+    is_promoted = np.random.default_rng(seed).random(N) < share
+    subject = np.hstack([X * ~is_promoted[:, None], np.outer(is_promoted, [5, 5, 5, 5])])
+    documents = subject if is_subject else np.column_stack([X, is_promoted])
+    return documents, np.where(is_promoted, 600, 20) + LEVEL - 3, is_promoted
+
+
 @pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", [1, 2, 3])
 @pytest.mark.parametrize("share", [0.01, 0.05])
-def test_a_rare_subject_that_lifts_the_target_is_learned(kind, share):
-    is_promoted = np.random.default_rng(1).random(N) < share
-    documents = np.hstack([X * ~is_promoted[:, None], np.outer(is_promoted, [5, 5, 5, 5])])
-    model = build(kind, 8)
-    model.learn_many(documents, np.where(is_promoted, 600, 20) + LEVEL - 3)
+@pytest.mark.parametrize("is_subject", [True, False])
+def test_a_promotion_that_lifts_the_target_is_learned(kind, is_subject, share, seed):
+    documents, y, is_promoted = promotions(share, seed, is_subject)
+    model = build(kind, 8, seed=seed)
+    model.learn_many(documents, y)
     predictions = model.predict_many(documents)
-    # LDA's dense shares leak a part of the lift, where the subject has no topic to itself.
-    assert predictions[is_promoted].mean() > (540 if kind is topics.MedSTCRegressor else 360)
+    assert predictions[is_promoted].mean() == pytest.approx(600, rel=0.1)
     assert predictions[~is_promoted].mean() == pytest.approx(20, abs=5)
+
+
+def test_a_words_effect_is_named_and_survives_a_merge(kind):
+    documents, y, is_promoted = promotions(0.02, 0, False)
+    models = [build(kind, 8), build(kind, 8)]
+    for model, rows in zip(models, (slice(0, 6000), slice(6000, N)), strict=True):
+        model.learn_many(documents[rows], y[rows])
+    for model in models[0], parallel.merge(models):
+        assert model.word_effects[100] == pytest.approx(580, rel=0.03)
+        assert model.predict_one(documents[is_promoted][0]) == pytest.approx(600, rel=0.03)
+
+
+@pytest.mark.parametrize("name", SKEWED)
+def test_large_targets_that_come_by_chance_give_no_word_an_effect(kind, name):
+    rare_words = np.random.default_rng(2).random((N, 300)) < 0.001
+    model = build(kind, 8)
+    model.learn_many(np.hstack([X, rare_words]), SKEWED[name])
+    assert not model.word_effects
 
 
 @pytest.mark.parametrize("rows", [(0, 700), (5, 6), (300, 700)])

@@ -75,11 +75,14 @@ def from_format_2(stored: Stored) -> None:
         head["n_outputs"] = len(head["weights"])
     if stored.name.endswith("Classifier"):
         head |= {"recent": head.pop("lately"), "label": 0, "run": 0}
-    state["guard"] = None
+    state["guard"] = state["word_effects"] = None
     if stored.name.endswith("Regressor"):
         head["moments"] = np.array([head["total_weight"], head["mean"], head["variance"]])
         head["usual_target"], head["usual_shares"] = 0.0, np.zeros(len(roster["usage"]))
-        state["guard"] = reading.guard_from_wild(None, 1, reading.width_of(state))
+        width = reading.width_of(state)
+        state["guard"] = reading.guard_from_wild(None, 1, width)
+        state["word_effects"] = {"effects": np.zeros(width), "errors": np.zeros((width, 3))}
+        state["word_effects"]["usual"] = np.zeros(3)
 
 
 def _padded(table: Any, width: int, fill: int = 0) -> Any:
