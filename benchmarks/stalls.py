@@ -1,5 +1,6 @@
-"""Streams on which a linear model has much work to spread over its rows."""
+"""Streams on which a learner has much work to spread over its rows."""
 
+import gc
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -7,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks import sparse_data
-from streamlearn import linear_model
+from streamlearn import linear_model, structured, topics
 
-Stream = Iterator[tuple[dict[Any, float], Any]]
+Stream = Iterator[tuple[Any, Any]]
 
 
 def _many_classes() -> Stream:
@@ -28,11 +29,26 @@ def _dense(width: int, n: int) -> Stream:
         yield dict(enumerate(x)), x[0] + x[1] ** 2
 
 
+def _new_features() -> Stream:
+    for i in range(7000):
+        yield [[f"{i}:{t}:{k}" for k in range(10)] for t in range(20)], [*range(20)]
+
+
+def _new_trees() -> Stream:
+    rng = np.random.default_rng(0)
+    for _ in range(3500):
+        pairs = rng.integers([50_000, 17], size=(20, 2)).astype(str).tolist()
+        yield [*map(tuple, pairs)], [0, *rng.integers(1, np.arange(2, 21)).tolist()]
+
+
 STALLING = {
     "OutputCodeClassifier, learning its code": (linear_model.OutputCodeClassifier, _many_classes),
     "SparseClassifier, past a million features": (linear_model.SparseClassifier, _new_words),
     "SparseRegressor, 2,000 features": (linear_model.SparseRegressor, lambda: _dense(2000, 2000)),
     "AdditiveRegressor, 200 features": (linear_model.AdditiveRegressor, lambda: _dense(200, 2000)),
+    "MedLDAClassifier, past 50,000 words": (topics.MedLDAClassifier, _new_words),
+    "CRF, past a million features": (structured.CRF, _new_features),
+    "DependencyParser, past four million features": (structured.DependencyParser, _new_trees),
 }
 
 
@@ -40,8 +56,10 @@ def step_times(name: str) -> np.ndarray:
     """The seconds that each `learn_one` takes."""
     learner, stream = STALLING[name]
     model, times = learner(), []
+    gc.disable()  # as in `timeit`: its pauses depend on all that the process holds
     for x, y in stream():
         start = time.process_time()
         model.learn_one(x, y)
         times.append(time.process_time() - start)
+    gc.enable()
     return np.array(times)

@@ -108,3 +108,60 @@ def test_shards_agree_on_the_level(verb):
     model = verb(CRF(L2(1e-4)), shards)
     assert accuracy(model, fever) > 0.98
     assert accuracy(trained(model, fever), fever) > 0.98
+
+
+def spoiled(token, share, fill):
+    return lambda z, rng: token(z, rng) | ({"reading": fill} if rng.random() < share else {})
+
+
+def two_readings(z, rng):
+    """Each holds half of the evidence, so that neither may lose its weight."""
+    other = rng.normal()
+    return {"reading": 37 + (z - other) / 2, "pulse": 70 + 8 * other}
+
+
+@pytest.mark.parametrize("kind", [CRF, M3N, MaxEnDNet])
+@pytest.mark.parametrize("fill", [-9999, 0, 1e30])
+def test_fill_values_do_no_harm(kind, fill):
+    model = trained(kind(), spoiled(two_readings, 0.02, fill))
+    without = trained(kind(), spoiled(two_readings, 0.02, None))
+    assert accuracy(model, two_readings) > accuracy(without, two_readings) - 0.015 > 0.93
+    lacking = accuracy(without, spoiled(two_readings, 1, None))
+    assert accuracy(model, spoiled(two_readings, 1, fill)) > lacking - 0.08
+
+
+@pytest.mark.parametrize("position", [0, 1, 6])
+def test_nor_does_one_in_the_first_sentence(position):
+    (X, y), model = readings(300, 0, two_readings), CRF()
+    X[0][position]["reading"] = -9999
+    model.learn_many(X, y)
+    assert (
+        accuracy(model, two_readings) > accuracy(trained(CRF(), two_readings), two_readings) - 0.01
+    )
+
+
+def payment(z, rng):
+    return {"amount": rng.normal(20_000, 3000) if z > 2.3 else rng.normal(40, 10)}
+
+
+@pytest.mark.parametrize("kind", [CRF, M3N, MaxEnDNet])
+@pytest.mark.parametrize("n_shards", [1, 3])
+def test_far_values_that_mean_something_are_learned(kind, n_shards):
+    X, _ = readings(600, 0, payment)
+    y = [[token["amount"] > 1000 for token in x] for x in X]
+    shards = [functools.partial(zip, X[i::n_shards], y[i::n_shards]) for i in range(n_shards)]
+    model = parallel.learn(kind(), shards)
+    amounts = [{"amount": amount} for amount in (40, 70, 15_000, 10, 1e6)]
+    assert model.predict_one(amounts) == [False, False, True, False, True]
+
+
+def test_a_far_value_never_met_keeps_its_side():
+    model = trained(CRF(), fever)
+    assert model.predict_one([{"reading": 3000}, {"reading": -3000}]) == [True, False]
+
+
+def test_evicted_readings_give_up_their_places():
+    model, rng = CRF(max_features=50), np.random.default_rng(0)
+    for i in range(1500):
+        model.learn_one([{f"passing{i}": rng.normal()}], [i % 2 == 0])
+    assert accuracy(trained(model, spoiled(fever, 0.02, -9999)), fever) > 0.97

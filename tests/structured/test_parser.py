@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 from river import evaluate
@@ -5,6 +7,7 @@ from river import evaluate
 from benchmarks import sentences
 from streamlearn.structured import DependencyParser, TokenAccuracy
 from tests.inference.oracles import all_trees, is_tree
+from tests.support.contract import assert_same_state
 
 
 @pytest.mark.parametrize("order", [1, 2])
@@ -137,3 +140,18 @@ def test_arcs_of_the_wrong_kind_are_refused(labelled, y, words):
     with pytest.raises((TypeError, ValueError), match=words):
         parser.learn_many([[("a", "X")]] * len(y), y)
     assert parser.predict_one([("a", "X")]) is None
+
+
+def test_a_large_parser_grows_and_evicts_as_its_copy_does():
+    """A copy has a table that was built at once, and not moved or thinned a little at a time."""
+    rng, parser, twins = np.random.default_rng(0), DependencyParser(max_features=60_000), []
+    for i in range(120):
+        x = [(str(rng.integers(1000)), str(rng.integers(30))) for _ in range(12)]
+        heads = [0, *(int(rng.integers(1, word + 1)) for word in range(1, 12))]
+        twins += [copy.deepcopy(parser)] * (i % 30 == 10)
+        for model in parser, *twins:
+            model.learn_one(x, heads)
+    keys = parser._state.export()["weights"]["keys"]
+    assert 60_000 >= len(keys) > np.count_nonzero(keys) > 54_000
+    for twin in twins:
+        assert_same_state(parser, twin)

@@ -1,3 +1,5 @@
+import copy
+
 import cvxpy as cp
 import numpy as np
 import pandas as pd
@@ -174,6 +176,23 @@ def test_memory_stays_under_the_cap_and_useful_features_survive():
     assert [model.predict_one([[f"sign{i}"]]) for i in range(2)] == [[0], [1]]
     model.learn_one([[f"many{i}" for i in range(500)]], [0])
     assert len(model._state.features) <= 100
+
+
+def test_a_large_tagger_evicts_noise_and_takes_late_labels_as_its_copy_does():
+    def teach(model, sentences):
+        for i in sentences:
+            tag = i % (2 if i < 600 else 9)
+            model.learn_one(
+                [[f"sign{tag}", f"also{tag}", f"{i}:{k}"] for k in range(100)], [tag] * 100
+            )
+        return model
+
+    model = teach(CRF(max_features=50_000), range(550))
+    twin = teach(copy.deepcopy(model), range(550, 900))
+    assert_same_state(teach(model, range(550, 900)), twin)
+    assert 48_000 < len(model._state.features) <= 50_000
+    assert {f"sign{tag}" for tag in range(9)} <= set(model._state.features.names())
+    assert [model.predict_one([[f"sign{tag}", f"also{tag}"]] * 9)[4] for tag in (0, 1)] == [0, 1]
 
 
 @pytest.mark.parametrize(

@@ -34,3 +34,16 @@ def test_slots_ignore_the_order_of_new_names():
     backwards.add_all(NAMES[::-1])
     assert forwards.names() == backwards.names()
     assert set(forwards.names()) == set(NAMES)
+
+
+def test_a_large_one_finds_its_names_while_it_grows_and_evicts():
+    rng, ours, twin = np.random.default_rng(0), Vocabulary(), {}
+    names = ["x" * (i % 7) ** 3 * 2 + str(i) for i in range(70_000)]
+    for i, name in enumerate(names):
+        twin[name] = ours.add(name)
+        if i % 3 == 0 and (old := names[rng.integers(i + 1)]) in twin:
+            assert ours.find(old) == twin[old]
+            if i % 15 == 0:
+                ours.evict([twin.pop(old)])
+    assert list(map(ours.find, names)) == [twin.get(name, -1) for name in names]
+    assert ours.names() == sorted(twin, key=twin.get)

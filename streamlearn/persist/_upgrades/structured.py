@@ -38,16 +38,22 @@ def from_format_2(stored: Stored) -> None:
 
 def _chain_weights(old: dict[str, Any]) -> dict[str, Any]:
     budget = old["budget"] | {"n_marked": len(old["budget"]["marked"])} if old["budget"] else None
-    normalizer = _normalizer(old["pace"]) if "pace" in old else None
+    normalizer = _normalizer(old["pace"], old["links"]) if "pace" in old else None
     tables = {"emissions": old["emissions"], "links": old["links"]}
     return tables | {"budget": budget, "normalizer": normalizer}
 
 
-def _normalizer(old: dict[str, Any]) -> dict[str, Any]:
+def _normalizer(old: dict[str, Any], links: dict[str, Any]) -> dict[str, Any]:
     """No measurement was centred, which is as if its mean had been zero."""
     counts, squares = old["moments"][:, 0], old["moments"][:, 1]
     zeros = np.zeros(len(counts))
     table = np.column_stack([counts, zeros, squares / np.maximum(counts, 1), counts, zeros, zeros])
     names = "n_tokens", "squared_norms", "n_measurements"
     sums = dict(zip(names, old["counts"].tolist(), strict=True))
-    return sums | {"measurements": {"slots": old["rows"], "table": table}}
+    far = {
+        "n_places": 0,
+        "owners": np.zeros(0, np.int32),
+        "ranges": reading.ranges_from_wild(None, 0),
+        "effects": links | {"n_rows": 0, "table": links["table"][:0]},
+    }
+    return sums | {"measurements": {"slots": old["rows"], "table": table}, "far": far}

@@ -10,12 +10,13 @@ to a weight adds to its lag that change times the mass of the steps that came be
 cimport cython
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport free
+from libc.string cimport memchr
 
 from streamlearn._core.part cimport Part
 from streamlearn._core.simd cimport sl_prefetch
 from streamlearn.inference._memory cimport ensure
 from streamlearn.optim._ftrl cimport FTRL
-from streamlearn.structured._tables cimport relative_weight
+from streamlearn.structured._tables cimport STRETCH, relative_weight, room_for, stretch_of
 
 import numpy as np
 
@@ -56,9 +57,9 @@ cdef class HashedWeights(Part):
     cdef public double weight_seen
     cdef double lag_share  # what `score` takes of the lag: 1 / mass for the mean, or 0
 
-    cdef unsigned char[::1] _memory
-    cdef Cell* _cells
-    cdef Py_ssize_t _mask, _next_free
+    cdef KeyTable _cells
+    cdef public unsigned char[::1] _is_taken  # by row, since a free one is found faster in bytes
+    cdef Py_ssize_t _next_free
     cdef Slope* _slopes
     cdef Py_ssize_t _n_slopes, _slopes_room
     cdef public double[:, ::1] _sums
@@ -68,6 +69,7 @@ cdef class HashedWeights(Part):
         Array("keys", ("n_rows",), np.uint64),
         Array("lags", ("n_rows",), low=-1e36, high=1e36),
         Array("_sums", ("n_rows", 2), stored=False),
+        Array("_is_taken", ("n_rows",), np.uint8, stored=False),
         Child("first"),
         Child("second"),
         Integer("n_steps"),
@@ -78,7 +80,7 @@ cdef class HashedWeights(Part):
         self.max_features = max_features
         self.first = make_ftrl(None, rate)
         self.second = make_ftrl(None, rate) if n_models == 2 else None
-        self._mask = -1
+        self._cells = _cells_for(0)
         self.allocate()
         self._reserve(0)
 
@@ -88,11 +90,8 @@ cdef class HashedWeights(Part):
     cdef list _tables(self):
         return [self.first] if self.second is None else [self.first, self.second]
 
-    cdef inline Py_ssize_t _cell(self, uint64_t key) noexcept nogil:
-        cdef Py_ssize_t cell = (key >> 1) & self._mask
-        while self._cells[cell].key != key and self._cells[cell].key:
-            cell = (cell + 1) & self._mask
-        return cell
+    cdef inline Cell* _cell(self, uint64_t key) noexcept nogil:
+        return <Cell*>self._cells.find(key)
 
     cdef (double, double) score(self, const uint64_t* keys, Py_ssize_t n) noexcept nogil:
         """The sum of these features' weights in the first model, and in the last."""
@@ -100,9 +99,9 @@ cdef class HashedWeights(Part):
         cdef const Cell* cell
         cdef Py_ssize_t i
         for i in range(n):
-            sl_prefetch(self._cells + ((keys[i] >> 1) & self._mask))
+            sl_prefetch(self._cells.home(keys[i]))
         for i in range(n):
-            cell = self._cells + self._cell(keys[i])
+            cell = self._cell(keys[i])
             first += cell.weights[0]
             last += cell.weights[1]
             lag += cell.lag
@@ -118,9 +117,12 @@ cdef class HashedWeights(Part):
         self.lag_share = 1 / max(self._mass(), 1)
 
     cdef int begin(self) except -1:
+        cdef Py_ssize_t turn = 0, n_stretches = max(self.n_rows // STRETCH, 1), first, stop
         self._n_slopes, self.lag_share = 0, 0
-        if self.max_features - self.n_features <= self.max_features // 20:
-            self._evict()
+        while self.max_features - self.n_features <= min(self.max_features // 20, STRETCH):
+            first, stop = stretch_of(self.n_rows, n_stretches, self.n_steps, turn)
+            self._evict(first, stop)
+            turn += 1
         return 0
 
     cdef int add_slope(
@@ -135,7 +137,8 @@ cdef class HashedWeights(Part):
 
     cdef int descend(self, double weight) except -1:
         """Sum the slopes by feature, so that those which cancel leave no trace, and step."""
-        cdef Py_ssize_t i, cell, row, n = self._n_slopes
+        cdef Py_ssize_t i, row, n = self._n_slopes
+        cdef Cell* cell
         cdef double total, before, mass = self._mass()
         cdef Slope slope
         self._reserve(min(max(self.n_rows, self.n_features + n), self.max_features))
@@ -144,8 +147,8 @@ cdef class HashedWeights(Part):
             for i in range(n):
                 slope = self._slopes[i]
                 if i + 8 < n:
-                    sl_prefetch(self._cells + ((self._slopes[i + 8].key >> 1) & self._mask))
-                if 0 < slope.value < MINOR and not self._cells[self._cell(slope.key)].key:
+                    sl_prefetch(self._cells.home(self._slopes[i + 8].key))
+                if 0 < slope.value < MINOR and not self._cell(slope.key).key:
                     continue
                 row = self._enrol(slope.key)
                 if row >= 0:
@@ -154,9 +157,9 @@ cdef class HashedWeights(Part):
             for i in range(n):
                 slope = self._slopes[i]
                 cell = self._cell(slope.key)
-                if not self._cells[cell].key:
+                if not cell.key:
                     continue
-                row = self._cells[cell].row
+                row = cell.row
                 total, self._sums[row, slope.stage] = self._sums[row, slope.stage], 0
                 if -CANCELLED < total < CANCELLED:
                     continue
@@ -164,76 +167,88 @@ cdef class HashedWeights(Part):
                     self.second.update(row, weight, &total)
                 else:
                     self.first.update(row, weight, &total)
-                before = self._cells[cell].weights[1]
+                before = cell.weights[1]
                 self._cache(cell)
-                self.lags[row] += mass * (self._cells[cell].weights[1] - before)
-                self._cells[cell].lag = self.lags[row]
+                self.lags[row] += mass * (cell.weights[1] - before)
+                cell.lag = self.lags[row]
         self.n_steps += 1
         return 0
 
     cdef Py_ssize_t _enrol(self, uint64_t key) noexcept nogil:
         """The feature's row, which is the lowest free one if it is new, or -1 if there is none."""
-        cdef Py_ssize_t cell = self._cell(key)
-        if not self._cells[cell].key:
+        cdef Cell* cell = self._cell(key)
+        cdef unsigned char* flags = &self._is_taken[0]
+        cdef Py_ssize_t row = self._next_free
+        if not cell.key:
             if self.n_features == self.n_rows:
                 return -1
-            while self.keys[self._next_free]:
-                self._next_free += 1
-            self._cells[cell].key = self.keys[self._next_free] = key
-            self._cells[cell].row = self._next_free
+            if flags[row]:
+                row = <unsigned char*>memchr(flags + row, 0, self.n_rows - row) - flags
+            cell.key = self.keys[row] = key
+            cell.row, flags[row], self._next_free = row, True, row + 1
             self.n_features += 1
-        return self._cells[cell].row
+        return cell.row
 
-    cdef void _cache(self, Py_ssize_t cell) noexcept nogil:
+    cdef void _cache(self, Cell* cell) noexcept nogil:
         cdef double weight
-        cdef int row = self._cells[cell].row
+        cdef int row = cell.row
         self.first.weights(row, &weight)
-        self._cells[cell].weights[0] = weight
+        cell.weights[0] = weight
         if self.second is not None:
             self.second.weights(row, &weight)
-        self._cells[cell].weights[1], self._cells[cell].lag = weight, self.lags[row]
+        cell.weights[1], cell.lag = weight, self.lags[row]
 
     cdef int _reserve(self, Py_ssize_t n_rows) except -1:
         cdef FTRL table
         cdef list tables = self._tables()
-        self.grow("n_rows", n_rows)
+        cdef Py_ssize_t room = room_for(n_rows, self.max_features)
+        self.grow("n_rows", room, self.max_features)
         for table in tables:
+            table.grow("table_rows", room, self.max_features)
             table.make_room(n_rows, 1)
-        if 2 * n_rows > self._mask:
-            self._rebuild(_memory_for(n_rows))
+        self._cells.reserve(self.n_features, n_rows)
         for table in tables:
             table.widen(n_rows, 1)
         self.n_rows = n_rows
         return 0
 
-    cdef int _evict(self) except -1:
-        """Forget the tenth of the features that have the least evidence."""
-        cdef Py_ssize_t i
-        used, memory = np.flatnonzero(self.keys), _memory_for(self.n_rows)
-        evidence = sum([np.maximum(table.usefulness(), 0) for table in self._tables()])
-        rows = least_useful(self.max_features // 10 + 1, evidence, used, ()).astype(np.intp)
+    cdef int _evict(self, Py_ssize_t first, Py_ssize_t stop) except -1:
+        """Free a tenth of these rows, by least evidence. Ranking all would stall the stream."""
+        cdef Py_ssize_t i, row, size = stop - first
+        used = np.flatnonzero(self._is_taken[first:stop])
+        if (n := size // 10 + 1 - (size - len(used))) <= 0:
+            return 0
+        evidence = sum([np.maximum(table.usefulness(first, size), 0) for table in self._tables()])
+        rows = least_useful(n, evidence, used, ()).astype(np.intp) + first
         cdef const Py_ssize_t[::1] leaving = rows
-        try:  # if this is cut short, the same rows have the least evidence next time
+        try:
             for table in self._tables():
                 table.forget(rows)
+        except BaseException:  # the same rows will have the least evidence next time
             for i in range(leaving.shape[0]):
-                self.keys[leaving[i]], self.lags[leaving[i]] = 0, 0
-        finally:
-            self._rebuild(memory)
+                self._cache(self._cell(self.keys[leaving[i]]))
+            raise
+        for i in range(leaving.shape[0]):
+            row = leaving[i]
+            self._cells.remove(self.keys[row])
+            self.keys[row], self.lags[row], self._is_taken[row] = 0, 0, False
+        self.n_features -= leaving.shape[0]
+        self._next_free = min(self._next_free, first)
         return 0
 
-    cdef void _rebuild(self, unsigned char[::1] memory) noexcept:
-        cdef Py_ssize_t row, cell
-        self._memory = memory
-        self._cells, self._mask = <Cell*>&memory[0], memory.shape[0] // sizeof(Cell) - 1
+    cdef int _rebuild(self) except -1:
+        cdef Py_ssize_t row
+        cdef Cell* cell
+        self._cells = _cells_for(self.n_rows)
         self.n_features = self._next_free = 0
         with nogil:
             for row in range(self.n_rows):
                 if self.keys[row]:
                     cell = self._cell(self.keys[row])
-                    self._cells[cell].key, self._cells[cell].row = self.keys[row], row
+                    cell.key, cell.row, self._is_taken[row] = self.keys[row], row, True
                     self._cache(cell)
                     self.n_features += 1
+        return 0
 
     cdef int merge(self, list others) except -1:
         """Take in what copies have learned. Past the cap, their new features are left out."""
@@ -258,8 +273,7 @@ cdef class HashedWeights(Part):
         weights = self._tables().pop().matrix()
         # Averaging over shards does the work of averaging over steps, and is not out of date.
         np.asarray(self.lags)[:len(weights)] = self._mass() * (weights - means)[:, 0] / len(others)
-        self._rebuild(_memory_for(self.n_rows))
-        return 0
+        return self._rebuild()
 
     cdef object _mean_parts(self):
         """The last model, taken apart, with its mean for its weights."""
@@ -274,10 +288,9 @@ cdef class HashedWeights(Part):
             fits = table.n_rows == self.n_rows and table.n_outputs == 1
             fields.require(fits, name, "does not fit the keys")
             fields.require((np.abs(table.matrix()) < 1e30).all(), name, "has a huge weight")
-        self._rebuild(_memory_for(self.n_rows))
-        return 0
+        self._rebuild()
+        return self._reserve(self.n_rows)
 
 
-cdef object _memory_for(n_rows):
-    # NumPy asks for huge pages, which spare most lookups a second miss.
-    return np.zeros((2 << n_rows.bit_length()) * sizeof(Cell), np.uint8)
+cdef KeyTable _cells_for(Py_ssize_t n_rows):
+    return KeyTable(sizeof(Cell) // sizeof(uint64_t), n_rows)

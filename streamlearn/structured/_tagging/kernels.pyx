@@ -1,10 +1,12 @@
 """The one extension of the taggers. Each file below may use the names of the others."""
 
+include "../_key_table.pxi"
 include "vocabulary.pxi"
 include "tokens.pxi"
 include "losses.pxi"
 include "laplace.pxi"
 include "budget.pxi"
+include "far.pxi"
 include "normalizer.pxi"
 include "weights.pxi"
 include "state.pxi"

@@ -23,6 +23,9 @@ def assign(
     new[:] = held[:] = 0
     new[np.ix_(_link_rows(columns), columns)] = links
     own.links.assign(squares, factors, new, held, n)
+    if own.normalizer is not None:  # the optimum is that of the values as they are
+        effects = own.normalizer.far.effects
+        effects.forget(np.arange(effects.n_rows))
 
 
 def merge(own: Any, others: list[Any]) -> None:
@@ -34,9 +37,10 @@ def merge(own: Any, others: list[Any]) -> None:
         if len(columns):
             emissions.append((other.emissions, rows, columns))
             links.append((other.links, _link_rows(columns), columns))
-            normalizers.append((other.normalizer, rows))
+            normalizers.append((other.normalizer, rows, columns))
     if own.normalizer is not None:
-        _merge_normalizers(own.normalizer, normalizers)
+        _merge_normalizers(own.normalizer, [(other, rows) for other, rows, _ in normalizers])
+        own.normalizer.far.merge([(other.far, *where) for other, *where in normalizers])
     own.emissions.merge(emissions)
     own.links.merge(links)
     if own.budget is not None:
@@ -52,7 +56,7 @@ def _merge_normalizers(own: Any, others: list[tuple[Any, Any]]) -> None:
     for name in ("n_tokens", "squared_norms", "n_measurements"):
         start = getattr(own, name)
         setattr(own, name, start + sum(max(getattr(other, name) - start, 0) for other, _ in others))
-    own.grow("slots", own.emissions.features.width)
+    own.grow("features", own.emissions.features.width)
     table, before = np.asarray(own.table), np.array(own.table)
     for other, rows in others:
         theirs = np.asarray(other.table)[: len(rows)]

@@ -5,11 +5,12 @@ from libc.math cimport fabs, isnan, ldexp, sqrt
 
 from streamlearn._core.moments cimport Moments, add_value
 from streamlearn._core.part cimport Part
+from streamlearn._core.ranges cimport REACH, Cuts
 from streamlearn.optim._ftrl cimport FTRL
 
 import numpy as np
 
-from streamlearn._core.layout import Array, Axis, Real, Value
+from streamlearn._core.layout import Array, Axis, Child, Real, Value
 
 
 cdef struct Measurement:
@@ -38,20 +39,23 @@ cdef class Normalizer(Part):
     """
 
     cdef readonly FTRL emissions
+    cdef readonly FarReadings far
     cdef FTRL links
     cdef double base
     cdef public double n_tokens, squared_norms, n_measurements
     cdef public double[:, ::1] table  # a `Measurement` for each slot, once any number has come
 
     FIELDS = (
-        Axis("slots", "emissions.features.width"),
+        Axis("features", "emissions.features.width"),
         *[Real(name, 0, 2.0**62) for name in ("n_tokens", "squared_norms", "n_measurements")],
-        Array("table", ("slots", sizeof(Measurement) // sizeof(double)), stored=False),
+        Array("table", ("features", sizeof(Measurement) // sizeof(double)), stored=False),
         Value("measurements"),
+        Child("far"),
     )
 
     def __init__(self, FTRL emissions, FTRL links, double base):
         self.emissions, self.links, self.base = emissions, links, base
+        self.far = FarReadings(emissions.features, emissions.outputs, base)
         self.allocate()
 
     @property
@@ -98,29 +102,52 @@ cdef class Normalizer(Part):
     cdef void observe(self, Tokens tokens, Span sentence) noexcept nogil:
         """Count a sentence, and set the rate and the scales with which it is to be learned."""
         cdef const Entry* entries = tokens.entries + tokens.starts[sentence.start]
-        cdef Py_ssize_t e, n = tokens.starts[sentence.stop] - tokens.starts[sentence.start]
+        cdef Py_ssize_t token, e, n = tokens.starts[sentence.stop] - tokens.starts[sentence.start]
         cdef double before = self.n_measurements
         for e in range(n):
             if entries[e].slot >= 0:
                 self.emissions.prefetch(entries[e].slot)
-        for e in range(n):
-            if self._is_measured(entries + e):
-                self._measure(self._of(entries[e].slot), entries[e].value)
-            elif entries[e].slot >= 0:
-                self.squared_norms += not is_blank(entries[e].value)
+        for token in range(sentence.start, sentence.stop):
+            e = tokens.starts[token]
+            self._observe_token(tokens.entries + e, tokens.starts[token + 1] - e)
         self.n_tokens += sentence.stop - sentence.start
         for e in range(n if self.n_measurements > before else 0):
             if self._is_measured(entries + e):
                 self.squared_norms += self._rescale(entries[e].slot)
         self.set_rate()
 
-    cdef inline void _measure(self, Measurement* measurement, double value) noexcept nogil:
+    cdef void _observe_token(self, const Entry* entries, Py_ssize_t n) noexcept nogil:
+        cdef Py_ssize_t e, n_measured = 0
+        for e in range(n):
+            if self._is_measured(entries + e):
+                self.far.gather(entries + e)
+                n_measured += 1
+            elif entries[e].slot >= 0:
+                self.squared_norms += not is_blank(entries[e].value)
+        if not (n_measured or self.far.n_taken):
+            return
+        self.far.observe()
+        for e in range(self.far.ranges.n_narrowed):
+            self._restart(self.far.ranges.narrowed[e])
+        for e in range(n if n_measured else 0):
+            if self._is_measured(entries + e):
+                self._measure(entries + e)
+
+    cdef void _restart(self, int place) noexcept nogil:
+        """A fill value came before the range was known. Normal values span 3.3 deviations."""
+        cdef const Cuts* cuts = self.far.ranges.cuts_of(place)
+        cdef double deviation = cuts.reach / (3.3 * REACH)
+        self._of(self.far.owners[place]).moments = Moments(1, cuts.median, deviation * deviation)
+
+    cdef inline void _measure(self, const Entry* entry) noexcept nogil:
+        cdef Measurement* measurement = self._of(entry.slot)
         if not measurement.n_mentions:
             measurement.first_token = self.n_tokens
         measurement.n_mentions += 1
         self.n_measurements += 1
-        if not isnan(value):
-            add_value(&measurement.moments, value, 1)
+        cdef bint stays_out = self.far.row_of(entry) >= 0 and measurement.moments.weight > 0
+        if not (stays_out or isnan(entry.value)):
+            add_value(&measurement.moments, entry.value, 1)
 
     cdef inline double _rescale(self, int slot) noexcept nogil:
         """Set a measurement's centre and factor, and return the mean square that it then has."""
@@ -140,4 +167,4 @@ cdef class Normalizer(Part):
 
     cpdef void set_rate(self) noexcept nogil:
         cdef double norm = sqrt(max(self.squared_norms / max(self.n_tokens, 1), 1))
-        self.emissions.rate = self.links.rate = self.base / norm
+        self.emissions.rate = self.links.rate = self.far.effects.rate = self.base / norm

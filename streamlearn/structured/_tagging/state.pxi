@@ -7,7 +7,7 @@ from streamlearn._core.index cimport NameIndex
 from streamlearn._core.state cimport State
 from streamlearn.inference._chain cimport Chain
 from streamlearn.optim._ftrl cimport FTRL
-from streamlearn.structured._tables cimport refresh_if_due, relative_weight
+from streamlearn.structured._tables cimport STRETCH, refresh_if_due, relative_weight, stretch_of
 
 import numpy as np
 
@@ -65,6 +65,7 @@ cdef class ChainState(State):
     ):
         self.penalty, self.max_features, self.scheme = penalty, max_features, scheme
         self.features, self.label_index = Vocabulary(), NameIndex()
+        self.features.most = max_features
         self.tokens, self.chain, self.clamped = Tokens(self.features), Chain(), Chain()
         self.truth, self.barriers = np.zeros(1, np.int32), np.zeros((2, 0))
         shared = self.tokens, self.label_index, self.chain, self.clamped, by_margin
@@ -217,22 +218,40 @@ cdef class ChainState(State):
         return self._follow()
 
     cdef list _make_room(self, list new):
-        """Evict the least useful features, but none that was just read. Returns those that fit."""
-        cdef Py_ssize_t i, excess = len(self.features) + len(new) - self.max_features
+        """Evict the least useful features, but none that was just read. Returns those that fit.
+
+        A tenth of one stretch goes at a time, since ranking a large table would stall the stream.
+        A penalty that ties features together goes over the whole table anyway.
+        """
+        cdef Py_ssize_t i, turn, first, stop, width = self.features.width
+        cdef Py_ssize_t excess = len(self.features) + len(new) - self.max_features
+        cdef Py_ssize_t n_stretches = 1 if self.reads_names else max(width // STRETCH, 1)
         if excess <= 0:
             return new
-        in_use = [self.tokens.entries[i].slot for i in range(self.tokens.n_entries)]
-        scores = (self.selector or self.weights).emissions.usefulness()
-        # A tenth at a time, so that the ranking costs little a sentence.
-        n = max(excess, self.max_features // 10)
-        evicted = least_useful(n, scores, self.features.slots(), in_use).astype(np.intp)
-        if len(evicted):
-            eviction = self.features.plan_eviction(evicted)
-            self.weights.forget(evicted)
-            if self.selector is not None:
-                self.selector.forget(evicted)
-            self.features.carry_out(eviction)
+        in_use = np.array([self.tokens.entries[i].slot for i in range(self.tokens.n_entries)])
+        for turn in range(n_stretches):
+            first, stop = stretch_of(width, n_stretches, self.weights.links.clock, turn)
+            share = (excess - 1) // (n_stretches - turn) + 1
+            evicted = least_useful(
+                max(share, self.max_features // n_stretches // 10),
+                (self.selector or self.weights).emissions.usefulness(first, stop - first),
+                self.features.slots_from(first, stop),
+                in_use[in_use < stop] - first,
+            )
+            if len(evicted):
+                self._evict(evicted.astype(np.intp) + first)
+            excess -= len(evicted)
+            if excess <= 0:
+                break
         return self.features.fitting(new, self.max_features - len(self.features))
+
+    cdef int _evict(self, slots) except -1:
+        plan = self.features.plan_eviction(slots)
+        self.weights.forget(slots)
+        if self.selector is not None:
+            self.selector.forget(slots)
+        self.features.carry_out(plan)
+        return 0
 
     cdef int _follow(self) except -1:
         """Bring the tables up to the names. Every call starts here, in case an exception cut in."""

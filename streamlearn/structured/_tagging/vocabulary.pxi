@@ -8,6 +8,7 @@ from libc.string cimport memcpy
 from streamlearn._core.index cimport NameIndex
 from streamlearn._core.simd cimport sl_prefetch
 from streamlearn.structured._hashing cimport hash_bytes, hash_text
+from streamlearn.structured._tables cimport room_for
 
 import numpy as np
 
@@ -18,10 +19,21 @@ cdef enum:
     FREE = 0
     OTHER = 2
 
+# Text takes a whole number of words, and above SHORT_TEXT bytes a power of two. So the room of an
+# evicted name serves a later one, and the text is never packed.
+cdef enum:
+    WORD = 8
+    SHORT_TEXT = 256
+    N_SIZES = SHORT_TEXT // WORD + 64
 
-cdef object _table_for(n_names):
-    # NumPy asks for huge pages, which spare most lookups a second miss.
-    return np.zeros((2 << n_names.bit_length(), 2), np.uint64)
+
+cdef inline (int, Py_ssize_t) _size_class(Py_ssize_t size) noexcept nogil:
+    """Its number, and its bytes."""
+    cdef int kind = <int>((min(max(size, 1), SHORT_TEXT) - 1) // WORD)
+    cdef Py_ssize_t room = (kind + 1) * WORD
+    while room < size:
+        kind, room = kind + 1, 2 * room
+    return kind, room
 
 
 cdef struct Spelling:
@@ -32,57 +44,50 @@ cdef struct Spelling:
 
 
 @cython.final
-cdef class Eviction:
-    """The slots that are to be freed, and the buffers that will hold what is left."""
-
-    cdef set slots
-    cdef dict other_names, other_slots
-    cdef unsigned char[::1] text
-    cdef uint64_t[:, ::1] table
-
-
-@cython.final
 cdef class Vocabulary(NameIndex):
     """Text is told apart by its fingerprint alone. Names are listed in the order of their slots."""
 
-    cdef uint64_t[:, ::1] _table      # (key, slot + 1), by open addressing
+    cdef Py_ssize_t most  # names that it is expected to reach
+    cdef KeyTable _keys  # (key, slot + 1)
     cdef uint64_t[:, ::1] _spellings  # a `Spelling` for each slot
     cdef unsigned char[::1] _text
+    cdef Py_ssize_t[N_SIZES] _holes  # by size: 1 + the first free place, which names the next
     cdef dict _other_names, _other_slots  # of the names that are not text, each by the other
+    cdef list _evicted  # names still in `_other_slots`, since removing one may raise
     cdef Py_ssize_t _n_bytes, _next_free
 
     cdef inline Spelling* _spelling(self, Py_ssize_t slot) noexcept nogil:
         return <Spelling*>&self._spellings[slot, 0]
 
-    cdef inline Py_ssize_t _cell(self, uint64_t key) noexcept nogil:
-        """Where this key is, or would go."""
-        cdef Py_ssize_t mask = self._table.shape[0] - 1, cell = (key >> 1) & mask
-        while self._table[cell, 0] != key and self._table[cell, 0]:
-            cell = (cell + 1) & mask
-        return cell
-
     cdef inline int slot_of(self, uint64_t key) noexcept nogil:
         """The slot of the text with this fingerprint, or -1."""
-        return <int>self._table[self._cell(key), 1] - 1
+        return <int>self._keys.find(key)[1] - 1
 
     cdef inline void prefetch(self, uint64_t key) noexcept nogil:
-        sl_prefetch(&self._table[(key >> 1) & (self._table.shape[0] - 1), 0])
+        sl_prefetch(self._keys.home(key))
 
     def __cinit__(self):
         self._spellings, self._text = np.zeros((0, 3), np.uint64), np.zeros(1, np.uint8)
-        self._other_names, self._other_slots = {}, {}
-        self._rehash(_table_for(0))
+        self._other_names, self._other_slots, self._evicted = {}, {}, []
+        self._keys = KeyTable(2)
 
     def names(self):
         cdef Py_ssize_t slot
         return [self.name(slot) for slot in range(self.width) if self._spelling(slot).key != FREE]
 
     def slots(self):
-        return np.flatnonzero(self._spellings[:self.width, 0]).astype(np.int32)
+        return self.slots_from(0, self.width)
+
+    cdef object slots_from(self, Py_ssize_t first, Py_ssize_t stop):
+        """Those in use in this stretch, counted from its start."""
+        return np.flatnonzero(self._spellings[first:stop, 0]).astype(np.int32)
 
     cpdef Py_ssize_t find(self, name) except -2:
         if PyUnicode_Check(name):
             return self.slot_of(hash_text(name))
+        while self._evicted:
+            self._other_slots.pop(self._evicted[len(self._evicted) - 1], None)
+            self._evicted.pop()
         return self._other_slots.get(name, -1)
 
     cdef int find_all(self, list names, const int* picks, Py_ssize_t n, int* slots) except -1:
@@ -133,27 +138,46 @@ cdef class Vocabulary(NameIndex):
 
     cdef int reserve(self, Py_ssize_t n_names, Py_ssize_t n_bytes) except -1:
         """Make room for this many more names, of this many bytes in all."""
+        cdef Py_ssize_t room = room_for(self.count + n_names, self.most)
+        n_bytes = self._n_bytes + 2 * n_bytes + WORD * n_names  # as `_size_class` rounds up
         n_names += self.count
-        if n_names > self._spellings.shape[0]:
-            self._spellings = grown(self._spellings[:self.width], capacity_for(n_names), 3)
-        if self._n_bytes + n_bytes >= self._text.shape[0]:
-            self._text = grown(self._text[:self._n_bytes], capacity_for(self._n_bytes + n_bytes))
-        if 2 * n_names > self._table.shape[0]:
-            self._rehash(_table_for(n_names))
-        return 0
+        if room > self._spellings.shape[0]:
+            self._spellings = grown(self._spellings[:self.width], capacity_for(room), 3)
+        if n_bytes >= self._text.shape[0]:
+            room = capacity_for(n_bytes * room // max(n_names, 1))
+            self._text = grown(self._text[:self._n_bytes], room)
+        return self._keys.reserve(self.count, n_names)
 
     cdef int enrol(self, uint64_t key, const char* text, Py_ssize_t size) noexcept nogil:
         """The slot of a text, which is given one if it is new. `reserve` comes first."""
-        cdef Py_ssize_t cell = self._cell(key), slot
-        if not self._table[cell, 0]:
-            slot = self._claim(key)
-            self._table[cell, 0], self._table[cell, 1] = key, slot + 1
-            self._spelling(slot)[0] = Spelling(key, self._n_bytes, size)
-            memcpy(&self._text[self._n_bytes], text, size)
-            self._n_bytes += size
-        return <int>self._table[cell, 1] - 1
+        cdef uint64_t* cell = self._keys.find(key)
+        cdef Py_ssize_t slot, start
+        if not cell[0]:
+            slot, start = self._claim(key), self._take_text(size)
+            cell[0], cell[1] = key, slot + 1
+            self._spelling(slot)[0] = Spelling(key, start, size)
+            memcpy(&self._text[start], text, size)
+        return <int>cell[1] - 1
+
+    cdef Py_ssize_t _take_text(self, Py_ssize_t size) noexcept nogil:
+        cdef int kind
+        cdef Py_ssize_t room, start
+        kind, room = _size_class(size)
+        start = self._holes[kind] - 1
+        if start < 0:
+            self._n_bytes += room
+            return self._n_bytes - room
+        memcpy(&self._holes[kind], &self._text[start], sizeof(Py_ssize_t))
+        return start
+
+    cdef void _free_text(self, Spelling spelling) noexcept nogil:
+        cdef int kind = _size_class(spelling.size)[0]
+        memcpy(&self._text[spelling.start], &self._holes[kind], sizeof(Py_ssize_t))
+        self._holes[kind] = spelling.start + 1
 
     cdef int _lowest_free(self) noexcept nogil:
+        if self.count == self.width:
+            self._next_free = self.width
         while self._spelling(self._next_free).key != FREE:
             self._next_free += 1
         return self._next_free
@@ -164,52 +188,32 @@ cdef class Vocabulary(NameIndex):
         self.count += 1
         return self._next_free
 
-    cdef void _rehash(self, uint64_t[:, ::1] table) noexcept:
-        cdef Py_ssize_t slot, cell
-        cdef uint64_t key
-        self._table = table
-        with nogil:
-            for slot in range(self.width):
-                key = self._spelling(slot).key
-                if key != FREE and key != OTHER:
-                    cell = self._cell(key)
-                    self._table[cell, 0], self._table[cell, 1] = key, slot + 1
-
     cpdef int evict(self, slots) except -1:
         self.carry_out(self.plan_eviction(slots))
         return 0
 
-    cdef Eviction plan_eviction(self, slots):
+    cdef tuple plan_eviction(self, slots):
         """The half of `evict` that may raise. It changes nothing."""
-        cdef Eviction eviction = Eviction()
-        eviction.slots = {int(slot) for slot in slots}
-        if not all([0 <= slot < self.width for slot in eviction.slots]):
+        cdef list leaving = np.unique(slots).tolist()
+        if not all([0 <= slot < self.width and self._spelling(slot).key for slot in leaving]):
             raise IndexError("no such slot")
-        eviction.other_names = {
-            slot: name for slot, name in self._other_names.items() if slot not in eviction.slots
-        }
-        eviction.other_slots = {name: slot for slot, name in eviction.other_names.items()}
-        eviction.text = np.zeros(self._text.shape[0], np.uint8)
-        eviction.table = _table_for(self.width)
-        return eviction
+        others = [self._other_names[slot] for slot in leaving if slot in self._other_names]
+        return leaving, self._evicted + others
 
-    cdef void carry_out(self, Eviction eviction) noexcept:
-        cdef unsigned char[::1] kept = eviction.text
+    cdef void carry_out(self, tuple plan) noexcept:
         cdef Spelling* spelling
-        cdef Py_ssize_t slot
-        self._other_names, self._other_slots = eviction.other_names, eviction.other_slots
-        for slot in eviction.slots:
-            self._spelling(slot)[0] = Spelling(FREE, 0, 0)
-            self.count -= 1
-        self._n_bytes = self._next_free = 0
-        for slot in range(self.width):
+        for slot in <list>plan[0]:
             spelling = self._spelling(slot)
-            memcpy(&kept[self._n_bytes], &self._text[spelling.start], spelling.size)
-            spelling.start = self._n_bytes
-            self._n_bytes += spelling.size
-        self._text = kept
+            if spelling.key == OTHER:
+                del self._other_names[slot]
+            else:
+                self._keys.remove(spelling.key)
+                self._free_text(spelling[0])
+            spelling[0] = Spelling(FREE, 0, 0)
+            self._next_free = min(self._next_free, <Py_ssize_t>slot)
+            self.count -= 1
+        self._evicted = plan[1]
         self.evictions += 1
-        self._rehash(eviction.table)
 
     def export(self):
         free = np.flatnonzero(np.asarray(self._spellings)[:self.width, 0] == FREE)
@@ -222,6 +226,7 @@ cdef class Vocabulary(NameIndex):
         if self.width:
             raise RuntimeError("only a new vocabulary can be restored")
         self.reserve(stored.width, 0)
+        self.width = stored.width + 1  # so that `_lowest_free` takes the slot that it is given
         for name, slot in zip(stored.names(), stored.slots().tolist()):
             self._next_free = slot
             self.add(name)

@@ -7,11 +7,12 @@ from streamlearn._core.index cimport NameIndex
 from streamlearn._core.part cimport Part
 from streamlearn._core.simd cimport dot
 from streamlearn.inference._chain cimport Chain
-from streamlearn.optim._ftrl cimport FACTOR, FTRL
-from streamlearn.structured._tables cimport check_table
+from streamlearn.optim._ftrl cimport FACTOR, FTRL, Z
+from streamlearn.structured._tables cimport LONG, check_table, room_for
 
 import numpy as np
 
+from streamlearn._core.arrays import grown
 from streamlearn._core.layout import Child
 from streamlearn.optim._coupled import make_ftrl
 from streamlearn.optim._ftrl import GroupedFTRL
@@ -21,6 +22,7 @@ cdef enum:
 
 # A token whose gradient has a smaller squared norm is already right, and is not learned from.
 cdef double NEGLIGIBLE = 1e-5
+cdef Py_ssize_t MOST_CELLS = 1 << 27  # that are asked of the system before they are needed
 
 
 cdef struct Example:
@@ -61,19 +63,36 @@ cdef class ChainWeights(Part):
     cpdef int after_load(self, fields) except -1:
         cdef Py_ssize_t m = self.emissions.outputs.width
         check_table(fields, "emissions", self.emissions, self.emissions.features.width, m)
-        return check_table(fields, "links", self.links, AFTER + m, m)
+        check_table(fields, "links", self.links, AFTER + m, m)
+        return self._reserve_ahead()
 
     cdef int reserve(self) except -1:
         """Grow to fit the names."""
         cdef Py_ssize_t n_labels = self.emissions.outputs.width
-        if self.normalizer is not None and (
-            self.tokens.has_numbers or self.normalizer.n_measurements
-        ):
-            self.normalizer.grow("slots", self.emissions.features.width)
+        if self.normalizer is not None:
+            self.normalizer.far.effects.reserve(0, n_labels)
+            if self.tokens.has_numbers or self.normalizer.n_measurements:
+                self.normalizer.grow("features", self._room())
+                self.normalizer.far.reserve()
+        self._reserve_ahead()
         self.emissions.reserve(self.emissions.features.width, n_labels)
         if n_labels:
             self.links.reserve(AFTER + n_labels, n_labels)
         return 0 if self.budget is None else self.budget.reserve()
+
+    cdef Py_ssize_t _room(self) noexcept:
+        return room_for(self.tokens.vocabulary.width, self.tokens.vocabulary.most)
+
+    cdef int _reserve_ahead(self) except -1:
+        """Give a long table its last size at once, and columns to spare for labels yet to come."""
+        cdef FTRL table = self.emissions
+        cdef Py_ssize_t n_labels = table.outputs.width, columns = Z + n_labels + n_labels // 4 + 1
+        if table.features.width <= LONG or type(table) is not FTRL:
+            return 0
+        cdef Py_ssize_t rows = max(min(self._room(), MOST_CELLS // columns), table.table.shape[0])
+        if rows > table.table.shape[0] or Z + n_labels > table.table.shape[1]:
+            table.table = grown(table.table[:table.n_rows], rows, columns)
+        return 0
 
     cdef void touch(self) noexcept nogil:
         """Take the page faults of the rows that `reserve` is about to write, without the GIL."""
@@ -85,6 +104,7 @@ cdef class ChainWeights(Part):
         cdef const Py_ssize_t[::1] forgotten = rows
         self.emissions.forget(rows)
         if self.normalizer is not None:
+            self.normalizer.far.forget(rows)
             self.normalizer.forget(forgotten)
         return 0
 
@@ -96,12 +116,16 @@ cdef class ChainWeights(Part):
             return entry.value * self.emissions.factor(entry.slot)
         return self.normalizer.centred(entry) * self.emissions.factor(entry.slot)
 
+    cdef inline bint _has_far(self) noexcept nogil:
+        return self.normalizer is not None and self.normalizer.far.n_taken
+
     cdef void score(self, Span sentence, Py_ssize_t n_labels, bint to_answer) noexcept nogil:
         """Fill the chain, which must have room. Labels beyond those learned score zero."""
         cdef const Entry* entries = self.tokens.entries
         cdef const Py_ssize_t* starts = self.tokens.starts + sentence.start
         cdef Py_ssize_t i, e, length = sentence.stop - sentence.start, end = starts[length]
         cdef double value
+        cdef bint has_far = self._has_far()
         self.chain.clear(length, n_labels)
         cdef Py_ssize_t width = self.chain.width
         cdef double* scores = self.chain.scores
@@ -109,6 +133,8 @@ cdef class ChainWeights(Part):
             for e in range(starts[i], starts[i + 1]):
                 if e + LOOK_AHEAD < end and entries[e + LOOK_AHEAD].slot >= 0:
                     self.emissions.prefetch(entries[e + LOOK_AHEAD].slot)
+                if has_far and self.normalizer.far.add_scores(entries + e, scores + i * width):
+                    continue
                 if not (value := self._value(entries + e)):
                     continue
                 if to_answer:
@@ -141,6 +167,7 @@ cdef class ChainWeights(Part):
         cdef const Entry* entry
         cdef const double* gradient
         cdef double size, value
+        cdef bint has_far = self._has_far()
         for i in range(self.chain.length):
             gradient = self.chain.marginals + i * width
             size = dot(width, gradient, gradient)
@@ -148,6 +175,8 @@ cdef class ChainWeights(Part):
                 continue
             for e in range(starts[i], starts[i + 1]):
                 entry = self.tokens.entries + e
+                if has_far and self.normalizer.far.descend(entry, weight, gradient):
+                    continue
                 if value := weight * self._value(entry):
                     self.emissions.descend(entry.slot, value, gradient, size / m)
                     if self.budget is not None:
