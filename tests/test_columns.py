@@ -13,6 +13,7 @@ import pytest
 from river import base, stream
 from scipy import sparse
 
+import streamlearn
 from streamlearn.linear_model import SparseClassifier
 from streamlearn.metric_learning import KNNClassifier
 from tests.support.contract import assert_same_state
@@ -223,6 +224,17 @@ def test_integer_categories_that_came_as_numbers_stay_numbers(name):
     X, signal = pd.DataFrame({"doors": pd.Categorical([2, 4, 5] * 10)}), [-1.0, 1.0, 1.0] * 10
     model = taught_by_row(make(name), [x for x, _ in stream.iter_pandas(X)], signal)
     np.testing.assert_array_equal(predictions(model, X), predictions(model, X.astype(int)))
+
+
+@every_predictor
+def test_bands_from_cut_are_categories_that_can_be_saved(name, tmp_path):
+    ages = np.arange(60.0) % 30 * 3
+    X = pd.DataFrame({"band": pd.cut(ages, [-1, 18, 65, np.inf])})
+    model = taught(make(name), X, np.where(ages > 65, 1.0, -1.0))
+    streamlearn.save(model, tmp_path / "model")
+    found = predictions(streamlearn.load(tmp_path / "model"), X)
+    np.testing.assert_array_equal(found, predictions(model, X))
+    assert found[ages > 65].min() > found[ages <= 65].max()
 
 
 class Size(enum.Enum):

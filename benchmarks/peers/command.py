@@ -14,7 +14,7 @@ import duckdb
 from benchmarks.peers._measure import show
 
 TABLES = ("cab_cancel", "hotel_cancel", "flight_delay", "shipment_late")
-LENGTHS = (50_000, 500_000)
+LENGTHS = (200_000, 2_000_000)
 IN_PYTHON = """
 import json, sys
 import pandas as pd

@@ -1,13 +1,10 @@
-"""Attachment on UD English EWT, with punctuation counted, from gold tags and from our own.
-
-`parsing` gives accuracy after learning the whole treebank, and takes about five minutes.
-"""
+"""One pass over UD English EWT: attachment, from gold tags and from our own, and speed."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from benchmarks import sentences
-from benchmarks.peers._measure import show
+from benchmarks.peers._measure import show, timed
 from streamlearn.structured import CRF, DependencyParser, token_features
 
 Sentences = list[list[tuple[str, str]]]
@@ -36,19 +33,13 @@ def rows() -> Iterator[list[Any]]:
     predicted = retagged(X, test)
     for order in (1, 2):
         parser = DependencyParser(order, labelled=True)
-        for passes in (1, 2):
-            parser.learn_many(X, y)
-            scores = attachment(parser, test, truth) + attachment(parser, predicted, truth)
-            yield [order, passes, *scores]
+        learning = sum(map(len, X)) / timed(parser.learn_many, X, y)[1]
+        scores, seconds = timed(attachment, parser, test, truth)
+        scores += attachment(parser, predicted, truth)
+        yield [order, *scores, learning, sum(map(len, test)) / seconds]
 
 
 def main() -> None:
-    header = [
-        "Order",
-        "Passes",
-        "Unlabelled",
-        "Labelled",
-        "Unlabelled, our tags",
-        "Labelled, our tags",
-    ]
-    show("Attachment (%) on UD English EWT", header, rows())
+    header = ["Order", "Heads", "Heads and labels", "Heads, our tags", "Heads and labels, our tags"]
+    speeds = ["Words learned a second", "Words parsed a second"]
+    show("Right, %, on UD English EWT", header + speeds, rows())

@@ -1,7 +1,4 @@
-"""The default CRF beside a tuned CRFsuite, on the parts of speech of UD English EWT.
-
-`python -m benchmarks.peers tagging_defaults` takes ten minutes, nearly all of them CRFsuite's.
-"""
+"""The default taggers beside a tuned CRFsuite, on the parts of speech of UD English EWT."""
 
 import random
 import tempfile
@@ -14,7 +11,7 @@ from benchmarks.peers._measure import show
 from benchmarks.peers.tagging import Samples, crfsuite, learn
 from streamlearn.structured import CRF, M3N, TokenAccuracy, token_features
 
-SIZES = (200, 1300, 12_544)
+SIZES = (200, 1300)
 RIDGES = (1.0, 0.1, 0.01)  # CRFsuite's c2, of which the development split chooses
 
 
@@ -22,23 +19,7 @@ def two_features(words: list[str]) -> list[list[str]]:
     return [[f"word={word.lower()}", f"suffix={word[-3:].lower()}"] for word in words]
 
 
-def seven_features(words: list[str]) -> list[list[str]]:
-    lower = ["<s>", *(word.lower() for word in words), "</s>"]
-    return [
-        [
-            "bias",
-            f"word={lower[i]}",
-            f"suffix3={word[-3:]}",
-            f"suffix2={word[-2:]}",
-            f"shape={word.istitle()} {word.isupper()} {word.isdigit()}",
-            f"before={lower[i - 1]}",
-            f"after={lower[i + 1]}",
-        ]
-        for i, word in enumerate(words, 1)
-    ]
-
-
-FEATURES = {2: two_features, 7: seven_features, 21: token_features}
+FEATURES = {2: two_features, 21: token_features}
 
 
 def splits(features: Callable[[list[str]], Any]) -> list[Samples]:
@@ -86,7 +67,7 @@ def against_crfsuite(folder: Path) -> Iterator[list[Any]]:
 
 def partly_labelled() -> Iterator[list[Any]]:
     train, _, test = splits(token_features)
-    for size in SIZES[1:]:
+    for size in SIZES[-1], len(train):
         for share in (1, 0.3, 0.1):
             rng = random.Random(0)
             some = [

@@ -51,9 +51,6 @@ def adapt(recipe: Recipe, model: Any, table: Table, options: argparse.Namespace)
     if is_from_python:
         recipe.inputs = inputs_known_to(model, others)
     recipe.inputs = {name: kind for name, kind in recipe.inputs.items() if name not in special}
-    new = [name for name in others if name not in (*recipe.inputs, *recipe.left_out, *options.drop)]
-    if new and options.verb == "learn":
-        wording.note(f"columns that the model lacks are left out: {wording.listed(new)}")
     for name, kind in recipe.inputs.items():
         if name not in table.names:
             if kind and table.omits_blanks:
@@ -64,6 +61,9 @@ def adapt(recipe: Recipe, model: Any, table: Table, options: argparse.Namespace)
             # Python's numbers may be truth values or times of day, and its dates Unix seconds.
             found = kinds.kind_of(table, name, recipe.date_format)
             recipe.inputs[name] = kind if kind and found in ("text", "id", None) else found
+    new = [name for name in others if name not in (*recipe.inputs, *recipe.left_out, *options.drop)]
+    if new and options.verb == "learn":
+        wording.note(f"columns that the model lacks are left out: {wording.listed(new)}")
 
 
 class Feed:

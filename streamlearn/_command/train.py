@@ -30,6 +30,8 @@ def run(options: argparse.Namespace, notes: list[str]) -> None:
         usable, n_rows = _usable_rows(rows)
         if rows.time is not None:
             _move_last_time(rows)
+        if rows.time is not None and not (saved or rows.recipe.label_time):
+            _tell_of_later_dates(rows)
         if not options.json:
             print(summary.opening(model, rows, n_rows, options), flush=True)
         tally = Tally(recipe.classifies(model)) if options.report else None
@@ -100,6 +102,20 @@ def _move_last_time(rows: feed.Feed) -> None:
             "before count twice"
         )
     rows.recipe.last_time = latest if last is None else max(last, latest)
+
+
+def _tell_of_later_dates(rows: feed.Feed) -> None:
+    """A label time that was not named is taken for an input, and can give the answer away."""
+    time = rows.seconds(rows.time)
+    for name in (name for name in rows.inputs if rows.readings[name].kind == "date"):
+        date = rows.seconds(name)
+        if rows.table.totals(f"avg(({date} >= {time})::INT) > 0.95 AND bool_or({date} > {time})")[
+            0
+        ]:
+            wording.note(
+                f"{name!r} comes after {rows.time!r}, and is used to predict: if it is not known "
+                "by then, name it with --label-time or --drop"
+            )
 
 
 def _usable_rows(rows: feed.Feed) -> tuple[str, int]:

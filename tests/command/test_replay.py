@@ -169,6 +169,14 @@ def test_a_mistake_gets_one_sentence(command, line, message):
     assert message in ran.refusal and not ran.out
 
 
+def test_a_label_time_that_was_not_named_is_pointed_out(command):
+    table = log(30)
+    saved(table.assign(joined=pd.to_datetime(table["at"]) - pd.Timedelta(days=9)))
+    notes = command("replay log.csv --target y --time at --drop due --json").json["notes"]
+    assert len(notes) == 1 and "'known' comes after 'at'" in notes[0]
+    assert command(f"{REPLAY} --json").json["notes"] == []
+
+
 def test_one_row_has_no_loss(command):
     saved(log(1))
     assert command(f"{REPLAY} --json --report page.html").json["loss"] is None

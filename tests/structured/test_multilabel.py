@@ -15,6 +15,17 @@ def exact_match(model, stream):
     return evaluate.progressive_val_score(stream, model, metrics.multioutput.ExactMatch()).get()
 
 
+@pytest.mark.parametrize(("column", "value"), [(0, 2), (0, 10**6), (1, 0), (1, 9), (2, -1)])
+def test_a_damaged_table_of_usual_features_is_refused(column, value):
+    model = MultiLabelM3N()
+    for i in range(30):
+        model.learn_one({"age": 20.5 + i, "weight": 90.5 - i}, {"old": i > 15})
+    exported = model._state.export()
+    exported["features"]["categories"]["presence"]["table"][-1, column] = value
+    with pytest.raises(ValueError, match="damaged model"):
+        model.clone()._state.restore(exported)
+
+
 def test_pairs_help_on_yeast():
     stream = list(datasets.Yeast())
     pipeline = compose.Discard("Att1") | MultiLabelM3N()
