@@ -231,8 +231,10 @@ cdef class FeatureIndex(NameIndex):
     def plan(self, list names):
         cdef dict new_columns = {}
         cdef list members = []  # (position, column's slot or ~position among the new, CODED)
-        for i, name in enumerate(names if self.nominal is not None else ()):
-            if type(name) is Category:
+        cdef Py_ssize_t i
+        cdef object category = Category
+        for i in range(len(names) if self.nominal is not None else 0):
+            if type(name := names[i]) is category:
                 at = self.columns.find(name[0])
                 if at < 0:
                     at = ~new_columns.setdefault(name[0], len(new_columns))

@@ -40,7 +40,7 @@ cdef class Plan:
 
     cdef list names
     cdef list turns  # their positions, in the order in which they get slots
-    cdef list tags
+    cdef bytearray tags
 
 
 @cython.final
@@ -261,10 +261,13 @@ cdef int _rehash(NameIndex index, int shift) except -1:
 
 cdef Plan _plan(NameIndex index, list names):
     cdef Plan plan = Plan.__new__(Plan)
-    cdef dict positions = {name: i for i, name in enumerate(names)}
-    plan.names, plan.tags = names, [_tag(name) for name in names]
-    for name, tag in zip(names, plan.tags):
-        if len(positions) < len(names) or _probe(index, name, tag) >= 0:
+    cdef Py_ssize_t i, n = len(names)
+    plan.names, plan.tags = names, bytearray(n * sizeof(uint32_t))
+    cdef uint32_t* tags = <uint32_t*><char*>plan.tags
+    cdef dict positions = {}
+    for i in range(n):
+        tags[i], positions[names[i]] = _tag(names[i]), i
+        if len(positions) <= i or _probe(index, names[i], tags[i]) >= 0:
             raise ValueError("the names must be new and distinct")
     plan.turns = [positions[name] for name in _ranked(names)]
     _make_room(index, index.count + len(names))
@@ -278,7 +281,7 @@ cdef void _enrol(NameIndex index, Plan plan) noexcept:
     for i in plan.turns:
         name = plan.names[i]
         slot = index.order[index.count + i] = _claim(index, name)
-        _insert(index, Entry(<PyObject*>name, plan.tags[i], slot))
+        _insert(index, Entry(<PyObject*>name, (<uint32_t*><char*>plan.tags)[i], slot))
     index.count += len(plan.turns)
 
 

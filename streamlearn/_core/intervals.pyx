@@ -15,7 +15,8 @@ import numpy as np
 
 from streamlearn._core.layout import Value
 
-cdef Py_ssize_t MEMORY = 500  # errors
+cdef enum:
+    MEMORY = 500  # errors
 
 
 @cython.final
@@ -29,16 +30,18 @@ cdef class Intervals(Part):
         """Take an error, which is the target minus the prediction, in place of the oldest."""
         if not isfinite(error):  # it has no place in the order
             return
-        cdef Py_ssize_t at, oldest = self.arrivals % MEMORY
+        cdef Py_ssize_t oldest = self.arrivals % MEMORY, free = self.count
         cdef double* ascending = &self.ascending[0]
+        cdef Py_ssize_t at = _first_not_below(ascending, self.count, error)
         if self.count == MEMORY:
-            at = _first_not_below(ascending, self.count, self.ring[oldest])
-            self.count -= 1
-            memmove(ascending + at, ascending + at + 1, (self.count - at) * sizeof(double))
-        at = _first_not_below(ascending, self.count, error)
-        memmove(ascending + at + 1, ascending + at, (self.count - at) * sizeof(double))
+            free = _first_not_below(ascending, self.count, self.ring[oldest])
+        if free < at:
+            at -= 1
+            memmove(ascending + free, ascending + free + 1, (at - free) * sizeof(double))
+        else:
+            memmove(ascending + at + 1, ascending + at, (free - at) * sizeof(double))
         ascending[at] = self.ring[oldest] = error
-        self.count += 1
+        self.count += self.count < MEMORY
         self.arrivals += 1
 
     cdef void bounds(self, double confidence, double* low, double* high) noexcept nogil:
@@ -76,11 +79,10 @@ cdef class Intervals(Part):
 cdef inline Py_ssize_t _first_not_below(
     const double* ascending, Py_ssize_t count, double value
 ) noexcept nogil:
-    cdef Py_ssize_t low = 0, middle
-    while low < count:
-        middle = (low + count) // 2
-        if ascending[middle] < value:
-            low = middle + 1
-        else:
-            count = middle
-    return low
+    """A binary search with no branch on the values, which would be mispredicted half of the time."""
+    cdef Py_ssize_t low = 0, half
+    while count > 1:
+        half = count // 2
+        low += half * (ascending[low + half - 1] < value)
+        count -= half
+    return low + (count > 0 and ascending[low] < value)

@@ -6,7 +6,7 @@ deviation, and a model can learn what far means in each column.
 """
 
 cimport cython
-from libc.math cimport INFINITY, fabs, frexp, log10, pow, rint, sqrt
+from libc.math cimport fabs, frexp, log10, pow, rint, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memmove
 
@@ -19,11 +19,28 @@ import numpy as np
 
 from streamlearn._core.layout import Array, Flag, Integer, Value
 
+
+cdef extern from * nogil:
+    """
+    #include "streamlearn/_core/simd.h"
+
+    /* `is_far` for any value of a row that has every feature. The cuts are three numbers each. */
+    SL_KERNEL int sl_any_far(ptrdiff_t n, const double *cuts, const double *x)
+    {
+        long long found = 0;
+        for (ptrdiff_t i = 0; i < n; i++)
+            found |= (fabs(x[i] - cuts[3 * i]) > cuts[3 * i + 1]) & (cuts[3 * i + 1] > 0);
+        return found != 0;
+    }
+    """
+    bint sl_any_far(Py_ssize_t n, const double* cuts, const double* x) noexcept
+
 cdef enum:
     SAMPLE = 24  # values
     SETTLED = 16  # fewer values can lie close together by chance
     STRIDE = 64  # rows between two sampled values of an old feature, at first
     LONGEST_GAP = 4096  # rows, for a feature that seldom changes
+    AHEAD = 8  # entries, by which memory is fetched before it is needed
     REPEATS = 5  # of a far number, before it is taken for a fill value
 
 
@@ -83,6 +100,8 @@ cdef class FeatureRanges(Part):
     cdef bint has_far(self, Row row) noexcept nogil:
         cdef Py_ssize_t i
         cdef const Cuts* cuts = self.cuts_of(0)
+        if row.nnz and row.slots[row.nnz - 1] == row.nnz - 1:
+            return sl_any_far(row.nnz, &cuts.median, row.values) or _lacks_any(self, row)
         for i in range(row.nnz):
             if is_far(cuts + row.slots[i], row.values[i]):
                 return True
@@ -91,13 +110,15 @@ cdef class FeatureRanges(Part):
     cdef Row cut(self, Row row) noexcept nogil:
         """The row with its far values cut, and the rest of them in `excesses`, until next time."""
         cdef Py_ssize_t i, n = 0
+        cdef double cut
         row = _with_far_zeros(self, row, &self.cut_slots[0], &self.cut_values[0])
+        cdef const Cuts* table = self.cuts_of(0)
         for i in range(row.nnz):
-            self.excess_slots[n], self.excess_values[n] = row.slots[i], row.values[i]
-            self.cut_values[i] = cut_value(self.cuts_of(row.slots[i]), row.values[i])
-            self.excess_values[n] -= self.cut_values[i]
-            n += fabs(self.excess_values[n]) > 0
-        row.values = &self.cut_values[0]
+            if is_far(table + row.slots[i], row.values[i]):
+                cut = cut_value(table + row.slots[i], row.values[i])
+                self.excess_slots[n], self.excess_values[n] = row.slots[i], row.values[i] - cut
+                self.cut_values[i] = cut
+                n += self.excess_values[n] != 0
         self.excesses = Row(
             n, &self.excess_slots[0], &self.excess_values[0], row.width, row.n_features
         )
@@ -122,7 +143,9 @@ cdef class FeatureRanges(Part):
 
     cdef bint observe(self, Row row) noexcept nogil:
         """Take in a row, and say whether it has a far value by the cuts as they then stand."""
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, slot, n = 0
+        cdef uint64_t place
+        cdef int* busy = &self.excess_slots[0]  # those that are far, or due to be sampled
         cdef const Cuts* table = self.cuts_of(0)
         cdef const Cuts* cuts
         cdef double now = self.n_rows
@@ -130,22 +153,21 @@ cdef class FeatureRanges(Part):
         self.has_moved, self.n_narrowed = False, 0
         if _lacks_any(self, row):
             row = _with_far_zeros(self, row, &self.cut_slots[0], &self.cut_values[0])
-        # Rare features lie far apart, and are nearly always due. GCC would drop a function that
-        # did nothing but prefetch.
-        if row.nnz < row.width // 8:
-            for i in range(row.nnz):
-                sl_prefetch(table + row.slots[i])
-            for i in range(row.nnz):
-                if now >= table[row.slots[i]].due:
-                    sl_prefetch(&self.records[row.slots[i], N_SAMPLED])
-                    sl_prefetch(&self.records[row.slots[i], FIRST_DUE])
-                    sl_prefetch(&self.samples[row.slots[i], 0])
-                    sl_prefetch(&self.samples[row.slots[i], SAMPLE // 2])
-                    sl_prefetch(&self.samples[row.slots[i], SAMPLE - 1])
         for i in range(row.nnz):
-            cuts = table + row.slots[i]
-            if now >= cuts.due or fabs(row.values[i] - cuts.median) > cuts.reach:
-                any_far |= _take_in(self, row.slots[i], row.values[i])
+            cuts, busy[n] = table + row.slots[i], <int>i
+            n += (now >= cuts.due) | (fabs(row.values[i] - cuts.median) > cuts.reach)
+        # Rare features lie far apart, and are nearly always due. So their records are fetched well
+        # ahead, and then the places in their samples that those name.
+        for i in range(-2 * AHEAD if n > AHEAD else 0, n):
+            if i + 2 * AHEAD < n:
+                sl_prefetch(_record(self, row.slots[busy[i + 2 * AHEAD]]))
+            if 0 <= i + AHEAD < n:
+                slot = row.slots[busy[i + AHEAD]]
+                place = <uint64_t>_record(self, slot).n_sampled + SAMPLE
+                sl_prefetch(&self.samples[slot, (place - 1) % SAMPLE])
+                sl_prefetch(&self.samples[slot, (place + 1) % SAMPLE])
+            if i >= 0:
+                any_far |= _take_in(self, row.slots[busy[i]], row.values[busy[i]])
         self.n_rows += 1
         return any_far
 
@@ -251,6 +273,10 @@ cdef inline bint _lacks_any(FeatureRanges self, Row row) noexcept nogil:
 cdef Row _with_far_zeros(FeatureRanges self, Row row, int* slots, double* values) noexcept nogil:
     """A copy of the row, with an entry for each zero that is far."""
     cdef Py_ssize_t i = 0, j = 0, n = 0
+    if not self.n_far_at_zero:
+        memmove(slots, row.slots, row.nnz * sizeof(int))
+        memmove(values, row.values, row.nnz * sizeof(double))
+        return Row(row.nnz, slots, values, row.width, row.n_features)
     while i < row.nnz or j < self.n_far_at_zero:
         if j == self.n_far_at_zero or i < row.nnz and row.slots[i] <= self.far_at_zero[j]:
             slots[n], values[n] = row.slots[i], row.values[i]
@@ -370,11 +396,12 @@ cdef Cuts _cuts_of_sample(const double* sample, Py_ssize_t n, const Cuts* old) n
 cdef inline void _sort(const double* sample, Py_ssize_t n, double* ascending) noexcept nogil:
     """An insertion sort without branches, which would be mispredicted half of the time."""
     cdef Py_ssize_t i, j
+    cdef double carried
     for i in range(n):
-        ascending[i] = INFINITY
-        for j in range(i, 0, -1):
-            ascending[j] = max(ascending[j - 1], min(ascending[j], sample[i]))
-        ascending[0] = min(ascending[0], sample[i])
+        carried = sample[i]
+        for j in range(i):
+            ascending[j], carried = min(ascending[j], carried), max(carried, ascending[j])
+        ascending[i] = carried
 
 
 cdef double _distance_holding(

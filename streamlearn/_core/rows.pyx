@@ -6,6 +6,7 @@ from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
 from cpython.list cimport PyList_GET_ITEM
 from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_Check
 from cpython.object cimport PyObject, PyTypeObject
+from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.math cimport NAN, fabs
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memmove, memset
@@ -15,6 +16,8 @@ from streamlearn._core.features cimport FeatureIndex
 from streamlearn._core.index cimport prefetch_name
 from streamlearn._core.presence cimport omitted
 
+from collections import Counter
+
 import numpy as np
 
 from streamlearn._core.arrays import capacity_for, grown
@@ -23,6 +26,26 @@ from streamlearn._core.features import MISSING, NUMBER
 from streamlearn._core.numerals import Numeral
 from streamlearn._core.values import LARGEST, describe, out_of_range, to_number
 
+
+cdef extern from *:
+    """
+    /* A number that no other dict has had, and that changes with the dict (PEP 509); or else 0. */
+    #if PY_VERSION_HEX < 0x030C0000 && !defined(PYPY_VERSION)
+    #define sl_dict_version(x) (((PyDictObject *)(x))->ma_version_tag)
+    #else
+    #define sl_dict_version(x) 0
+    #endif
+    """
+    uint64_t sl_dict_version(object x) noexcept
+
+
+cdef struct Reading:
+    PyObject* reader  # which is only compared
+    uint64_t version
+
+
+cdef Reading last_read  # of a dict of plain numbers, which its reader still holds
+cdef Py_ssize_t MOST_INSERTED = 64  # keys of a row; for more, sorting it again is quicker
 cdef object NO_KEY = object()
 cdef uint64_t INFINITY_BITS = 0x7FF0000000000000
 cdef tuple NUMPY_NUMBERS = (np.float64, np.float32, np.int64, np.int32, np.bool_, np.uint8)
@@ -172,29 +195,13 @@ cdef class RowBlock:
         return 0
 
     cdef int reserve(self, Py_ssize_t n_rows, Py_ssize_t n_entries, Py_ssize_t longest) except -1:
-        """Make room for more rows, of which none has over `longest` entries.
-
-        The array whose size is tested grows last, in case memory runs out.
-        """
+        """Make room for more rows, of which none has over `longest` entries."""
         n_rows += self.n_rows
         n_entries += self.starts[self.n_rows]
-        if n_rows > self.sizes.shape[0]:
-            n_rows = capacity_for(n_rows)
-            self.starts, self.unseen = grown(self.starts, n_rows + 1), grown(self.unseen, n_rows)
-            self._unknown_ends = grown(self._unknown_ends, n_rows)
-            self.sizes = grown(self.sizes, n_rows, 2)
-        if n_entries >= self.slots.shape[0]:
-            n_entries = capacity_for(n_entries)
-            self.values = grown(self.values, n_entries)
-            self.slots = grown(self.slots, n_entries)
-        if longest > len(self._keys):
-            longest = capacity_for(longest)
-            self._evictions, self._n_positions, self._n_ordered = -1, 0, -1
-            self._key_slots, self._sought, self._found = np.zeros((3, longest), np.int32)
-            self._key_order = np.zeros(longest, np.uint64)
-            self._spare = np.zeros(longest, np.uint64)
-            self._given = np.zeros(longest)
-            self._keys = [NO_KEY] * longest
+        if n_rows > self.sizes.shape[0] or n_entries >= self.slots.shape[0] or (
+            longest > len(self._keys)
+        ):
+            _grow(self, n_rows, n_entries, longest)
         return 0
 
     cdef int note_size(self, Py_ssize_t row) except -1:
@@ -206,8 +213,8 @@ cdef class RowBlock:
         """Check a mapping or a vector, and add it as a row."""
         cdef Py_ssize_t n
         self.array_width = 0
-        if type(x) is dict:
-            n = _take_dict(self, x)
+        if type(x) is dict or type(x) is Counter:
+            n = _take_dict(self, <dict>x)
         elif isinstance(x, np.ndarray):
             n = _take_vector(self, x)
         else:
@@ -318,28 +325,59 @@ cdef class RowBlock:
         return 0
 
 
+cdef int _grow(
+    RowBlock self, Py_ssize_t n_rows, Py_ssize_t n_entries, Py_ssize_t longest
+) except -1:
+    """The array whose size is tested grows last, in case memory runs out."""
+    if n_rows > self.sizes.shape[0]:
+        n_rows = capacity_for(n_rows)
+        self.starts, self.unseen = grown(self.starts, n_rows + 1), grown(self.unseen, n_rows)
+        self._unknown_ends = grown(self._unknown_ends, n_rows)
+        self.sizes = grown(self.sizes, n_rows, 2)
+    if n_entries >= self.slots.shape[0]:
+        n_entries = capacity_for(n_entries)
+        self.values = grown(self.values, n_entries)
+        self.slots = grown(self.slots, n_entries)
+    if longest > len(self._keys):
+        longest = capacity_for(longest)
+        self._evictions, self._n_positions, self._n_ordered = -1, 0, -1
+        self._key_slots, self._sought, self._found = np.zeros((3, longest), np.int32)
+        self._key_order = np.zeros(longest, np.uint64)
+        self._spare = np.zeros(longest, np.uint64)
+        self._given = np.zeros(longest)
+        self._keys = [NO_KEY] * longest
+    return 0
+
+
 cdef Py_ssize_t _take_dict(RowBlock self, dict x) except -1:
     """Put a dict's numbers in `_given` and their slots in `_key_slots`, and count them.
 
     Streams repeat their keys, so a key that is the very object last seen at its position is not
-    looked up again, and an unchanged layout is not sorted again.
+    looked up again, and an unchanged layout is not sorted again. A row is learned just after it
+    is predicted, so a dict of numbers that has not changed since is not even read again.
     """
+    global last_read
     cdef Py_ssize_t n = len(x), i = 0, position = 0, n_sought = 0
     cdef PyObject* key
     cdef PyObject* value
     cdef double number, highest = self.largest, lowest = 0 if self.counts else -highest
     cdef bint known, only_numbers = self.index.has_only_numbers()
+    cdef Reading reading = Reading(<PyObject*>self, sl_dict_version(x))
+    cdef bint is_repeat = reading.version and (
+        reading.version == last_read.version and reading.reader == last_read.reader
+    )
+    last_read.version = 0
     _begin_row(self, n)
     self._n_positions = 0
     cdef list keys = self._keys
     cdef const int* key_slots = &self._key_slots[0]
     cdef double* given = &self._given[0]
-    if PyDict_Next(x, &position, &key, &value) and (
-        self._n_ordered != n or PyList_GET_ITEM(keys, 0) != key
-    ):
-        while PyDict_Next(x, &position, &key, &value):
-            prefetch_name(key)
-    position = 0
+    if is_repeat and (n_sought := _list_unknown(self, n, only_numbers)) >= 0:
+        i = n
+    else:
+        n_sought, i = 0, _take_known_floats(self, x, n, &position)
+        if i < n and (self._n_ordered != n or PyList_GET_ITEM(keys, i) != _key_at(x, position)):
+            _prefetch_keys(x, position)
     while i < n and PyDict_Next(x, &position, &key, &value):
         known = PyList_GET_ITEM(keys, i) == key and key_slots[i] >= 0
         if known and value.ob_type == <PyTypeObject*>float:
@@ -352,6 +390,7 @@ cdef Py_ssize_t _take_dict(RowBlock self, dict x) except -1:
                 found = NUMBER
             else:
                 found = self.index.name_of(name, cell)
+                reading.version = 0
             if found is NUMBER:
                 number = _number(name, cell)
             elif found is MISSING:
@@ -367,8 +406,59 @@ cdef Py_ssize_t _take_dict(RowBlock self, dict x) except -1:
             raise out_of_range(number, describe("feature", keys[i]), self.largest)
         given[i] = number
         i += 1
+    if self._n_ordered != i:
+        self._n_ordered = -1
     _look_up(self, n_sought, x)
+    last_read = reading
     return i
+
+
+cdef Py_ssize_t _take_known_floats(
+    RowBlock self, dict x, Py_ssize_t n, Py_ssize_t* position
+) noexcept:
+    """The quick start of `_take_dict`. It stops before the first cell that needs more."""
+    cdef Py_ssize_t i, following = 0
+    cdef PyObject* key
+    cdef PyObject* value
+    cdef PyObject** keys = PySequence_Fast_ITEMS(self._keys)
+    cdef const int* key_slots = &self._key_slots[0]
+    cdef double* given = &self._given[0]
+    for i in range(n):
+        position[0] = following
+        if not PyDict_Next(x, &following, &key, &value) or key != keys[i] or key_slots[i] < 0:
+            return i
+        if value.ob_type != <PyTypeObject*>float:
+            return i
+        given[i] = PyFloat_AS_DOUBLE(<object>value)
+        if fabs(given[i]) > self.largest or self.counts and given[i] < 0:
+            return i
+    return n
+
+
+cdef inline PyObject* _key_at(dict x, Py_ssize_t position) noexcept:
+    cdef PyObject* key = NULL
+    PyDict_Next(x, &position, &key, NULL)
+    return key
+
+
+cdef inline void _prefetch_keys(dict x, Py_ssize_t position) noexcept:
+    cdef PyObject* key
+    while PyDict_Next(x, &position, &key, NULL):
+        prefetch_name(key)
+
+
+cdef Py_ssize_t _list_unknown(RowBlock self, Py_ssize_t n, bint only_numbers) noexcept:
+    """Put the last dict's keys that have no slot in `_sought`. If it must be read again, say -1."""
+    cdef Py_ssize_t i, n_sought = 0
+    cdef PyObject** keys = PySequence_Fast_ITEMS(self._keys)
+    cdef const int* key_slots = &self._key_slots[0]
+    cdef int* sought = &self._sought[0]
+    for i in range(n):
+        if keys[i] == <PyObject*>NO_KEY:
+            return -1
+        sought[n_sought] = <int>i
+        n_sought += key_slots[i] < 0
+    return n_sought if only_numbers or not n_sought else -1
 
 
 cdef Py_ssize_t _take_vector(RowBlock self, x) except -1:
@@ -392,6 +482,7 @@ cdef Py_ssize_t _take_vector(RowBlock self, x) except -1:
         cells = x if x.dtype.kind in "mM" else x.tolist()
         return _take_dict(self, dict(zip(names or range(n), cells)))
     numbers = x.astype(np.float64, copy=not x.flags.aligned)
+    last_read.version = 0
     _begin_row(self, n)
     for i in range(self._n_positions, n):
         self._keys[i], self._key_slots[i], self._n_ordered = i, -1, -1
@@ -403,6 +494,8 @@ cdef Py_ssize_t _take_vector(RowBlock self, x) except -1:
         if self._key_slots[i] < 0:
             self._sought[n_sought] = i
             n_sought += 1
+    if self._n_ordered != n:
+        self._n_ordered = -1
     _look_up(self, n_sought, ())
     return n
 
@@ -410,7 +503,7 @@ cdef Py_ssize_t _take_vector(RowBlock self, x) except -1:
 cdef inline int _begin_row(RowBlock self, Py_ssize_t n) except -1:
     self.reserve(1, n + self.index.presence.n_followed, n)
     if self._evictions != self.index.evictions:
-        self._key_slots[:] = -1
+        memset(&self._key_slots[0], -1, self._key_slots.shape[0] * sizeof(int))
         self._n_ordered = -1
     self._evictions = -1  # until the keys and their slots agree again
     return 0
@@ -433,8 +526,11 @@ cdef int _look_up(RowBlock self, Py_ssize_t n, x) except -1:
             if slot >= 0:
                 self._keys[at], self._n_positions = NO_KEY, 0  # the next row may hold both
         if slot != self._key_slots[at]:
+            if self._key_slots[at] < 0 <= self._n_ordered and n <= MOST_INSERTED:
+                _insert_in_order(self, slot, at)
+            else:
+                self._n_ordered = -1
             self._key_slots[at] = slot
-            self._n_ordered = -1
         if slot < 0:
             if self.names_zeros or self.is_entry(self._given[at]):
                 self.unknown.append(self._keys[at])
@@ -444,6 +540,18 @@ cdef int _look_up(RowBlock self, Py_ssize_t n, x) except -1:
             self._keys[at], self._n_positions = NO_KEY, 0  # its next value may be a category
     self._evictions = index.evictions
     return 0
+
+
+cdef inline void _insert_in_order(RowBlock self, int slot, Py_ssize_t position) noexcept:
+    """A key has got a slot. New slots are the highest as a rule, so this beats sorting again."""
+    cdef uint64_t* order = &self._key_order[0]
+    cdef uint64_t item = <uint64_t>slot << 32 | <uint64_t>position
+    cdef Py_ssize_t at = self._n_known
+    while at and order[at - 1] > item:
+        order[at] = order[at - 1]
+        at -= 1
+    order[at] = item
+    self._n_known += 1
 
 
 cdef int _numeral_slot(FeatureIndex index, number, x) except -2:
@@ -521,7 +629,7 @@ cdef inline bint _is_plain_number(PyObject* value) noexcept:
     )
 
 
-cdef double _number(key, value) except? -1:
+cdef inline double _number(key, value) except? -1:
     cdef int overflow = 0
     cdef long long whole
     if PyLong_Check(value):
@@ -530,6 +638,10 @@ cdef double _number(key, value) except? -1:
             return <double>whole
     elif PyFloat_Check(value):
         return PyFloat_AS_DOUBLE(value)
+    return _other_number(key, value)
+
+
+cdef double _other_number(key, value) except? -1:
     if value is None:
         return NAN
     if type(value) in NUMPY_NUMBERS:

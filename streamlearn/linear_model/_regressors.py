@@ -22,6 +22,11 @@ from streamlearn.penalties import Penalty
 class _Regression(_Tuned):
     """The losses and intervals of every regressor."""
 
+    pairs: list[products.Pair] | None = None
+
+    def _row(self, x: Sample) -> Sample:
+        return products.extended_row(x, self.pairs, self._state.features) if self.pairs else x
+
     def _set_loss(self, loss: str, quantile: float, confidence_level: float) -> None:
         self.loss = params.choice("loss", loss, REGRESSION_LOSSES)
         self.quantile = params.share("quantile", quantile)
@@ -49,16 +54,13 @@ class _Regression(_Tuned):
 
 
 class _OneTarget(_Regression):
-    def _row(self, x: Sample) -> Sample:
-        return x
-
     def learn_one(self, x: Sample, y: float, w: float = 1.0) -> None:
         """Learn a row and its target, with sample weight `w`."""
         if type(y) is not float or not -values.LARGEST <= y <= values.LARGEST:
             y = values.to_target(y)
         if y < 0 and self.loss == "poisson":
             targets.check_counts([None], np.array([[y]]), False)
-        self._state.learn_one(self._row(x), TARGET, y, to_weight(w))
+        self._state.learn_one(self._row(x) if self.pairs else x, TARGET, y, to_weight(w))
 
     def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], Array]:
         column = frames.to_targets(y, n_rows)[:, None]
@@ -70,7 +72,7 @@ class _OneTarget(_Regression):
         """The prediction, or an `Interval` that holds the target with `confidence_level`."""
         if with_interval:
             return self._intervals(self._row(x)).get(TARGET, Interval(self._least, np.inf))
-        return self._state.score_one(self._row(x))
+        return self._state.score_one(self._row(x) if self.pairs else x)
 
     def predict_many(self, X: Any, with_interval: bool = False) -> Any:
         """`predict_one` for each row. Intervals come as the two columns "lower" and "upper"."""
@@ -117,9 +119,6 @@ class _LinearRegression(_SparseLinear, _Regression):
             settings = settings._replace(penalty=whole)
         joint = not isinstance(self, base.MultiTargetRegressor)
         self._open(settings._replace(joint=joint, quantile=self.quantile))
-
-    def _row(self, x: Sample) -> Sample:
-        return products.extended_row(x, self.pairs, self._state.features) if self.pairs else x
 
     def _table(self, X: Any) -> frames.Table:
         table = super()._table(X)

@@ -2,7 +2,6 @@
 
 cdef double LINE_MEMORY = 1000  # rows
 cdef double NARROWEST = 0.25  # of the mean error
-cdef double NOISE_ERRORS = 3  # standard errors, below which an input's say in the noise is zero
 cdef double LARGEST_EXCESS = 4, LARGEST_LOG = 3  # of an error over its expected size; of a factor
 
 
@@ -15,10 +14,13 @@ cdef struct Line:
     double trend
 
 
-cdef struct Evidence:
-    # An input's summed Newton estimates of its weight, each times its square; and those squares.
-    double sums
-    double squares
+cdef extern from "streamlearn/linear_model/_model/noise.h" nogil:
+    double sl_noise_score(
+        Py_ssize_t n, const int* slots, const double* x, const double* evidence
+    ) noexcept
+    void sl_add_noise_row(
+        Py_ssize_t n, const int* slots, const double* x, double excess, double* evidence
+    ) noexcept
 
 
 @cython.final
@@ -45,7 +47,7 @@ cdef class PredictionIntervals(Part):
     )
 
     def __init__(self, Py_ssize_t width, Py_ssize_t inputs_a_slot):
-        self.recorded, self.slot_length = [], inputs_a_slot * (sizeof(Evidence) // sizeof(double))
+        self.recorded, self.slot_length = [], 2 * inputs_a_slot
         self.allocate()
         self.grow("slots", width)
 
@@ -68,11 +70,9 @@ cdef class PredictionIntervals(Part):
             own.load(fields.section("errors").section(str(k)))
 
     cdef double _factor(self, Py_ssize_t k, Row inputs) noexcept nogil:
-        cdef const Evidence* evidence = <Evidence*>&self.evidence[k, 0, 0]
-        cdef Py_ssize_t i
-        cdef double total = 0
-        for i in range(inputs.nnz):
-            total += _noise_weight(evidence + (inputs.slots[i] if inputs.slots else i)) * inputs.values[i]
+        cdef double total = sl_noise_score(
+            inputs.nnz, inputs.slots, inputs.values, &self.evidence[k, 0, 0]
+        )
         return exp(min(max(total, -LARGEST_LOG), LARGEST_LOG)) if total else 1
 
     cdef void record(self, Py_ssize_t k, Row inputs, double prediction, double y) noexcept nogil:
@@ -85,9 +85,9 @@ cdef class PredictionIntervals(Part):
             return
         if expected > 1e-100 * fabs(error):
             (<Intervals><void*>self.addresses[k]).record(error / expected)
-            _add_evidence(
-                <Evidence*>&self.evidence[k, 0, 0], inputs,
-                min(fabs(error) / expected - 1, LARGEST_EXCESS),
+            sl_add_noise_row(
+                inputs.nnz, inputs.slots, inputs.values,
+                min(fabs(error) / expected - 1, LARGEST_EXCESS), &self.evidence[k, 0, 0],
             )
         elif not error:
             (<Intervals><void*>self.addresses[k]).record(0)
@@ -129,22 +129,3 @@ cdef class PredictionIntervals(Part):
 cdef inline double _expected_size(const Line* line, double prediction) noexcept nogil:
     cdef double slope = line.trend / line.spread if line.spread > 0 else 0
     return max(line.size + slope * (prediction - line.centre), NARROWEST * line.size)
-
-
-cdef inline double _noise_weight(const Evidence* evidence) noexcept nogil:
-    """Drawn to zero as far as it may be chance. An input has had ten rows that said nothing."""
-    cdef double limit = NOISE_ERRORS * NOISE_ERRORS * (evidence.squares + 10)
-    if evidence.sums * evidence.sums <= limit:
-        return 0
-    return (evidence.sums - limit / evidence.sums) / (evidence.squares + 10)
-
-
-cdef inline void _add_evidence(Evidence* evidence, Row inputs, double excess) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef Evidence* own
-    cdef double x
-    for i in range(inputs.nnz):
-        own, x = evidence + (inputs.slots[i] if inputs.slots else i), inputs.values[i]
-        if x * x < 1e4:  # an input whose scale is out of date would drown all other rows
-            own.sums += x * (excess + x * _noise_weight(own))
-            own.squares += x * x

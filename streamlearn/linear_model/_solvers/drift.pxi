@@ -54,7 +54,7 @@ cdef class Drift(Part):
         cdef double* scores = &solver.scores[0]
         cdef double* direction = &self.direction[0]
         cdef double length, stiffness, step
-        _multiply(n, &solver.gaps[0], &self.paces[0], direction)
+        sl_multiply(n, &solver.gaps[0], &self.paces[0], direction)
         length = 1 + dot(n, direction, &solver.gaps[0])
         self.losses[0] = loss_of_fit
         for memory in range(self.rates.shape[0]):

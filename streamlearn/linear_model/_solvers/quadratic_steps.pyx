@@ -14,6 +14,15 @@ import numpy as np
 
 from streamlearn._core.layout import Array, Axis, Child, Integer
 
+
+cdef extern from "streamlearn/linear_model/_solvers/quadratic.h" nogil:
+    void sl_gaps(Py_ssize_t n, const double* x, const double* centres, double* out) noexcept
+    void sl_multiply(Py_ssize_t n, const double* a, const double* b, double* out) noexcept
+    void sl_add_to_moments(
+        Py_ssize_t n, const double* x, double weight, double total, double* missing, double* means,
+        double* variances, double* nonzeros,
+    ) noexcept
+
 cdef double LARGEST_LOSS = 10  # nats, or variances of the target: what a row can count in a choice
 # A row whose loss is this many times the usual one counts double towards the next fit, and so on.
 cdef double SURPRISE = 4, MOST_SURPRISE = 50
@@ -74,12 +83,8 @@ cdef class QuadraticSteps(Solver):
         """Leave the inputs' distances from their centres in `gaps`."""
         cdef Py_ssize_t i, n = self._n_inputs()
         cdef double* gaps = &self.gaps[0]
-        cdef const double* centres = &self.centres[0]
-        cdef double gap
         if row.nnz == n and not self.n_splines:  # the same, in a form that is vectorised
-            for i in range(n):
-                gap = row.values[i] - centres[i]
-                gaps[i] = gap if gap == gap else 0
+            sl_gaps(n, row.values, &self.centres[0], gaps)
             return
         memcpy(gaps, &self.origin[0], n * sizeof(double))
         for i in range(row.nnz):
@@ -118,7 +123,7 @@ cdef class QuadraticSteps(Solver):
 
     cdef Row scaled_row(self) noexcept nogil:
         cdef Py_ssize_t n = self._n_inputs()
-        _multiply(n, &self.gaps[0], &self.gains[0], &self.scaled[0])
+        sl_multiply(n, &self.gaps[0], &self.gains[0], &self.scaled[0])
         return Row(n, NULL, &self.scaled[0], n, n)
 
     # Learning
@@ -250,14 +255,6 @@ cdef class QuadraticSteps(Solver):
             self._place_one(slot, 0, &self.origin[slot * max(self.n_splines, 1)])
 
 
-cdef inline void _multiply(
-    Py_ssize_t n, const double* a, const double* b, double* out
-) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n):
-        out[i] = a[i] * b[i]
-
-
 cdef void _sum_features(
     QuadraticSteps self, Py_ssize_t first, double[:, ::1] settled_means
 ) noexcept nogil:
@@ -269,7 +266,7 @@ cdef void _sum_features(
     cdef double* nonzeros = &self.feature_sums[NONZEROS, 0]
     cdef double* is_blank = &self.scaled[0]
     cdef const double* x
-    cdef double weight, gap, share, total = self.total
+    cdef double weight, total = self.total
     for j in range(n):
         is_blank[j] = total - missing[j] <= 1e-12 * total  # less is the rounding of these sums
         for i in range(first, self.held.count if is_blank[j] else 0):
@@ -279,15 +276,8 @@ cdef void _sum_features(
     for i in range(first, self.held.count):
         x, weight = &self.held.X[i, 0], self.held.weights[i]
         total += weight
-        for j in range(n if weight > 0 else 0):
-            gap = x[j] - means[j]
-            missing[j] += 0 if gap == gap else weight
-            share = weight / max(total - missing[j], weight)
-            share = share if gap == gap else 0
-            gap = gap if gap == gap else 0
-            means[j] += share * gap
-            variances[j] = (1 - share) * (variances[j] + share * gap * gap)
-            nonzeros[j] += 1 if x[j] != 0 else 0
+        if weight > 0:
+            sl_add_to_moments(n, x, weight, total, missing, means, variances, nonzeros)
     self.total = total
     for j in range(0 if self.n_splines else n):
         if is_blank[j] or self.forgotten[j]:
