@@ -41,9 +41,24 @@ def _new_trees() -> Stream:
         yield [*map(tuple, pairs)], [0, *rng.integers(1, np.arange(2, 21)).tolist()]
 
 
+def _classes(width: int, n_classes: int, n: int, in_order: bool = False) -> Stream:
+    rng = np.random.default_rng(0)
+    y = np.sort(rng.integers(n_classes, size=n)) if in_order else rng.integers(n_classes, size=n)
+    X = rng.normal(rng.normal(0, 0.3, (n_classes, width))[y])
+    return zip(sparse_data.rows(X), y.tolist(), strict=True)
+
+
 STALLING = {
     "OutputCodeClassifier, learning its code": (linear_model.OutputCodeClassifier, _many_classes),
     "SparseClassifier, past a million features": (linear_model.SparseClassifier, _new_words),
+    "SparseClassifier, 384 features and 150 classes": (
+        linear_model.SparseClassifier,
+        lambda: _classes(384, 150, 2000),
+    ),
+    "SparseClassifier, a table sorted by class": (
+        linear_model.SparseClassifier,
+        lambda: _classes(60, 10, 5000, in_order=True),
+    ),
     "SparseRegressor, 2,000 features": (linear_model.SparseRegressor, lambda: _dense(2000, 2000)),
     "AdditiveRegressor, 200 features": (linear_model.AdditiveRegressor, lambda: _dense(200, 2000)),
     "MedLDAClassifier, past 50,000 words": (topics.MedLDAClassifier, _new_words),
@@ -52,8 +67,7 @@ STALLING = {
 }
 
 
-def step_times(name: str) -> np.ndarray:
-    """The seconds that each `learn_one` takes."""
+def _one_run(name: str) -> list[float]:
     learner, stream = STALLING[name]
     model, times = learner(), []
     gc.disable()  # as in `timeit`: its pauses depend on all that the process holds
@@ -62,4 +76,13 @@ def step_times(name: str) -> np.ndarray:
         model.learn_one(x, y)
         times.append(time.process_time() - start)
     gc.enable()
-    return np.array(times)
+    return times
+
+
+def step_times(name: str) -> np.ndarray:
+    """The seconds that each `learn_one` takes, at its best of two runs.
+
+    Both do the same work. But a virtual machine can take 25 ms to provide one large page of memory
+    that it has not used lately, and that falls on other rows in each run.
+    """
+    return np.minimum(_one_run(name), _one_run(name))

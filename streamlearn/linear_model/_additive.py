@@ -29,8 +29,9 @@ class AdditiveRegressor(_OneTarget, base.MiniBatchRegressor):
         mean(loss(y, b + Σ f_j(x_j))) + alpha Σ_g sqrt(|g| Σ_{j in g} mean(f_j²)).
 
     Each curve is a cubic spline whose knots follow the feature's quantiles. Beyond them it goes
-    on along the line through its two ends. A roughness penalty that fades as 1 / rows steadies it where data is thin. A missing
-    value contributes nothing. A column of categories has a height for each of its values.
+    on along the line through its two ends. A roughness penalty that fades as 1 / rows steadies it
+    where data is thin. A missing value contributes nothing. A column of categories has a height
+    for each of its values.
 
     Parameters
     ----------

@@ -294,18 +294,28 @@ def test_a_merged_model_knows_what_far_values_mean():
 # Means
 
 
+def claims(kind, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(12_000, 3))
+    y, chances = rng.lognormal(3 + 0.3 * X[:, 0], 1), rng.random(12_000)
+    if kind == "large orders":
+        return X, y * np.where(chances < 0.02, 100, 1)
+    return X, y * (chances > int(kind[:2]) / 100)
+
+
+@pytest.mark.parametrize("loss", ["squared", "poisson"])
+@pytest.mark.parametrize("kind", ["98% zeros", "large orders"])
+def test_a_spell_without_a_large_claim_is_no_drift(loss, kind):
+    for seed in range(8):
+        X, y = claims(kind, seed)
+        model = learned(SparseRegressor(loss=loss), X, y)
+        assert predicted(model, X).sum() == pytest.approx(y.sum(), rel=0.1)
+
+
 @regressors
 @pytest.mark.parametrize("kind", ["90% zeros", "98% zeros", "large orders"])
 def test_predictions_add_up_to_the_total(name, kind):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(12_000, 3))
-    y = rng.lognormal(3 + 0.3 * X[:, 0], 1)
-    chances = rng.random(12_000)
-    y *= (
-        np.where(chances < 0.02, 100, 1)
-        if kind == "large orders"
-        else chances > int(kind[:2]) / 100
-    )
+    X, y = claims(kind, 0)
     model = REGRESSORS[name]()
     assert progressive(model, X, y).sum() == pytest.approx(y.sum(), rel=0.1)
     if name != "ftrl":  # whose last weights are those of its last few hundred rows

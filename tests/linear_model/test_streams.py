@@ -1,5 +1,6 @@
 """What the models do on a stream, with no call to `solve`."""
 
+import collections
 import copy
 import math
 import pickle
@@ -348,3 +349,22 @@ def test_a_wide_classifier_loses_nothing_by_its_start_on_covariances():
     assert (
         np.mean(found.argmax(axis=1) == truths) > np.mean(expected.argmax(axis=1) == truths) - 0.03
     )
+
+
+@pytest.mark.parametrize("kind", [dict, collections.Counter])
+@pytest.mark.parametrize("solver", ["auto", "ftrl"])
+def test_a_dict_that_is_predicted_changed_and_learned_is_read_as_it_stands(kind, solver):
+    rng, x = np.random.default_rng(0), kind()
+    model, twin = (SparseRegressor(solver=solver, max_features=40) for _ in range(2))
+    for i in range(400):
+        for _ in range(rng.integers(3)):
+            x[f"w{rng.integers(60)}"] = (1, 0, rng.normal(), None)[rng.integers(4)]
+        assert model.predict_one(x) == twin.predict_one(dict(x))
+        if rng.random() < 0.3:
+            model.predict_many([{"w1": 2.0, "w2": 1.0}])
+        if x and rng.random() < 0.3:
+            del x[rng.choice(list(x))]
+        model.predict_one(x if i % 3 else {"w3": 1.0})
+        model.learn_one(x, i % 7)
+        twin.learn_one(dict(reversed(x.items())), i % 7)
+    assert model.weights == twin.weights

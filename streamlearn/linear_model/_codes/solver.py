@@ -1,4 +1,4 @@
-"""Sparse models of a code's bits, trained together through its decoder, and how the code is learned."""
+"""Sparse models of a code's bits, trained together through its decoder, and the code's learning."""
 
 import math
 from collections.abc import Sequence

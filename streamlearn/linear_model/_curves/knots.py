@@ -31,7 +31,7 @@ def sketched(sketch: Array, weights: Array, values: Array, value_weights: Array)
 
 
 def suggested(sketch: Array, n_knots: int) -> Array:
-    """Knots by feature: the range, short of any lone far value, and points spread by the quantiles."""
+    """Knots by feature: the range, short of any lone far value, and points by the quantiles."""
     low, high = sketch[2], sketch[-3]
     reach = np.where(high > low, 2 * (high - low), np.inf)
     first, last = np.maximum(sketch[0], low - reach), np.minimum(sketch[-1], high + reach)

@@ -18,6 +18,7 @@ MOST_SPLINES = 10_000  # of all features together, whose matrix then takes 800 M
 # FTRL is the better use of wide rows that have a smaller share of non-zeros than this: if their
 # optimum was promised, and otherwise. A promise is also kept for any table that is small.
 SPARSEST_PROMISED, SPARSEST_HELD = 0.05, 0.4
+MOST_WIDE_COLUMNS = 10  # of such rows; a fit for 60 classes would hold up its row for 50 ms
 
 HELD = 512  # rows of a loss whose curvature varies; twice as many gain under 1% of log loss
 FEWEST_FIRST, MOST_FIRST = 16, 256  # rows that are held before any is settled: one an input
@@ -58,7 +59,7 @@ def fits(solver: "QuadraticSolver", width: int, n_matrices: int, n_rows: int = 1
     if solver.settings.solver == "covariance":
         return size * n_matrices <= room
     filled = solver.n_entries + width * n_rows
-    dense = filled >= SPARSEST_HELD * size
+    dense = filled >= SPARSEST_HELD * size and (solver.is_exact or n_matrices <= MOST_WIDE_COLUMNS)
     if solver.settings.promises_optimum:
         dense = filled >= SPARSEST_PROMISED * size or size * n_matrices <= room / 16
     return dense and size * n_matrices <= room and solver.n_rows + n_rows < width

@@ -78,7 +78,7 @@ cdef class Drift(Part):
             if self.memories.losses[memory + 1] > HARM * self.memories.losses[0]:
                 self._begin_again(memory, solver.n_columns, n)
         self.memories.chosen = 0 if solver.is_sorted else self.memories._winner(
-            ERRORS, ERRORS, LEAST_GAIN * span * solver.typical_loss
+            ERRORS, ERRORS, LEAST_GAIN * span * _usual_loss(solver)
         )
 
     cdef void _begin_again(self, Py_ssize_t memory, Py_ssize_t n_columns, Py_ssize_t n) noexcept nogil:
@@ -102,6 +102,19 @@ cdef inline double _mean_curvature(QuadraticSteps solver, Py_ssize_t k) noexcept
     cdef double total = solver.targets[0 if solver.exclusive else k, 0]
     cdef double curvature = solver.masses[k] / total if total > 0 else 0
     return curvature if solver.regression else max(curvature, LEAST_CLASS_CURVATURE)
+
+
+cdef inline double _usual_loss(QuadraticSteps solver) noexcept nogil:
+    """`typical_loss` leaves out most of a large claim, so it is raised to what the slopes imply.
+
+    That is at most 1 a target, the loss of predicting its mean.
+    """
+    cdef Py_ssize_t k
+    cdef double curvature, implied = 0
+    for k in range(solver.n_columns if solver.regression else 0):
+        if (curvature := _mean_curvature(solver, k)) > 0:
+            implied += solver.loss_shares[k] * solver.noise[k] / (2 * curvature)
+    return max(solver.typical_loss, min(implied, solver.n_columns))
 
 
 cdef void _keep_signs(Py_ssize_t n, const double* weights, double* corrections) noexcept nogil:

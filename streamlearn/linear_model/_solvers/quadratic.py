@@ -560,7 +560,7 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
     def _converge(
         self, solve: Callable[[Approximation], tuple[Array, Report]], effort: Effort, balanced: bool
     ) -> tuple[Approximation, Report]:
-        """Newton's method on the held rows: solve, and expand them there, until their scores rest."""
+        """Newton's method on the held rows: solve, and expand them there, until they rest."""
         iterations, points, moved = 0, None, 0.0
         for _ in range(MOST_ROUNDS):
             local = self.approximation(points, balanced)

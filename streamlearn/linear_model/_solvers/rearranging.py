@@ -138,7 +138,7 @@ def merged(base: Any, copies: Sequence[Copy], n_outputs: int) -> Any:
 
 
 def _share_cohorts(everyone: Sequence[Any]) -> None:
-    """Split them all alike. If any has settled rows, all do, so that the base's can be taken out."""
+    """Split them all alike. If any has settled rows, all do, so the base's can be taken out."""
     histories = np.transpose([solver.cohort_of for solver in everyone])
     cohort_of = np.unique(histories, axis=0, return_inverse=True)[1].ravel()
     any_settled = any(solver.settled.has_matrices for solver in everyone)

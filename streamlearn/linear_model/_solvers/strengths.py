@@ -106,7 +106,7 @@ class Candidates:
 
 
 class _InNoiseUnits:
-    """A problem with each column in `units` of its own noise. The fit is in those until `finish`."""
+    """A problem with each column in `units` of its own noise. So is the fit, until `finish`."""
 
     def __init__(self, candidates: Candidates, fit: Fit, problem: Problem) -> None:
         self.levels, self.fit, self.problem = candidates.levels, fit, problem

@@ -1,4 +1,4 @@
-"""Formats 1 and 2 kept running moments, with the latest rows beside them as distances from the mean."""
+"""Formats 1 and 2 kept running moments, and the latest rows as distances from the mean."""
 
 from collections.abc import Sequence
 from typing import Any
