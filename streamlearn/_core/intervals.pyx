@@ -79,7 +79,7 @@ cdef class Intervals(Part):
 cdef inline Py_ssize_t _first_not_below(
     const double* ascending, Py_ssize_t count, double value
 ) noexcept nogil:
-    """A binary search with no branch on the values, which would be mispredicted half of the time."""
+    """A binary search with no branch on the values, which would often be mispredicted."""
     cdef Py_ssize_t low = 0, half
     while count > 1:
         half = count // 2

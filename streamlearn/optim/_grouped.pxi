@@ -35,7 +35,10 @@ cdef class GroupedFTRL(FTRL):
         Array("shares", ("table_rows", 2), low=0),
         Array("group_of", ("table_rows",), np.int32, fill=UNGROUPED, stored=False),
         Array("level_sums", ("table_groups", LEVELS, 2), stored=False),
-        *[Array(name, ("table_groups",), stored=False) for name in ("fixed_weights", "sizes", "mu")],
+        *[
+            Array(name, ("table_groups",), stored=False)
+            for name in ("fixed_weights", "sizes", "mu")
+        ],
         Array("mu_version", ("table_groups",), np.int64, fill=-1, stored=False),
         Value("sums"),
     )

@@ -82,8 +82,8 @@ cdef class Covariances(Part):
 
     def copy(self):
         cdef Covariances twin = Covariances.__new__(Covariances)
-        twin.n_inputs, twin.n_columns, twin.n_cohorts = self.n_inputs, self.n_columns, self.n_cohorts
-        twin.has_matrices = self.has_matrices
+        twin.n_inputs, twin.n_columns = self.n_inputs, self.n_columns
+        twin.n_cohorts, twin.has_matrices = self.n_cohorts, self.has_matrices
         for field in self.FIELDS:
             if type(field) is Array:
                 setattr(twin, field.name, np.array(getattr(self, field.name)))

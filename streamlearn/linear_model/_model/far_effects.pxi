@@ -173,12 +173,16 @@ cdef class FarEffects(Part):
 
     # Learning
 
-    cdef void observe_loss(self, Solver solver, const double* scores, const double* y) noexcept nogil:
+    cdef void observe_loss(
+        self, Solver solver, const double* scores, const double* y
+    ) noexcept nogil:
         """Of a row with no far value."""
         cdef double loss = min(self._loss(solver, scores, solver.targets_of_loss(y)), 1e100)
         self.typical_loss += min(8 * solver.recent_share(), 0.5) * (loss - self.typical_loss)
 
-    cdef inline double _loss(self, Solver solver, const double* scores, const double* y) noexcept nogil:
+    cdef inline double _loss(
+        self, Solver solver, const double* scores, const double* y
+    ) noexcept nogil:
         cdef double loss = solver.loss.evaluate(
             self.n_columns, scores, y, &self.gradient[0], &self.shares[0]
         )
@@ -216,7 +220,7 @@ cdef class FarEffects(Part):
     cdef const double* learn(
         self, Solver solver, Row row, const double* y, double weight, bint has_room
     ) noexcept nogil:
-        """Learn from the row just split, leave it as the solver is to see it, and return its offsets."""
+        """Learn from the row just split, leave it ready for the solver, and return its offsets."""
         cdef Py_ssize_t i, n_own = 0
         solver.score(row, &self.base[0])
         y = solver.targets_of_loss(y)
@@ -233,7 +237,7 @@ cdef class FarEffects(Part):
         return &self.offsets[0]
 
     cdef void _set_offsets(self, Solver solver, const double* y) noexcept nogil:
-        """In a regression they also take up as much of the row's error as the terms are in doubt."""
+        """In a regression they also take up the row's error, as far as the terms are in doubt."""
         cdef Py_ssize_t i, k
         cdef double doubt = self.leverage()
         cdef const double* steps
@@ -339,7 +343,7 @@ cdef inline void _add_point(Fit* fit, double value, double term, double mass) no
 
 
 cdef inline double _fitted_term(const Fit* fit, double count, double value) noexcept nogil:
-    """With the slope, or else the level, drawn to zero as far as it may be noise (Breiman, 1995)."""
+    """The slope, or else the level, is drawn to zero as far as it may be noise (Breiman, 1995)."""
     cdef double slope, explained, noise
     if count > 3.5 and fit.value_squares > 1e-20 * fit.value * fit.value:
         slope = fit.products / fit.value_squares

@@ -109,7 +109,7 @@ cdef class PredictionIntervals(Part):
             ends[0], ends[1] = size * ends[0], size * ends[1]
 
     def pool(self, list copies):
-        """Become the mean of these, each of which comes with the places of its slots and targets."""
+        """Become the mean of these, each of which has the places of its slots and targets."""
         cdef PredictionIntervals other
         lines, evidence = np.asarray(self.lines), np.asarray(self.evidence)
         counts, sources = np.zeros((len(lines), 1)), [[] for _ in self.recorded]

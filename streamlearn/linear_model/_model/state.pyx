@@ -117,7 +117,8 @@ cdef class LinearState(RowState):
     cdef int reserve(self, Py_ssize_t width) except -1:
         cdef Py_ssize_t most = max(self.max_features, width)
         # Copying long arrays stalls a stream, while memory that is never touched costs nothing.
-        if width > STRETCH and not self.is_quadratic and 0 < self.solver.n_columns <= LARGEST_JUMP // most:
+        cdef bint fits = 0 < self.solver.n_columns <= LARGEST_JUMP // most
+        if width > STRETCH and fits and not self.is_quadratic:
             width = most
             self.solver.table.grow("table_rows", most, most)
         self.grow("slots", width, most)
@@ -177,7 +178,8 @@ cdef class LinearState(RowState):
             slots = [self.outputs.find(name) for name in names]
             n = of_targets.count_cohorts(solver.cohort_of.tolist(), slots, present)
         self.limit_varies = True
-        self.max_features = capacity.widest(solver, n, n_rows, max(least_width, self.features.width))
+        least_width = max(least_width, self.features.width)
+        self.max_features = capacity.widest(solver, n, n_rows, least_width)
         self._check_room(0)
         self.limit_varies = capacity.room_for_rows(solver) > 0
         return 0
@@ -404,7 +406,8 @@ cdef class LinearState(RowState):
         cdef Py_ssize_t k, n = self.outputs.width
         self._score_columns(row)
         if self.solver.binary and n == 2:
-            self.scores[self.solver.positive], self.scores[1 - self.solver.positive] = self.scores[0], 0
+            self.scores[self.solver.positive] = self.scores[0]
+            self.scores[1 - self.solver.positive] = 0
         if as_probabilities:
             softmax(n, &self.scores[0], &self.scores[0])
         for k in range(n if self.solver.regression else 0):
@@ -451,7 +454,8 @@ cdef class LinearState(RowState):
             self._score(self.read(x), as_probabilities)
             order = &self.outputs.order[0]
             return {
-                self.outputs.name(order[k]): self.scores[order[k]] for k in range(self.outputs.width)
+                self.outputs.name(order[k]): self.scores[order[k]]
+                for k in range(self.outputs.width)
             }
 
     def best_one(self, x):
@@ -602,7 +606,7 @@ cdef int _follow_outputs(LinearState self, bint forgets_far_effects=False) excep
     cdef Py_ssize_t n = self.outputs.width
     cdef Solver solver = self.solver
     cdef FarEffects far = self.far
-    if forgets_far_effects or solver.binary and solver.n_outputs < n:  # the column's meaning changes
+    if forgets_far_effects or solver.binary and solver.n_outputs < n:  # the column is split
         far = FarEffects(self.features.width)
         self._rooms.clear()
     if solver.n_outputs < n:
@@ -661,7 +665,8 @@ cdef int _evict_nearby(LinearState self, in_use) except -1:
     first, stop = turn * width // n_stretches, (turn + 1) * width // n_stretches
     spared = np.append(np.asarray(in_use, np.intp), self.features._free).astype(np.intp)
     scores = self.solver.table.usefulness(first, stop - first)
-    slots = least_useful(len(scores) // 10, scores, np.arange(len(scores)), spared[spared < stop] - first)
+    spared = spared[spared < stop] - first
+    slots = least_useful(len(scores) // 10, scores, np.arange(len(scores)), spared)
     return self.evict(slots + first)
 
 

@@ -18,7 +18,7 @@ cdef class Drift(Part):
     `pace` move, which keeps the fit's zeros. `memories.chosen` is 0 for no correction.
     """
 
-    cdef public bint is_on, keeps_signs
+    cdef public bint is_on, keeps_signs, of_means
     cdef public Selector memories
     cdef public double[:, :, ::1] weights
     cdef public double[:, ::1] intercepts
@@ -32,8 +32,8 @@ cdef class Drift(Part):
         Array("direction", ("inputs",), stored=False),
     )
 
-    def __init__(self, bint is_on, bint keeps_signs):
-        self.is_on, self.keeps_signs = is_on, keeps_signs
+    def __init__(self, bint is_on, bint keeps_signs, bint of_means):
+        self.is_on, self.keeps_signs, self.of_means = is_on, keeps_signs, of_means
         self.memories, self.losses = Selector(1 + len(MEMORIES)), np.zeros(1 + len(MEMORIES))
         self.rates = 1 - np.array(MEMORIES)
         self.allocate()
@@ -61,7 +61,9 @@ cdef class Drift(Part):
             memcpy(scores, &solver.fit[0], solver.n_columns * sizeof(double))
             self.add_scores(solver, memory, scores)
             self.losses[memory + 1] = solver._loss_of(scores, y)
-            solver.loss.curve(solver.n_columns, scores, y, &solver.gradient[0], &solver.curvatures[0])
+            solver.loss.curve(
+                solver.n_columns, scores, y, &solver.gradient[0], &solver.curvatures[0]
+            )
             for k in range(solver.n_columns):
                 stiffness = _mean_curvature(solver, k) / (weight * self.rates[memory])
                 stiffness += solver.curvatures[k] * length
@@ -70,18 +72,22 @@ cdef class Drift(Part):
                 axpy(n, step, direction, &self.weights[memory, k, 0])
                 if self.keeps_signs:
                     _keep_signs(
-                        n, &solver.weights[solver.strengths.chosen, k, 0], &self.weights[memory, k, 0]
+                        n, &solver.weights[solver.strengths.chosen, k, 0],
+                        &self.weights[memory, k, 0],
                     )
         cdef double span = min(1 + solver.n_rows / 4.0, RECENT)
+        cdef double usual = max(solver.typical_loss, _implied_loss(solver) if self.of_means else 0)
         self.memories.record(&self.losses[0], weight, 1 - 1 / span)
         for memory in range(self.rates.shape[0]):
             if self.memories.losses[memory + 1] > HARM * self.memories.losses[0]:
                 self._begin_again(memory, solver.n_columns, n)
         self.memories.chosen = 0 if solver.is_sorted else self.memories._winner(
-            ERRORS, ERRORS, LEAST_GAIN * span * _usual_loss(solver)
+            ERRORS, ERRORS, LEAST_GAIN * span * usual
         )
 
-    cdef void _begin_again(self, Py_ssize_t memory, Py_ssize_t n_columns, Py_ssize_t n) noexcept nogil:
+    cdef void _begin_again(
+        self, Py_ssize_t memory, Py_ssize_t n_columns, Py_ssize_t n
+    ) noexcept nogil:
         """Have a correction be none, and stand where the fit does."""
         cdef Py_ssize_t k
         for k in range(n_columns):
@@ -104,17 +110,15 @@ cdef inline double _mean_curvature(QuadraticSteps solver, Py_ssize_t k) noexcept
     return curvature if solver.regression else max(curvature, LEAST_CLASS_CURVATURE)
 
 
-cdef inline double _usual_loss(QuadraticSteps solver) noexcept nogil:
-    """`typical_loss` leaves out most of a large claim, so it is raised to what the slopes imply.
-
-    That is at most 1 a target, the loss of predicting its mean.
-    """
+cdef inline double _implied_loss(QuadraticSteps solver) noexcept nogil:
+    """By the errors of a mean, which count a large claim in full, as `typical_loss` does not."""
     cdef Py_ssize_t k
-    cdef double curvature, implied = 0
-    for k in range(solver.n_columns if solver.regression else 0):
+    cdef double curvature, noise, total = 0
+    for k in range(solver.n_columns):
+        noise = min(solver.noise[k], (<Target*>&solver.targets[k, 0]).moments.variance)
         if (curvature := _mean_curvature(solver, k)) > 0:
-            implied += solver.loss_shares[k] * solver.noise[k] / (2 * curvature)
-    return max(solver.typical_loss, min(implied, solver.n_columns))
+            total += solver.loss_shares[k] * noise / (2 * curvature)
+    return total
 
 
 cdef void _keep_signs(Py_ssize_t n, const double* weights, double* corrections) noexcept nogil:

@@ -222,7 +222,8 @@ cdef void _observe_target(
 ) noexcept nogil:
     if not isnan(y):
         _target(self, k).weight *= self.forgetting
-        add_value(_target(self, k), y * exp(min(-offset, 30)) if self.counts else y - offset, weight)
+        y = y * exp(min(-offset, 30)) if self.counts else y - offset
+        add_value(_target(self, k), y, weight)
 
 
 cdef double _gauge(GradientSteps self, double* variance) noexcept nogil:

@@ -51,7 +51,8 @@ cdef class HeldRows(Part):
         for i in range(leaving.shape[0] - 1, -1, -1):
             self.count -= 1
             if (at := leaving[i]) < self.count:
-                self.weights[at], self.numbers[at] = self.weights[self.count], self.numbers[self.count]
+                self.weights[at] = self.weights[self.count]
+                self.numbers[at] = self.numbers[self.count]
                 _move_row(self.X, self.count, at)
                 _move_row(self.Y, self.count, at)
                 _move_row(self.offsets, self.count, at)

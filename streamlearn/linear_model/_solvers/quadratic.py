@@ -145,7 +145,11 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
         self.candidates = Candidates(settings.penalty)
         self.strengths, self.held = Selector(len(self.candidates.levels)), HeldRows()
         terms = [protocol.term(part, Layout((), ())) for part in protocol.parts(settings.penalty)]
-        self.drift = Drift(settings.follows_drift, any(term.constraint for term in terms))
+        self.drift = Drift(
+            settings.follows_drift,
+            any(term.constraint for term in terms),
+            settings.loss in ("squared", "poisson"),
+        )
         # A user's own penalty may be any constraint, so then only the intercepts follow a drift.
         self.weights_drift = all(term.stage != Stage.GENERAL for term in terms)
         columns = range(self.n_columns)

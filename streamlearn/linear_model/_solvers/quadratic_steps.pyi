@@ -47,7 +47,7 @@ class Drift(Part):
     weights: _View
     intercepts: _View
     paces: _View
-    def __init__(self, is_on: bool, keeps_signs: bool) -> None: ...
+    def __init__(self, is_on: bool, keeps_signs: bool, of_means: bool) -> None: ...
 
 @disjoint_base
 class QuadraticSteps(Solver):

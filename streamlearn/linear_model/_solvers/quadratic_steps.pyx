@@ -75,20 +75,22 @@ cdef class QuadraticSteps(Solver):
         return self.held.count < self.held.weights.shape[0] and not self.checks_each_row
 
     cdef bint is_due(self) noexcept nogil:
-        return min(self.until_fit, self.until_settling) == 0 or self.n_features < self.features.width
+        if self.n_features < self.features.width:
+            return True
+        return self.until_fit == 0 or self.until_settling == 0
 
     # Scoring
 
     cdef void _place(self, Row row) noexcept nogil:
         """Leave the inputs' distances from their centres in `gaps`."""
-        cdef Py_ssize_t i, n = self._n_inputs()
+        cdef Py_ssize_t i, n = self._n_inputs(), size = max(self.n_splines, 1)
         cdef double* gaps = &self.gaps[0]
         if row.nnz == n and not self.n_splines:  # the same, in a form that is vectorised
             sl_gaps(n, row.values, &self.centres[0], gaps)
             return
         memcpy(gaps, &self.origin[0], n * sizeof(double))
         for i in range(row.nnz):
-            self._place_one(row.slots[i], row.values[i], gaps + row.slots[i] * max(self.n_splines, 1))
+            self._place_one(row.slots[i], row.values[i], gaps + row.slots[i] * size)
 
     cdef inline void _place_one(self, Py_ssize_t slot, double value, double* gaps) noexcept nogil:
         cdef Py_ssize_t r, m = self.n_splines
@@ -159,9 +161,19 @@ cdef class QuadraticSteps(Solver):
             self.drift.learn(self, loss, y, relative)
         if self.typical_loss > 0:
             self.until_fit -= <int>min(loss / (SURPRISE * self.typical_loss), MOST_SURPRISE)
+        if loss > SURPRISE * self.typical_loss and self._outweighs_the_past():
+            self.until_fit = 0
         self.until_fit = max(self.until_fit - 1, 0)
         self.until_settling = max(self.until_settling - 1, 0)
         self.typical_loss += share * (loss - self.typical_loss)
+
+    cdef bint _outweighs_the_past(self) noexcept nogil:
+        """Whether the row just placed says much more of some weight than all the earlier ones."""
+        cdef Py_ssize_t j
+        for j in range(self._n_inputs()):
+            if (self.gaps[j] * self.gains[j]) ** 2 > SURPRISE * self.rows_seen:
+                return True
+        return False
 
     cdef void _observe_targets(self, const double* y, double weight) noexcept nogil:
         cdef Py_ssize_t k
@@ -238,7 +250,7 @@ cdef class QuadraticSteps(Solver):
         A feature that was missing so far has had its present mean in all the settled rows.
         """
         cdef Py_ssize_t i, j, first = self.held.count - self.held.n_fresh
-        cdef double kept = 1, known
+        cdef double kept = 1
         for i in range(self.held.count - 1, -1, -1):
             self.held.weights[i] *= kept
             kept *= self.forgetting if i >= first else 1

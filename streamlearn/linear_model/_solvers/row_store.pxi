@@ -60,7 +60,8 @@ cdef class RowStore(Part):
     def check(self, fields, Py_ssize_t width, Py_ssize_t n_classes):
         """After a load, that the rows fit their owner."""
         lengths = np.diff(self.ends[:self.count], prepend=0)
-        fields.require((lengths >= 0).all() and lengths.sum() == self.n_entries, "ends", "are wrong")
+        fits = (lengths >= 0).all() and lengths.sum() == self.n_entries
+        fields.require(fits, "ends", "are wrong")
         slots = np.asarray(self.slots)[:self.n_entries]
         places = np.repeat(np.arange(self.count), lengths) * width + slots
         fields.require((slots < width).all() and (np.diff(places) > 0).all(), "slots", "are wrong")

@@ -4,7 +4,9 @@ cdef enum:
     MOST_SPLINES = 32  # of one feature
 
 
-cdef void _add_splines(const double* knots, Py_ssize_t n_knots, double x, double* out) noexcept nogil:
+cdef void _add_splines(
+    const double* knots, Py_ssize_t n_knots, double x, double* out
+) noexcept nogil:
     """Add the splines' values at x, by de Boor's recurrence. If the ends coincide, all are zero.
 
     The first and last coefficients of a curve are its heights at the ends. Beyond those, it goes
