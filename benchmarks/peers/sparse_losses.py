@@ -1,22 +1,24 @@
-"""One pass of the sparse models against scikit-learn's batch fits, for each loss; and drift."""
+"""One pass of the sparse models against scikit-learn's batch fits, for each loss and order."""
 
+import itertools
 import statistics
 import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from river import linear_model as river_models
-from river import optim, preprocessing
-from skglm import Lasso
 from sklearn import linear_model, metrics
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks import sparse_data
-from benchmarks.peers._measure import progressive, show, timed
+from benchmarks import data
+from benchmarks.peers._measure import progressive, show
 from benchmarks.peers.rows import CLASSES, encoded
-from streamlearn import penalties
-from streamlearn.linear_model import SparseClassifier, SparseRegressor
+from streamlearn.linear_model import (
+    AdditiveRegressor,
+    OutputCodeClassifier,
+    SparseClassifier,
+    SparseRegressor,
+)
 
 POSITIVE = ("bike_sharing", "metro_traffic", "diamonds", "taxis")
 QUANTILE = 0.9
@@ -81,34 +83,6 @@ def counts_and_quantiles() -> Iterator[list[Any]]:
         yield [name, deviances[0] / deviances[1], pinballs[0] / pinballs[1], covered]
 
 
-def wide() -> Iterator[list[Any]]:
-    rng = np.random.default_rng(0)
-    X = StandardScaler().fit_transform(rng.normal(size=(70, 7000)) + rng.normal(size=(70, 1)))
-    y, alpha = X[:, :10] @ rng.normal(size=10) + rng.normal(size=70), 0.2
-
-    def ours() -> tuple[Any, float]:
-        (model := SparseRegressor(penalties.L1(alpha))).learn_many(X, y)
-        model.solve()
-        weights = np.zeros(X.shape[1])
-        weights[list(model.weights)] = list(model.weights.values())
-        return weights, model.intercept
-
-    def peer(model: Any) -> tuple[Any, float]:
-        return model.fit(X, y).coef_, model.intercept_
-
-    fits = {
-        "ours": timed(ours, repeats=3),
-        "scikit-learn": timed(peer, linear_model.Lasso(alpha, tol=1e-6, max_iter=10**5), repeats=3),
-        "skglm": timed(peer, Lasso(alpha, tol=1e-6), repeats=3),
-    }
-    objectives = {
-        name: np.mean((y - X @ w - b) ** 2) / 2 + alpha * np.abs(w).sum()
-        for name, ((w, b), _) in fits.items()
-    }
-    for name, (_, seconds) in fits.items():
-        yield [name, objectives[name] / min(objectives.values()) - 1, 1e3 * seconds]
-
-
 def drift() -> Iterator[list[Any]]:
     for name, shuffled in (
         ("bike_sharing", False),
@@ -129,25 +103,38 @@ def drift() -> Iterator[list[Any]]:
         yield [name + ", shuffled" * shuffled, *row]
 
 
-def speeds() -> Iterator[list[Any]]:
-    """The errors are those of the last 5,000 rows, each predicted before it was learned."""
-    X, y, clean, _ = sparse_data.mixed_units(0)
-    counts, rows = np.random.default_rng(0).poisson(np.exp(clean / 5)), sparse_data.rows(X)
-    losses, absolute = optim.losses, metrics.mean_absolute_error
-    for name, targets, theirs, error in (
-        ("huber", y, losses.Huber(1.0), absolute),
-        ("quantile", y, losses.Quantile(0.5), absolute),
-        ("poisson", counts, losses.Poisson(), absolute),
-        ("logistic", y > 5, None, metrics.zero_one_loss),
+def sorted_tables() -> Iterator[list[Any]]:
+    for name in ("adult", "wall_robot", "outdoor", "steel_load", "nsl_kdd", "shuttle"):
+        X, y, X_test, y_test = parts(name)
+        row: list[Any] = [name]
+        for kind, order in itertools.product(
+            (SparseClassifier(), OutputCodeClassifier(seed=0)),
+            (slice(None), np.argsort(y, kind="stable")),
+        ):
+            (model := kind.clone()).learn_many(X[order], y[order])
+            row.append(100 * np.mean(model.predict_many(X_test) == y_test))
+        yield row
+
+
+def totals() -> Iterator[list[Any]]:
+    for name, target in (
+        ("adult", "capital_gain"),
+        ("adult", "capital_loss"),
+        ("nsl_kdd", "dst_bytes"),
+        ("nsl_kdd", "duration"),
     ):
-        peer, ours = river_models.LogisticRegression(optim.SGD(0.01)), SparseClassifier()
-        if theirs is not None:
-            peer = river_models.LinearRegression(optim.SGD(0.001), theirs)
-            ours = SparseRegressor(loss=name)
-        samples = list(zip(rows, targets.tolist(), strict=True))
-        runs = [progressive(m, samples) for m in (preprocessing.StandardScaler() | peer, ours)]
-        errors = [error(targets[-5000:], predictions[-5000:]) for predictions, _ in runs]
-        yield [name, *errors, runs[0][1], runs[1][1], runs[0][1] / runs[1][1]]
+        X = data.stream(name)[0]
+        y = X.pop(target)
+        row = [f"{name}, {target}", 100 * np.mean(y == 0)]
+        for model in (
+            SparseRegressor(),
+            AdditiveRegressor(),
+            SparseRegressor(loss="poisson"),
+            SparseRegressor(solver="ftrl"),
+        ):
+            model.learn_many(X, y)
+            row.append(model.predict_many(X).sum() / y.sum())
+        yield row
 
 
 def main() -> None:
@@ -155,7 +142,8 @@ def main() -> None:
     show("Log loss", ["Set", "Batch", "One pass", "Ratio"], classifiers())
     header = ["Set", "Poisson deviance over batch", "Pinball loss over batch", "Below 0.9, %"]
     show("Counts and quantiles", header, counts_and_quantiles())
-    show("70 rows by 7,000 columns", ["Solver", "Objective over the best", "ms"], wide())
+    header = ["Target", "Zeros, %", "Default", "Additive", "Poisson", "FTRL"]
+    show("Predicted over true total", header, totals())
     show("RMSE by memory", ["Stream", "No forgetting", "Best fixed", "Default", "Ratio"], drift())
-    header = ["Loss", "river's error", "Ours", "river, µs", "Ours, µs", "Ratio"]
-    show("Predict and learn, 100 inputs", header, speeds())
+    header = ["Set", "Shuffled", "Sorted", "Output codes, shuffled", "Output codes, sorted"]
+    show("Tables sorted by class, %", header, sorted_tables())
