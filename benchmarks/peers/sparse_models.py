@@ -116,14 +116,8 @@ def codes() -> Rows:
         batch = pipeline.make_pipeline(*words, svm.LinearSVC(random_state=0)).fit(X, y)
         ours = [accuracy(model.predict_many(X_test), test) for model in coded]
         others = accuracy(plain.predict_many(X_test), test), accuracy(batch.predict(X_test), test)
-        yield [
-            name,
-            len(set(y)),
-            len(coded[0].code[y[0]]),
-            float(np.mean(ours)),
-            min(ours),
-            *others,
-        ]
+        sizes = len(set(y)), len(coded[0].code[y[0]])
+        yield [name, *sizes, float(np.mean(ours)), min(ours), *others]
 
 
 def main() -> None:
