@@ -14,7 +14,7 @@ import duckdb
 from benchmarks.peers._measure import show
 
 TABLES = ("cab_cancel", "hotel_cancel", "flight_delay", "shipment_late")
-LENGTHS = (200_000, 2_000_000)
+LENGTHS = (100_000, 1_000_000)
 IN_PYTHON = """
 import json, sys
 import pandas as pd
@@ -34,7 +34,7 @@ FORMATS = {
 # 1,000 shops, in no order of time, with labels an hour late.
 LONG_LOG = """
     SELECT sold, 's' || hash(i, 1) % 1000 AS shop, hash(i, 2) % 9973 / 100 AS amount,
-        'w' || hash(i, 3) % 50 || ' w' || hash(i, 4) % 50 AS note,
+        'w' || hash(i, 3) % 10 AS kind,
         (hash(hash(i, 1) % 1000) % 100 + amount > hash(i, 5) % 200)::INT AS late,
         sold + INTERVAL 1 HOUR AS known
     FROM (SELECT i, TIMESTAMP '2024-01-01' + to_minutes(i) AS sold FROM range({}) AS t(i))
@@ -73,7 +73,7 @@ def saved_as(source: Path, path: Path) -> list[str]:
 
 def of_length(n_rows: int, path: Path) -> list[Any]:
     # In another process, since a child's peak starts from its parent's size.
-    query = f"COPY ({LONG_LOG.format(n_rows)}) TO '{path}'"
+    query = f"SET enable_progress_bar = false; COPY ({LONG_LOG.format(n_rows)}) TO '{path}'"
     subprocess.run([sys.executable, "-c", f"import duckdb; duckdb.execute({query!r})"], check=True)
     _, seconds, megabytes = replay(path, "late", "sold", "known")
     return [f"{n_rows:,}", megabytes, 1e6 * seconds / n_rows]
