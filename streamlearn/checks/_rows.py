@@ -198,8 +198,10 @@ def _check_predicting_changes_nothing(model: Any) -> None:
     twin = copy.deepcopy(model)
     for x, y in _stream(model):
         before = snapshot(model)
-        _answers(model, {"a": 7.0, "unseen": 2.0})
-        _answers(model, x)
+        questions = [{"a": 7.0, "unseen": 2.0}, x]
+        # To score an odd row, and then score and learn another, is how a filter withholds a row.
+        for question in questions[::-1] if isinstance(model, base.AnomalyDetector) else questions:
+            _answers(model, question)
         require(same(snapshot(model), before), "predicting must change nothing")
         learn(model, [(x, y)])
         learn(twin, [(x, y)])

@@ -19,6 +19,10 @@ class KNNAnomalyDetector(_Unlabelled, base.AnomalyDetector):
     steady stream scores above 0.99, whatever its units. `neighbors` shows the rows that a score
     rests on.
 
+    river's filters score each row, and withhold those that they flag. So if a row is scored and
+    then learned, a few rows that were scored just before it, and lay just beyond all the stored
+    ones, count as recent rows too. In no other way does scoring affect what is learned.
+
     Parameters
     ----------
     n_neighbors

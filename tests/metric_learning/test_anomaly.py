@@ -37,7 +37,7 @@ def test_scores_match_a_twin(metric):
         score = np.sum(recent < isolation) / (len(recent) + 1)
         if len(recent) >= 32 and isolation > recent.max():
             score = 1 - (recent.max() / isolation) ** 4 / (len(recent) + 1)
-        expected.append(score)
+        expected.append(score if t >= 8 else 0)
         isolations.append(isolation)
     np.testing.assert_allclose(scores(KNNAnomalyDetector(7, 100, metric), X), expected)
 
@@ -121,6 +121,14 @@ def test_alarms_stay_near_their_rate_in_a_filter_that_learns_none_of_them(guard,
     assert model.classify(model.score_one({0: 6, 1: 0, 2: 0}))
 
 
+def test_a_quantile_filter_never_stops_learning_in_the_first_rows():
+    for seed in range(30):
+        model = anomaly.QuantileFilter(KNNAnomalyDetector(), 0.95)
+        for x in np.random.default_rng(seed).normal(size=(200, 2 + seed % 9)):
+            model.learn_one(x)
+        assert len(model.anomaly_detector.neighbors(x, 200)) > 140
+
+
 def test_questions_that_are_not_part_of_a_filter_teach_nothing():
     X, (asked, usual), (plain, _) = (
         np.random.default_rng(9).normal(size=(20, 3)),
@@ -132,3 +140,15 @@ def test_questions_that_are_not_part_of_a_filter_teach_nothing():
         asked.learn_one(x)
         plain.learn_one(x)
     assert_same_state(asked, plain)
+
+
+@pytest.mark.parametrize(("odd_share", "scale"), [(0, 1), (0.1, 3), (0.1, 20), (1, 20)])
+def test_scoring_many_other_rows_leaves_the_streams_scores_uniform(odd_share, scale):
+    rng, detector, found = np.random.default_rng(10), KNNAnomalyDetector(), []
+    for x in rows(rng.normal(size=(4000, 3))):
+        for other in rng.normal(size=(2, 3)):
+            detector.score_one(other * (scale if rng.random() < odd_share else 1))
+        found.append(detector.score_one(x))
+        detector.learn_one(x)
+    shares = [0.5, 0.9, 0.99]
+    np.testing.assert_allclose(np.quantile(found[1000:], shares), shares, atol=0.02)

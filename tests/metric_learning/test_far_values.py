@@ -139,7 +139,9 @@ def test_shifting_or_scaling_a_dense_column_changes_nothing(cls):
     X = rng.integers(1, 2**12, (500, 3)) * rng.choice([1, 2**9], (500, 3), p=[0.98, 0.02])
     signal = np.log(X[:, 0] / X[:, 1])
     y = signal > 0 if "Classifier" in cls.__name__ else signal
-    plain, moved = (answers(cls(), rows, y) for rows in (X, (X + np.array([2**13, 0, 7])) * [1, 2**-20, 8]))
+    plain, moved = (
+        answers(cls(), rows, y) for rows in (X, (X + np.array([2**13, 0, 7])) * [1, 2**-20, 8])
+    )
     np.testing.assert_allclose(moved, plain, atol=2e-3)
 
 

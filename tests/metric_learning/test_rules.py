@@ -119,7 +119,7 @@ def test_pair_batches_match_a_loop_and_are_checked_whole():
     with pytest.raises(ValueError, match="Z has 99"):
         batched.learn_pairs(X, Z[1:], y)
     with pytest.raises(TypeError, match="'b'"):
-        batched.learn_triplet({"new": 1}, {"newer": 1}, {"b": "text"})
+        batched.learn_triplet({"new": 1}, {"newer": 1}, {"b": [1, 2]})
     np.testing.assert_equal(batched.__getstate__(), looped.__getstate__())
 
 

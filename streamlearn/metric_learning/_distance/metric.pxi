@@ -190,7 +190,9 @@ cdef class Metric(Part):
 
     cdef double squared_distance(self, Row placed, Row other, Workspace work) noexcept nogil:
         """From the query, which is placed, to a row that is only filled."""
-        return _square(self, self.difference(placed, self.place(other, work, 1), work, 0), work)
+        if not self.places_as_given:
+            other = self.place(other, work, 1)
+        return _square(self, self.difference(placed, other, work, 0), work)
 
     cdef double distance(self, Row placed, Row other, Workspace work) noexcept nogil:
         """The distance that users see. Rows that differ in what it cannot measure stay apart."""

@@ -13,13 +13,16 @@ cdef class Workspace:
 
     cdef int reserve(self, Py_ssize_t length) except -1:
         """What the buffers held may be lost."""
-        if length > self.numbers.shape[1]:
-            self.gap_slots = np.zeros((N_GAPS, length), np.int32)
-            self.filled_slots = np.zeros((2, length), np.int32)
-            self.numbers = np.zeros((GAPS + N_GAPS, length))
-        return 0
+        return _lengthen(self, length) if length > self.numbers.shape[1] else 0
 
     cdef void wipe(self) noexcept:
         self.numbers[:, :] = 0
         self.gap_slots[:, :] = 0
         self.filled_slots[:, :] = 0
+
+
+cdef int _lengthen(Workspace work, Py_ssize_t length) except -1:
+    work.gap_slots = np.zeros((N_GAPS, length), np.int32)
+    work.filled_slots = np.zeros((2, length), np.int32)
+    work.numbers = np.zeros((GAPS + N_GAPS, length))
+    return 0

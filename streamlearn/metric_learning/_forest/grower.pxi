@@ -2,6 +2,7 @@
 
 cimport cython
 from libc.float cimport FLT_MAX
+from libc.math cimport fabs
 from libc.stdint cimport uint64_t
 
 from streamlearn._core.part cimport Part
@@ -11,6 +12,8 @@ from streamlearn.metric_learning._forest.trees cimport BINS, Test, sl_bin, sl_ga
 import numpy as np
 
 from streamlearn._core.layout import Array, Integer
+
+cdef double ROUNDING = 1e-6  # a column that varies by less, as a sum of shares does, is constant
 
 cdef enum:
     COLUMN, N_CUTS, MISSING_BIN, OFFER_SIZE
@@ -127,7 +130,7 @@ cdef int _draw_cuts(
         least, most = min(least, values[i]), max(most, values[i])
     for i in range(BINS):
         cuts[i] = 0
-    if least == most:
+    if most - least <= (0 if categorical else ROUNDING * fabs(most)):
         return 0
     cuts[0] = least
     for i in range(BINS - 1 - categorical):

@@ -158,10 +158,10 @@ cdef class Neighborhood(Part):
 cdef inline bint _is_lesson(Neighborhood store) noexcept nogil:
     """A vote's metric soon changes slowly, and then learns nearly as well from some of the rows.
 
-    Under a plain vote that is one in two from row 1,000. Under a rough one it thins to one in four.
+    Under a plain vote that is one in two from row 500. Under a rough one it thins to one in four.
     """
     cdef int64_t row = store.window.arrivals
-    cdef int64_t gap = min(1 + row // 500, 4) if store.vote.is_rough else min(1 + row // 1000, 2)
+    cdef int64_t gap = min(1 + row // 250, 4) if store.vote.is_rough else min(1 + row // 500, 2)
     return not store.vote.breadth or mix(row) % gap == 0
 
 

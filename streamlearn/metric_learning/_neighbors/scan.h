@@ -114,14 +114,6 @@ SL_INLINE int64_t sl_key(float distance, int64_t age)
     return (int64_t)(bits > 0 ? bits : 0) << 32 | (age < UINT32_MAX ? age : UINT32_MAX);
 }
 
-SL_INLINE float sl_distance_of(int64_t key)
-{
-    const int32_t bits = (int32_t)(key >> 32);
-    float distance;
-    memcpy(&distance, &bits, sizeof bits);
-    return distance;
-}
-
 /* A bound that at least k of n keys are within, and hardly more, by bisection. */
 SL_INLINE int64_t sl_bound(ptrdiff_t n, const int64_t *keys, ptrdiff_t k)
 {
@@ -141,27 +133,50 @@ SL_INLINE int64_t sl_bound(ptrdiff_t n, const int64_t *keys, ptrdiff_t k)
     return high;
 }
 
+/* The same for distances, which order as their bits do. */
+SL_INLINE float sl_bound_of_distances(const int n, const float *distances, int k)
+{
+    int32_t bits[SL_MOST_GROUPS], low = INT32_MAX, high = 0, finite;
+    float bound = SL_FINITE;
+    memcpy(&finite, &bound, sizeof finite);
+    memcpy(bits, distances, n * sizeof *bits);
+    for (int g = 0; g < n; g++) {
+        low = bits[g] < low ? bits[g] : low;
+        high = bits[g] > high ? bits[g] : high;
+    }
+    low = low > 0 ? low : 0, high = high < finite ? high : finite;
+    while (low < high) {
+        const int32_t middle = low + (high - low) / 2;
+        int within = 0;
+        for (int g = 0; g < n; g++) within += bits[g] <= middle;
+        low = within < k ? middle + 1 : within <= k + k / 16 ? middle : low;
+        high = within < k ? high : middle;
+    }
+    memcpy(&bound, &high, sizeof bound);
+    return bound;
+}
+
 /* List positions that include those of the k smallest finite distances; return how many.
  * Deal the positions into groups: the k-th smallest of their minima lets little else pass. */
 SL_INLINE ptrdiff_t sl_candidates(ptrdiff_t count, const float *distances, ptrdiff_t k, int *out)
 {
     float least[SL_MOST_GROUPS], bound = SL_FINITE;
-    int64_t keys[SL_MOST_GROUPS];
-    const ptrdiff_t groups = 2 * k <= SL_BLOCK ? SL_BLOCK : SL_MOST_GROUPS;
+    int near[SL_MOST_GROUPS], n_near = 0;
+    const int groups = 2 * k <= SL_BLOCK ? SL_BLOCK : SL_MOST_GROUPS;
     ptrdiff_t found = 0;
-    for (ptrdiff_t g = 0; g < groups; g++) least[g] = INFINITY;
+    for (int g = 0; g < groups; g++) least[g] = INFINITY;
     for (ptrdiff_t i = 0; i < count; i += SL_BLOCK) {
         float *minima = least + (i & (groups - 1));
         SL_EACH_POINT(l) minima[l] = distances[i + l] < minima[l] ? distances[i + l] : minima[l];
     }
-    if (k <= groups) {
-        for (ptrdiff_t g = 0; g < groups; g++) keys[g] = sl_key(least[g], 0);
-        bound = sl_distance_of(sl_bound(groups, keys, k));
-        bound = bound < SL_FINITE ? bound : SL_FINITE;
+    if (groups == SL_BLOCK) bound = sl_bound_of_distances(SL_BLOCK, least, k);
+    else if (k <= groups) bound = sl_bound_of_distances(SL_MOST_GROUPS, least, k);
+    for (int g = 0; g < groups; g++) { /* no branch here or below depends on a distance */
+        near[n_near] = g;
+        n_near += least[g] <= bound;
     }
-    for (ptrdiff_t g = 0; g < groups; g++) {
-        if (least[g] > bound) continue;
-        for (ptrdiff_t i = g; i < count; i += groups) {
+    for (int j = 0; j < n_near; j++) {
+        for (ptrdiff_t i = near[j]; i < count; i += groups) {
             out[found] = (int)i;
             found += distances[i] <= bound;
         }

@@ -44,6 +44,33 @@ cdef class Query:
         self.point[:] = 0
 
 
+# These stand apart because a function that can set an array is slow to enter, even if it sets none.
+
+
+cdef int _room_for_row(Query query, Py_ssize_t length) except -1:
+    query.version = -1
+    query.pulls, query.last_values = np.zeros((2, length))
+    query.point = np.zeros(2 * length, np.float32)
+    query.last_slots = np.zeros(length, np.int32)
+    return 0
+
+
+cdef int _room_for_scan(Query query, Py_ssize_t n_seats) except -1:
+    query.masked, query.keys = np.zeros(n_seats, np.float32), np.zeros(2 * n_seats, np.int64)
+    query.candidates = np.zeros(n_seats, np.int32)
+    query.rows, query.costs = grown(query.rows, n_seats), grown(query.costs, n_seats)
+    query.all_squares = grown(query.all_squares, n_seats)
+    return 0
+
+
+cdef int _room_for_list(Query query, Py_ssize_t k) except -1:
+    query.n_listed, query.has_evidence = 0, False
+    query.found = np.zeros(k, np.int32)
+    query.squares, query.distances = np.zeros((2, k))
+    query.listed = np.zeros(k, np.int32)
+    return 0
+
+
 @cython.final
 cdef class Search(Part):
     FIELDS = (
@@ -72,22 +99,11 @@ cdef class Search(Part):
         )
         self.metric.equip(query.work)
         if length > query.last_slots.shape[0]:
-            query.version = -1
-            query.pulls, query.last_values = np.zeros((2, length))
-            query.point = np.zeros(2 * length, np.float32)
-            query.last_slots = np.zeros(length, np.int32)
+            _room_for_row(query, length)
         if n_seats > query.all_squares.shape[0]:
-            query.masked, query.keys = np.zeros(n_seats, np.float32), np.zeros(2 * n_seats, np.int64)
-            query.candidates = np.zeros(n_seats, np.int32)
-            query.rows, query.costs = grown(query.rows, n_seats), grown(query.costs, n_seats)
-            query.all_squares = grown(query.all_squares, n_seats)
+            _room_for_scan(query, n_seats)
         k = min(k, self.window.capacity()) + 1
-        if k > query.listed.shape[0]:
-            query.n_listed, query.has_evidence = 0, False
-            query.found = np.zeros(k, np.int32)
-            query.squares, query.distances = np.zeros((2, k))
-            query.listed = np.zeros(k, np.int32)
-        return 0
+        return _room_for_list(query, k) if k > query.listed.shape[0] else 0
 
     cdef void ask(self, Query query, Row given, int64_t horizon) noexcept nogil:
         """Aim a query at a row. What was found for it last is kept, if that still holds."""

@@ -30,7 +30,7 @@ cdef extern from "streamlearn/metric_learning/_neighbors/embed.h" nogil:
     ) noexcept
     void sl_apply_root(
         Py_ssize_t n, Py_ssize_t rank, float base, const float* vectors, const float* gains,
-        bint whole_block, float* points, float* scratch,
+        float* points, float* scratch,
     ) noexcept
 
 cdef Py_ssize_t GROUPED_AT_ONCE = 8  # rows
@@ -162,7 +162,7 @@ cdef class Snapshot(Part):
                 else self.stand_ins[row.slots[i]]
             )
         row.values = values
-        return self.metric.place(row, work, 1)
+        return row if self.metric.places_as_given else self.metric.place(row, work, 1)
 
     cdef Py_ssize_t embed_next(self, Py_ssize_t first) noexcept nogil:
         """Embed a few rows from this position on, and return the position after them."""
@@ -178,16 +178,15 @@ cdef class Snapshot(Part):
                 _write_row(self, position)
             else:
                 self.remoteness[position] = INFINITY
-        _apply_root(self, first, True)
+        if self.rank and not self.sparse:  # with the floor alone, the root is 1
+            sl_apply_root(
+                self.n_dense, self.rank, sqrt(self.floor), &self.vectors[0], &self.gains[0],
+                self.point(first), &self.scratch[0, 0],
+            )
         return first + BLOCK
 
     cdef void embed_row(self, Py_ssize_t position) noexcept nogil:
-        if self.partition.n_groups:
-            _enrol(self, position, NOWHERE, False)
-            return
-        _write_origin(self, self.point(position), 1, BLOCK)
-        _write_row(self, position)
-        _apply_root(self, position, False)
+        _enrol(self, position, NOWHERE, False)
 
     cdef void clear_row(self, Py_ssize_t position) noexcept nogil:
         cdef Py_ssize_t j, seat = self.seat(position), vacated = seat
@@ -289,14 +288,15 @@ cdef void _seed_groups(Snapshot snapshot) noexcept nogil:
 cdef void _enrol(
     Snapshot snapshot, Py_ssize_t position, Py_ssize_t group, bint is_seed
 ) noexcept nogil:
-    """Embed a row, and seat it in this group, or else in the one that the partition chooses."""
+    """Embed a row. If there are groups, seat it in this one, or else in the partition's choice."""
     cdef Row placed = snapshot.place(position, snapshot.metric.work)
     cdef float* point = <float*>snapshot.metric.work.buffer(GAPS + 2)
     cdef Remainder remainder = snapshot.embed_query(placed, snapshot.metric.work, point)
     cdef Py_ssize_t j
-    if group == NOWHERE:
-        group = snapshot.partition.admit(point, is_seed)
-    snapshot.partition.seat(position, group)
+    if snapshot.partition.n_groups:
+        if group == NOWHERE:
+            group = snapshot.partition.admit(point, is_seed)
+        snapshot.partition.seat(position, group)
     _note_remainder(snapshot, position, placed, remainder)
     cdef float* out = snapshot.point(snapshot.seat(position))
     for j in range(snapshot.height):
@@ -374,13 +374,3 @@ cdef inline void _note_remainder(
     snapshot.is_plain[position] = remainder.signature and placed.nnz == given.nnz and (
         memcmp(placed.values, given.values, given.nnz * sizeof(double)) == 0
     )
-
-
-cdef inline void _apply_root(
-    Snapshot snapshot, Py_ssize_t position, bint whole_block
-) noexcept nogil:
-    if snapshot.rank and not snapshot.sparse:  # with the floor alone, the root is 1
-        sl_apply_root(
-            snapshot.n_dense, snapshot.rank, sqrt(snapshot.floor), &snapshot.vectors[0],
-            &snapshot.gains[0], whole_block, snapshot.point(position), &snapshot.scratch[0, 0],
-        )

@@ -13,6 +13,8 @@ from streamlearn._core.arrays import capacity_for, grown
 from streamlearn._core.layout import Array
 from streamlearn.metric_learning import _packing
 
+cdef Py_ssize_t SMALL = 4096  # rows
+
 
 @cython.final
 cdef class Window(Part):
@@ -40,7 +42,8 @@ cdef class Window(Part):
         cdef Py_ssize_t extent = min(self.count + n_rows, self.size)
         cdef Py_ssize_t needed = n_entries + n_entries // 2 + n_rows
         if extent > self.capacity():
-            self.grow("extent", extent, self.size)
+            # Each growth goes through every part, which costs as much as thirty steps.
+            self.grow("extent", max(extent, min(3 * extent, SMALL, self.size)), self.size)
         if width > self.axes.shape[0]:
             self.axes = np.arange(capacity_for(width), dtype=np.int32)
         if self.tail + needed >= self.arena.shape[0]:

@@ -182,7 +182,7 @@ cdef class MetricState(RowState):
                 self.metric.learn_triplet(self.rows.row(0), self.rows.row(1), self.rows.row(2))
         self.announce()
 
-    def learn_one(self, x, y, double w, key=None, holder=None):
+    cpdef learn_one(self, x, y, double w, key=None, holder=None):
         """Learn a labelled row, and store it in `holder.store()`, which by default is ours."""
         with self.lock:
             self.admit(x)

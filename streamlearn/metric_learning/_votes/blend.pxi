@@ -8,8 +8,8 @@ With i a neighbour's rank from 0, d its distance and a its age in rows, the weig
     exp(-i / 16 - a / 200)                     recent ones
 """
 
-from libc.math cimport exp
-from libc.stdint cimport uint64_t
+cimport cython
+from libc.stdint cimport int64_t, uint64_t
 
 from streamlearn._core.features cimport FeatureIndex
 from streamlearn._core.index cimport NameIndex
@@ -44,6 +44,10 @@ cdef double[VOTERS][N_REACHES] BY_RANK = np.exp(
     -1.5 * np.arange(VOTERS)[:, None] / 4.0 ** np.arange(N_REACHES)
 ).tolist()
 cdef double[VOTERS] BY_RANK_FOR_AGE = np.exp(-np.arange(VOTERS) / 16).tolist()
+# exp(-age / RECENT_ROWS), as a product of two factors. Past OLDEST it falls no further.
+cdef int64_t OLDEST = 100 * 100
+cdef double[101] BY_HUNDREDS = np.exp(-100 * np.arange(101) / RECENT_ROWS).tolist()
+cdef double[100] BY_UNITS = np.exp(-np.arange(100) / RECENT_ROWS).tolist()
 
 
 cdef class Blend(Vote):
@@ -73,7 +77,8 @@ cdef class Blend(Vote):
     cdef Py_ssize_t weigh(self, Query query, Weighting* weights) noexcept nogil:
         """Weigh the nearest rows in each way, and return how many there are."""
         cdef Py_ssize_t i, e, n = self.search.nearest(query, VOTERS)
-        cdef double age, nearness, total = 0, given
+        cdef double nearness, total = 0, given
+        cdef int64_t age
         for i in range(n):
             total += self.window.weights[query.listed[i]]
         for i in range(n):
@@ -84,10 +89,14 @@ cdef class Blend(Vote):
                 weights[i][e] = given * BY_RANK[i][e]
             weights[i][COPIES] = given * 0.05 / (nearness * nearness + COPY)
             weights[i][LATEST] = given * BY_RANK_FOR_AGE[i] * (1 + self.delay) / (age + self.delay)
-            weights[i][RECENT] = given * BY_RANK_FOR_AGE[i] * exp(-min(age / RECENT_ROWS, 50))
+            age = min(age, OLDEST)
+            weights[i][RECENT] = (
+                given * BY_RANK_FOR_AGE[i] * BY_HUNDREDS[age // 100] * BY_UNITS[age % 100]
+            )
         return n
 
-    cdef double nearness(self, Query query, Py_ssize_t i) noexcept nogil:
+    @cython.final
+    cdef inline double nearness(self, Query query, Py_ssize_t i) noexcept nogil:
         """A listed row's squared distance, over that of the yardstick."""
         cdef double yardstick = query.squares[min(YARDSTICK, query.n_listed - 1)]
         return query.squares[i] / yardstick if yardstick > 0 else 1e9 * (query.squares[i] > 0)

@@ -150,10 +150,18 @@ cdef class ValueBlend(Blend):
         cdef double* inputs = self._vector(evidence, INPUTS)
         cdef double deviation = self.targets.deviation(), variance, share
         cdef Unknown unknown
+        cdef Py_ssize_t i, at
+        cdef Row row
         if query.has_evidence:
             return evidence
         query.has_evidence = True
         evidence.n = self.weigh(query, evidence.weights)
+        for i in range(evidence.n):  # so that they have come by the time the forest has answered
+            sl_prefetch(&self.errors[query.listed[i]])
+            sl_prefetch(&self.forest.scores[0, query.listed[i]])
+            row = self.window.row(query.listed[i])
+            for at in range(0, min(row.nnz + row.nnz // 2 + 8, 64), 8):
+                sl_prefetch(row.values + at)
         self._ask_forest(query, query.horizon, evidence)
         self._take_first_means(query, evidence)
         self._read_targets(query, evidence)
@@ -212,16 +220,12 @@ cdef class ValueBlend(Blend):
         evidence.base = first + offset
 
     cdef void _read_targets(self, Query query, ValueEvidence* evidence) noexcept nogil:
-        cdef double[N_READINGS] readings
+        cdef double[N_READINGS][VOTERS] readings
         cdef double* gradient = self._vector(evidence, SPARE)
         cdef double deviation = self.targets.deviation(), height, move
-        cdef Py_ssize_t i, r, e, position
-        for i in range(evidence.n):
-            sl_prefetch(self.window.row(query.listed[i]).values)
+        cdef Py_ssize_t i, r, position
         self.line.write_gradient(gradient)
         height = self.line.edge_height(query, gradient, self._vector(evidence, BEYOND))
-        for e in range(N_ESTIMATES):
-            evidence.differences[e] = 0
         for i in range(evidence.n):
             position = query.listed[i]
             move = NAN
@@ -229,16 +233,13 @@ cdef class ValueBlend(Blend):
                 move = height - self.line.height(self.window.row(position), gradient)
             if not fabs(move) < 1:  # only then can a missing or far value matter, and filling costs
                 move = height - self.line.height(self.stored(query, position), gradient)
-            readings[AS_GIVEN] = self.window.targets[position] - evidence.base
-            readings[SLOPED] = readings[AS_GIVEN] + deviation * _clip(move, LONGEST_MOVE)
-            readings[BY_TREES] = readings[AS_GIVEN] + deviation * (
+            readings[AS_GIVEN][i] = self.window.targets[position] - evidence.base
+            readings[SLOPED][i] = readings[AS_GIVEN][i] + deviation * _clip(move, LONGEST_MOVE)
+            readings[BY_TREES][i] = readings[AS_GIVEN][i] + deviation * (
                 evidence.tree_score - self.forest.scores[0, position]
             )
-            for r in range(N_READINGS):
-                for e in range(N_WEIGHTINGS):
-                    evidence.differences[r * N_WEIGHTINGS + e] += (
-                        evidence.weights[i][e] * readings[r]
-                    )
+        for r in range(N_READINGS):
+            _take_means(evidence, readings[r], evidence.differences + r * N_WEIGHTINGS)
         evidence.differences[TREES_ALONE] = (
             self.targets.mean() - evidence.base + deviation * evidence.tree_score
         )
@@ -282,7 +283,7 @@ cdef class ValueBlend(Blend):
                     self._vector(evidence, BEYOND), (target - evidence.blend) / deviation,
                     self.typical_error / deviation,
                 )
-            if fabs(evidence.beyond) <= 3 * self.typical_error:  # or the miss is the line's
+            if fabs(evidence.beyond) <= 3 * evidence.expected_error:  # or the miss is the line's
                 self._mend_mix(evidence, target - evidence.blend - evidence.beyond, weight)
                 self.shortfall = TARGETS_KEPT * self.shortfall + weight * miss
             self._mend_line(query, target, weight, self._vector(evidence, SPARE))
@@ -373,3 +374,17 @@ cdef class ValueBlend(Blend):
         fields.require(fits and self.forest.n_outputs == 1, "mix", "does not fit the model")
         self._tell_forest()
         return 0
+
+
+cdef inline void _take_means(
+    const ValueEvidence* evidence, const double* readings, double* out
+) noexcept nogil:
+    cdef Weighting sums
+    cdef Py_ssize_t i, e
+    for e in range(N_WEIGHTINGS):
+        sums[e] = 0
+    for i in range(evidence.n):
+        for e in range(N_WEIGHTINGS):
+            sums[e] += evidence.weights[i][e] * readings[i]
+    for e in range(N_WEIGHTINGS):
+        out[e] = sums[e]

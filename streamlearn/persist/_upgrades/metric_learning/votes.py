@@ -13,7 +13,8 @@ Export = dict[str, Any]
 
 def converted(vote: Export, rows: Rows, has_numbers: bool, width: int) -> Export:
     if "isolations" in vote:
-        return vote | dict.fromkeys(("scores", "withheld"), np.zeros_like(vote["isolations"]))
+        zeros = np.zeros_like(vote["isolations"])
+        return vote | dict.fromkeys(("scores", "withheld", "ceilings"), zeros)
     if "trust" in vote:
         return _plain(vote, rows, has_numbers, width)
     if "mix" in vote:
