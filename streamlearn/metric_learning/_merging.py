@@ -218,7 +218,8 @@ def _average_vote(vote: Any, parts: list[Any], origins: list[tuple[Any, int]]) -
             copies = [arrays[holder][at] for holder, at in origins]
             np.asarray(getattr(vote, field.name))[: len(origins)] = copies
     names = {field.name for field in vote.FIELDS}
-    _average(vote, parts, *names & {"trust", "squares", "typical_error", "shortfall", "even_share"})
+    averaged = {"trust", "squares", "typical_error", "shortfall", "tilt", "even_share"}
+    _average(vote, parts, *names & averaged)
     for name in names & {"n_errors", "n_returns"}:
         setattr(vote, name, max(getattr(part, name) for part in parts))
     if getattr(vote, "targets", None) is not None:

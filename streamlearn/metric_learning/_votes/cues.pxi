@@ -8,7 +8,9 @@ neighbours' offsets from the query, the four cues of neighbour i are
     record     log((agreed + 1) / (met + 2)), over the neighbours it has had and been; for classes
     novelty    -2 u[i] . mean(u) / mean(d²), which is low on the side where the others crowd
 
-`trust` follows AdaGrad on the Brier score, or for regression on the squared error. A class's
+`trust` follows AdaGrad on the Brier score, or for regression on the squared error. Rare, large
+targets lie apart and are seldom neighbours, so a number's score also gains `tilt` times the target
+in deviations. The tilt sums the misses, which makes the answers add up to the targets. A class's
 probability is its share of the vote, mixed with an even share for all. The weight of that mixture
 is the likeliest one for the labels so far, by online EM (Cappé and Moulines, 2009).
 """
@@ -43,6 +45,8 @@ cdef double CUE_MEMORY = 5000  # steps; the rate stops falling, so the trust fol
 cdef double ERROR_MEMORY = 200  # rows
 cdef double LONGEST_PULL = 20  # typical errors: no one row may decide the trust
 cdef double NO_ERROR = 1e-150
+cdef double TILT_RATE = 0.005  # for a miss of one deviation; it adds about 0.1% to the error
+cdef double MOST_TILT = 0.5, MOST_TILTED = 3  # the latter in deviations
 cdef double EVEN_MEMORY = 1000  # rows
 cdef double LEAST_EVEN = 1e-3  # as if one of those rows had had no vote for its class
 
@@ -63,7 +67,7 @@ cdef class CueVote(Vote):
     cdef bint learns
     cdef readonly TargetSummary targets  # None for classes
     cdef public double[::1] trust, squares  # and the squares of its gradients
-    cdef public double typical_error, even_share
+    cdef public double typical_error, tilt, even_share
     cdef public int64_t n_errors
     cdef public double[:, ::1] records
     cdef double[N_TALLIES] newest_record
@@ -74,6 +78,7 @@ cdef class CueVote(Vote):
         Array("trust", (N_CUES,), low=0, high=1e3),
         Array("squares", (N_CUES,), low=0),
         Real("typical_error", 0, 1e101),
+        Real("tilt", -MOST_TILT, MOST_TILT),
         Real("even_share", LEAST_EVEN, 1 - LEAST_EVEN),
         Integer("n_errors"),
         Array("records", ("positions", N_TALLIES), low=0, high=1e18),
@@ -184,9 +189,17 @@ cdef class CueVote(Vote):
             voters.cues[RECENCY * n + i] = log(1 + LAST_FEW / self.window.age(voters.positions[i]))
             voters.cues[RECORD * n + i] = log((record[AGREED] + 1) / (record[MET] + 2))
             voters.weights[i] = log(self.window.weights[voters.positions[i]])
+            if self.classes is None:
+                voters.weights[i] += self._tilt_of(self.window.targets[voters.positions[i]])
             for cue in range(N_CUES):
                 voters.weights[i] += self.trust[cue] * voters.cues[cue * n + i]
         softmax(n, voters.weights, voters.weights)
+
+    cdef inline double _tilt_of(self, double target) noexcept nogil:
+        cdef double deviation = self.targets.deviation()
+        if not deviation:
+            return 0
+        return self.tilt * _clip((target - self.targets.mean()) / deviation, MOST_TILTED)
 
     # Learning
 
@@ -198,7 +211,7 @@ cdef class CueVote(Vote):
             if not self.targets.screen(query.given, target, weight, self.window):
                 return
             if self.targets.guard.has_retracted:
-                self.typical_error = self.n_errors = 0
+                self.typical_error = self.tilt = self.n_errors = 0
         for i in range(n):
             query.found[i], query.distances[i] = query.listed[i], sqrt(query.squares[i])
         cdef Voters voters = self._voters(query, n)
@@ -209,7 +222,7 @@ cdef class CueVote(Vote):
         else:
             self._weigh(query, voters)
         if self.classes is None:
-            self._pull_to_value(voters, target)
+            self._pull_to_value(voters, target, weight)
         else:
             self._pull_to_class(voters, target)
         if self.learns:
@@ -265,8 +278,8 @@ cdef class CueVote(Vote):
         self.even_share += (even - self.even_share) / min(sqrt(4 * self.n_errors), EVEN_MEMORY)
         self.even_share = max(LEAST_EVEN, min(self.even_share, 1 - LEAST_EVEN))
 
-    cdef void _pull_to_value(self, Voters voters, double target) noexcept nogil:
-        """The same for half the squared error, in typical errors."""
+    cdef void _pull_to_value(self, Voters voters, double target, double weight) noexcept nogil:
+        """The same for half the squared error, in typical errors. It also moves the tilt."""
         cdef const double* targets = &self.window.targets[0]
         cdef Py_ssize_t i
         cdef double unit = self.typical_error, miss = 0, error
@@ -275,6 +288,9 @@ cdef class CueVote(Vote):
             voters.pulls[i] = 0
         if fabs(miss) < NO_ERROR:  # or targets that are mostly zero would leave no unit
             return
+        if self.learns and self.targets.deviation():
+            self.tilt += TILT_RATE * weight * miss / self.targets.deviation()
+            self.tilt = _clip(self.tilt, MOST_TILT)
         self.n_errors += 1
         error = min(fabs(miss), LONGEST_PULL * unit) if unit > 0 else fabs(miss)
         unit = self.typical_error = unit + (error - unit) / min(self.n_errors, ERROR_MEMORY)

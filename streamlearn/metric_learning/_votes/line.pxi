@@ -6,7 +6,7 @@ neighbours, and the line alone goes on, unless going on has cost more there than
 """
 
 cimport cython
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN, fabs
 
 from streamlearn._core.part cimport Part
 from streamlearn._core.ranges cimport soft_value
@@ -22,6 +22,7 @@ cdef double SLOPE_VARIANCE = 0.3
 cdef double SLOPE_DRIFT = 1e-6
 cdef double JUMP = 1.2  # a deviation that changes so much in one row was not yet known
 cdef double NO_VALUE = 1e101  # beyond any that a row may hold
+cdef double SIGNIFICANT = 6  # three errors, which the weight on near rows makes seem half as large
 cdef double PATIENCE = 16  # squared typical errors: what one miss of four would cost
 
 
@@ -90,11 +91,16 @@ cdef class Line(Part):
                 beyond[j] = 0
         return height
 
-    cdef double rise_beyond(self, const double* beyond) noexcept nogil:
+    cdef double rise_beyond(self, const double* beyond, double noise) noexcept nogil:
+        """Until going on has been tried, a slope must stand out from this noise, in deviations."""
         cdef Py_ssize_t j
         cdef double total = 0
         for j in range(self.fit.n):
-            total += beyond[j] * (self.gains[j] > -PATIENCE)
+            if beyond[j] and self.gains[j] > -PATIENCE and (
+                self.gains[j] > PATIENCE
+                or fabs(self.fit.weights[j]) > SIGNIFICANT * noise * self.fit.deviation(j)
+            ):
+                total += beyond[j]
         return total
 
     cdef Unknown unknown(self, Query query, const double* gradient) noexcept nogil:

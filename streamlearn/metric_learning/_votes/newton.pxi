@@ -81,6 +81,9 @@ cdef class Newton(Part):
             if self.variances[j] < self.prior_variance:
                 self.variances[j] += self.drift
 
+    cdef double deviation(self, Py_ssize_t j) noexcept nogil:
+        return sqrt(fabs(self.covariance[j, j] if j < self.most_paired else self.variances[j]))
+
     cdef void forget(self, Py_ssize_t j) noexcept nogil:
         self.weights[j] = 0
         self.unsettle(j)

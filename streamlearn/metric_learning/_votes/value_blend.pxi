@@ -166,7 +166,9 @@ cdef class ValueBlend(Blend):
         self._take_first_means(query, evidence)
         self._read_targets(query, evidence)
         evidence.blend = evidence.base + dot(N_ESTIMATES, &self.mix.weights[0], evidence.differences)
-        evidence.beyond = deviation * self.line.rise_beyond(self._vector(evidence, BEYOND))
+        evidence.beyond = deviation * self.line.rise_beyond(
+            self._vector(evidence, BEYOND), self.typical_error / deviation if deviation else 0
+        )
         unknown = self.line.unknown(query, self._vector(evidence, SPARE))
         variance = deviation * deviation * unknown.variance
         share = variance / (variance + self.typical_error ** 2) if variance > 0 else 0
