@@ -49,13 +49,11 @@ STREAMS: dict[str, Callable[[], Samples]] = {
 
 
 def regression_streams() -> Iterator[tuple[str, Samples]]:
-    """Real data with one target, each as it is and with 30 columns of noise."""
+    """Real data with one target."""
     sources = {"TrumpApproval": list(datasets.TrumpApproval())}
     for name, file, column in ("SARCOS", "sarcos_test", 0), ("yeast cycle", "yeast_cell_cycle", 2):
         table = data.table(file, seed=0)
         target = table.filter(regex="^y_").columns[column]
         sources[name] = samples(table.filter(regex=f"^x_|^{target}$"), target)
     sources["ChickWeights"] = list(datasets.ChickWeights())
-    for name, stream in sources.items():
-        yield name, stream
-        yield f"{name} + 30 noise", with_noise(stream)
+    yield from sources.items()

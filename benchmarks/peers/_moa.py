@@ -1,34 +1,31 @@
 """Runs MOA's ensembles, test then train, under the Python that has `capymoa` and `jpype1`.
 
 Each line of input is a JSON list of a learner's command line and an ARFF file. Each line of output
-has the votes for every row, and the seconds. One Java machine serves them all, so that its compiler
-has warmed up.
+has the votes for every row.
 """
 
 import importlib.util
 import json
 import sys
-import time
 from pathlib import Path
 
 import jpype
 
 
-def test_then_train(command: str, path: str) -> tuple[list[list[float]], float]:
+def test_then_train(command: str, path: str) -> list[list[float]]:
     stream = jpype.JClass("moa.streams.ArffFileStream")(path, -1)
     kind = jpype.JClass("moa.classifiers.Classifier")
     learner = jpype.JClass("moa.options.ClassOption").cliStringToObject(command, kind, None)
     stream.prepareForUse()
     learner.prepareForUse()
     learner.setModelContext(stream.getHeader())
-    votes, seconds = [], 0.0
+    votes = []
     while stream.hasMoreInstances():
-        row, start = stream.nextInstance(), time.perf_counter()
+        row = stream.nextInstance()
         vote = learner.getVotesForInstance(row)
         learner.trainOnInstance(row)
-        seconds += time.perf_counter() - start
         votes.append(list(vote))
-    return votes, seconds
+    return votes
 
 
 if __name__ == "__main__":

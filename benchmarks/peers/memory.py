@@ -1,4 +1,4 @@
-"""Large stores against hnswlib, usearch and faiss; and anomalies against half-space trees."""
+"""Large windows against hnswlib and faiss; and anomalies against half-space trees."""
 
 import functools
 import time
@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from river import anomaly, preprocessing
 from sklearn.metrics import roc_auc_score
-from usearch.index import Index
 
 from benchmarks import data
 from benchmarks.peers._measure import show
@@ -62,13 +61,6 @@ def with_hnswlib(X: np.ndarray, y: np.ndarray) -> Step:
     return voting(lambda x: index.knn_query(x, 5)[0][0].tolist(), index.add_items, y)
 
 
-def with_usearch(X: np.ndarray, y: np.ndarray) -> Step:
-    index = Index(ndim=WIDTH, metric="l2sq", dtype="f32", expansion_add=100, expansion_search=32)
-    index.add(np.arange(len(X)), X, threads=1)
-    add = functools.partial(index.add, threads=1)
-    return voting(lambda x: index.search(x, 5).keys.tolist(), lambda x, key: add(key, x), y)
-
-
 def with_flat_scan(X: np.ndarray, y: np.ndarray) -> Step:
     (index := faiss.IndexFlatL2(WIDTH)).add(X)
     return voting(
@@ -90,7 +82,6 @@ def steps(n: int = 100_000) -> Iterator[list[Any]]:
     X, y = clustered(n + N_STEPS)
     contenders = {
         "hnswlib": with_hnswlib,
-        "usearch": with_usearch,
         "faiss's flat scan": with_flat_scan,
         "KNNClassifier": functools.partial(ours, KNNClassifier(window_size=n)),
     }
@@ -100,11 +91,19 @@ def steps(n: int = 100_000) -> Iterator[list[Any]]:
         yield [name, accuracy, micros, micros / found["hnswlib"][1], tail]
 
 
-def tails() -> Iterator[list[Any]]:
-    for n in 1000, 10_000, 30_000:
+def stalls() -> Iterator[list[Any]]:
+    """From the first row until the window has filled and begun to turn over."""
+    for n in 10_000, 100_000:
         X, y = clustered(n + N_STEPS)
-        models = KNNClassifier(window_size=n), AdaptiveKNNClassifier(n)
-        yield [n, *(stepped(ours(model, X[:n], y[:n]), X[n:], y[n:])[2] for model in models)]
+        row = [f"{n:,}"]
+        for model in KNNClassifier(window_size=n), AdaptiveKNNClassifier(n):
+            longest = 0.0
+            for x, label in zip(X, y.tolist(), strict=True):
+                start = time.thread_time()
+                model.learn_one(x, label)
+                longest = max(longest, time.thread_time() - start)
+            row.append(1e3 * longest)
+        yield row
 
 
 def anomalies() -> Iterator[list[Any]]:
@@ -126,5 +125,5 @@ def main() -> None:
     header = ["Model", "Accuracy, %", "µs a step", "Over hnswlib's", "99th percentile over median"]
     show("Predict and learn at 100,000 rows", header, steps())
     header = ["Window", "KNNClassifier", "AdaptiveKNNClassifier"]
-    show("The 99th percentile of a step over its median", header, tails())
+    show("The longest `learn_one`, ms", header, stalls())
     show("Anomalies, AUC", ["Set", "Half-space trees", "KNNAnomalyDetector"], anomalies())

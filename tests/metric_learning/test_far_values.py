@@ -69,6 +69,16 @@ def test_a_line_goes_on_past_the_values_seen():
         assert 2 * value in model.predict_one(np.array([value, 0, 0]), with_interval=True)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_chance_slope_is_not_followed_far_out_and_a_small_true_one_is(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(1000, 3))
+    y = 20 * X[:, 0] + X[:, 1] + rng.normal(0, 0.3, 1000)
+    found = taught(AdaptiveKNNRegressor(), X, y).predict_many(np.array([[0, 0, 1e5], [0, 1e5, 0]]))
+    assert y.min() < found[0] < y.max()
+    assert found[1] == pytest.approx(1e5, rel=0.2)
+
+
 def test_a_line_stops_where_a_far_row_has_said_otherwise():
     rng = np.random.default_rng(4)
     x = rng.normal(55, 10, 1500)

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from river import datasets, evaluate, metrics
 
+from benchmarks import data
 from streamlearn.metric_learning import AdaptiveKNNRegressor, KNNClassifier, KNNRegressor
 from tests.metric_learning.streams import answers, rows, taught
 
@@ -27,6 +28,22 @@ def test_predictions_sum_to_the_total_and_are_never_negative(cls, kind):
     found = answers(cls(), X, y)
     assert found.sum() / y.sum() == pytest.approx(1, abs=0.1)
     assert found.min() >= 0
+
+
+@every_regressor
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [("adult", "capital_gain"), ("nsl_kdd", "duration"), ("metro_traffic", "rain_1h")],
+)
+@pytest.mark.usefixtures("shared_data")
+@pytest.mark.filterwarnings("ignore:feature 'weather_description'")
+def test_predictions_of_real_mostly_zero_targets_sum_to_their_total(cls, name, column):
+    X, _ = data.stream(name)
+    y, model, total = X.pop(column), cls(), 0
+    for x, target in zip(X.to_dict("records"), y.tolist(), strict=True):
+        total += model.predict_one(x)
+        model.learn_one(x, target)
+    assert total / y.sum() == pytest.approx(1, abs=0.1)
 
 
 @every_regressor

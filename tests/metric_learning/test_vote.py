@@ -33,6 +33,14 @@ def cues(model, X, x, exact=False):
     return window["targets"][voters], np.column_stack(table)
 
 
+def tilts(vote, targets):
+    """What the voters' targets add to their scores."""
+    if vote["targets"] is None:
+        return 0
+    _, mean, variance = vote["targets"]["moments"]
+    return vote["tilt"] * np.clip((targets - mean) / np.sqrt(variance), -3, 3)
+
+
 def brier(weights, targets, y, _):
     return 2 * sum((weights[targets == label].sum() - (y == label)) ** 2 for label in range(3))
 
@@ -54,8 +62,9 @@ def test_the_trust_takes_an_adagrad_step_on_the_loss(cls, loss):
         (targets, table), before = cues(model, X, x), vote_of(model)
         model.learn_one(dict(enumerate(x)), target)
         after = vote_of(model)
+        scores = table @ before["trust"] + tilts(after | {"tilt": before["tilt"]}, targets)
         shifted = [
-            loss(softmax(table @ (before["trust"] + h)), targets, target, after["typical_error"])
+            loss(softmax(scores + table @ h), targets, target, after["typical_error"])
             for h in 1e-6 * np.vstack([np.eye(4), -np.eye(4)])
         ]
         gradient = np.subtract(shifted[:4], shifted[4:]) / 2e-6
@@ -71,7 +80,8 @@ def test_a_prediction_is_a_weighted_mean_of_its_neighbors():
     model.learn_many(X[:300], X[:300, 0])
     for x in X[300:340]:
         targets, table = cues(model, X, x, exact=True)
-        expected = softmax(table @ vote_of(model)["trust"]) @ targets
+        vote = vote_of(model)
+        expected = softmax(table @ vote["trust"] + tilts(vote, targets)) @ targets
         assert model.predict_one(x) == pytest.approx(expected, abs=1e-5)
     assert model.predict_one(rows(X)[250]) == X[250, 0]
 

@@ -15,6 +15,6 @@ class Pace(NamedTuple):
     ring: int = 256  # trees that are kept; the oldest has 2% of its first weight
 
 
-# Beside the neighbours, fewer and rougher trees with a longer step add about 1% to the loss.
-FOR_CLASSES = Pace(4000, 5000, 400, 10, 0.4, 48, 160)
+# Beside the neighbours, fewer and rougher trees add about 1% to the loss.
+FOR_CLASSES = Pace(4000, 5000, 400, 10, 0.3, 48, 160)
 FOR_NUMBERS = Pace(5000, 4000, 400, 10, 0.4, 48, 160)

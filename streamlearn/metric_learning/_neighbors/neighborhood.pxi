@@ -161,7 +161,7 @@ cdef inline bint _is_lesson(Neighborhood store) noexcept nogil:
     Under a plain vote that is one in two from row 500. Under a rough one it thins to one in four.
     """
     cdef int64_t row = store.window.arrivals
-    cdef int64_t gap = min(1 + row // 250, 4) if store.vote.is_rough else min(1 + row // 500, 2)
+    cdef int64_t gap = min(1 + row // 400, 4) if store.vote.is_rough else min(1 + row // 500, 2)
     return not store.vote.breadth or mix(row) % gap == 0
 
 

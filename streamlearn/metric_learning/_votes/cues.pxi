@@ -45,8 +45,8 @@ cdef double CUE_MEMORY = 5000  # steps; the rate stops falling, so the trust fol
 cdef double ERROR_MEMORY = 200  # rows
 cdef double LONGEST_PULL = 20  # typical errors: no one row may decide the trust
 cdef double NO_ERROR = 1e-150
-cdef double TILT_RATE = 0.005  # for a miss of one deviation; it adds about 0.1% to the error
-cdef double MOST_TILT = 0.5, MOST_TILTED = 3  # the latter in deviations
+cdef double TILT_RATE = 5, TILT_PRIOR = 2500  # a miss of one deviation adds 5 / (2500 + rows)
+cdef double MOST_TILT = 1, MOST_TILTED = 3  # the latter in deviations
 cdef double EVEN_MEMORY = 1000  # rows
 cdef double LEAST_EVEN = 1e-3  # as if one of those rows had had no vote for its class
 
@@ -282,15 +282,15 @@ cdef class CueVote(Vote):
         """The same for half the squared error, in typical errors. It also moves the tilt."""
         cdef const double* targets = &self.window.targets[0]
         cdef Py_ssize_t i
-        cdef double unit = self.typical_error, miss = 0, error
+        cdef double unit = self.typical_error, miss = 0, error, rate
         for i in range(voters.n):
             miss += voters.weights[i] * (target - targets[voters.positions[i]])
             voters.pulls[i] = 0
         if fabs(miss) < NO_ERROR:  # or targets that are mostly zero would leave no unit
             return
         if self.learns and self.targets.deviation():
-            self.tilt += TILT_RATE * weight * miss / self.targets.deviation()
-            self.tilt = _clip(self.tilt, MOST_TILT)
+            rate = weight * TILT_RATE / (TILT_PRIOR + self.targets.moments[0])
+            self.tilt = _clip(self.tilt + rate * miss / self.targets.deviation(), MOST_TILT)
         self.n_errors += 1
         error = min(fabs(miss), LONGEST_PULL * unit) if unit > 0 else fabs(miss)
         unit = self.typical_error = unit + (error - unit) / min(self.n_errors, ERROR_MEMORY)

@@ -23,6 +23,7 @@ cdef double SLOPE_DRIFT = 1e-6
 cdef double JUMP = 1.2  # a deviation that changes so much in one row was not yet known
 cdef double NO_VALUE = 1e101  # beyond any that a row may hold
 cdef double SIGNIFICANT = 6  # three errors, which the weight on near rows makes seem half as large
+cdef double UNSURE_RISE = 3  # typical errors
 cdef double PATIENCE = 16  # squared typical errors: what one miss of four would cost
 
 
@@ -92,15 +93,16 @@ cdef class Line(Part):
         return height
 
     cdef double rise_beyond(self, const double* beyond, double noise) noexcept nogil:
-        """Until going on has been tried, a slope must stand out from this noise, in deviations."""
+        """An untried slope that does not stand out from this noise adds little more than it."""
         cdef Py_ssize_t j
         cdef double total = 0
+        cdef bint is_sure
         for j in range(self.fit.n):
-            if beyond[j] and self.gains[j] > -PATIENCE and (
-                self.gains[j] > PATIENCE
-                or fabs(self.fit.weights[j]) > SIGNIFICANT * noise * self.fit.deviation(j)
-            ):
-                total += beyond[j]
+            if beyond[j] and self.gains[j] > -PATIENCE:
+                is_sure = self.gains[j] > PATIENCE or (
+                    fabs(self.fit.weights[j]) > SIGNIFICANT * noise * self.fit.deviation(j)
+                )
+                total += beyond[j] if is_sure else _clip(beyond[j], UNSURE_RISE * noise)
         return total
 
     cdef Unknown unknown(self, Query query, const double* gradient) noexcept nogil:

@@ -1,21 +1,67 @@
-"""The adaptive neighbours' numbers and intervals, late labels, and vectors of text."""
+"""The adaptive neighbours on the real sets: classes, numbers and intervals, and late labels."""
 
 import collections
 import statistics
 import warnings
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
-from river import conf
+import pandas as pd
+from river import conf, forest
 
 from benchmarks import data
 from benchmarks.peers._measure import show
-from benchmarks.peers.forests import LEAST_PROBABILITY, text_columns, with_mean
 from benchmarks.peers.rows import CLASSES, NUMBERS
 from streamlearn.metric_learning import AdaptiveKNNClassifier, AdaptiveKNNRegressor, KNNRegressor
 
+TABLES = CLASSES[10:]  # the shuffled ones
 LEVEL, DELAY, WARM_UP = 0.9, 100, 200
+LEAST_PROBABILITY = 1e-6
+
+
+class Score(NamedTuple):
+    accuracy: float
+    log_loss: float
+    second_half: float
+
+
+def text_columns(X: pd.DataFrame) -> list[str]:
+    return [column for column in X if not pd.api.types.is_numeric_dtype(X[column])]
+
+
+def river_forest(X: pd.DataFrame) -> Any:
+    return forest.ARFClassifier(nominal_attributes=text_columns(X) or None, seed=0)
+
+
+def without_missing_cells(X: pd.DataFrame) -> list[dict[Any, Any]]:
+    return [{k: v for k, v in x.items() if v == v} for x in X.to_dict("records")]
+
+
+def with_mean(rows: list[list[Any]], mean: Callable[..., float] = np.mean) -> Iterator[list[Any]]:
+    yield from rows
+    yield ["mean", *(float(mean(column)) for column in list(zip(*rows, strict=True))[1:])]
+
+
+def scored(answers: list[dict[Any, float]], y: pd.Series) -> Score:
+    pairs = list(zip(answers, y.tolist(), strict=True))
+    hits = 100 * np.array([max(p, key=p.get, default=None) == label for p, label in pairs])
+    loss = -np.log([max(p.get(label, 0), LEAST_PROBABILITY) for p, label in pairs]).mean()
+    return Score(hits.mean(), loss, hits[len(y) // 2 :].mean())
+
+
+def streamed(model: Any, rows: list[dict[Any, Any]], y: pd.Series) -> Score:
+    answers = []
+    for x, label in zip(rows, y.tolist(), strict=True):
+        answers.append(model.predict_proba_one(x))
+        model.learn_one(x, label)
+    return scored(answers, y)
+
+
+def classification(name: str) -> list[Any]:
+    X, y = data.stream(name)
+    model = AdaptiveKNNClassifier(nominal_attributes=text_columns(X) or None)
+    return [name, *streamed(model, X.to_dict("records"), y), 100 * float((y == y.shift()).mean())]
 
 
 def regression(name: str) -> list[Any]:
@@ -54,18 +100,15 @@ def late_labels(name: str) -> list[Any]:
     return [name, *losses, *table[:, 2:].mean(axis=0)]
 
 
-def queries() -> Iterator[list[Any]]:
-    vectors, model = np.load(data.path("clinc150_minilm.npz")), AdaptiveKNNClassifier()
-    order = np.random.default_rng(0).permutation(len(vectors["y_train"]))
-    model.learn_many(vectors["X_train"][order], vectors["y_train"][order])
-    yield [100 * float(np.mean(model.predict_many(vectors["X_test"]) == vectors["y_test"]))]
-
-
 def main() -> None:
     warnings.simplefilter("ignore", UserWarning)
+    rows = [classification(name) for name in CLASSES]
+    header = ["Set", "Accuracy, %", "Log loss", "Second half, %", "Last label, %"]
+    show("Classes", header, with_mean(rows))
+    halves = [row[3] for row in rows if row[0] in TABLES]
+    show("Second half of the tables", ["Accuracy, %"], [[statistics.mean(halves)]])
     header = ["Set", "Error", "KNNRegressor's", "Held, %", "In the worst third", "Width ratio"]
     rows = [regression(name) for name in NUMBERS]
     show("Numbers", header, with_mean(rows, statistics.geometric_mean))
     header = ["Set", "Log loss", "The base rate's", "Confidence", "Accuracy"]
-    show(f"Labels {DELAY} rows late", header, map(late_labels, CLASSES))
-    show("CLINC150 vectors", ["Test accuracy, %"], queries())
+    show(f"Labels {DELAY} rows late", header, with_mean([late_labels(name) for name in CLASSES]))
