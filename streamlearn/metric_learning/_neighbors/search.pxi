@@ -251,7 +251,7 @@ cdef class Search(Part):
 
 
 cdef inline int64_t _rest(Search search) noexcept nogil:
-    """The steps between two snapshots. At length, a step embeds 4 rows again, or if rough just 1."""
+    """The steps between two snapshots. At length, a step embeds 4 rows again, or if rough 1."""
     cdef int64_t arrivals = search.window.arrivals, count = search.window.count
     if search.is_rough and arrivals > 8 * SNAPSHOT_EVERY:
         return min(arrivals // 2, max(count, SNAPSHOT_EVERY))

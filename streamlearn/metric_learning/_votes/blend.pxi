@@ -67,7 +67,8 @@ cdef class Blend(Vote):
 
     cdef int attach(self, Search search, FeatureIndex features, NameIndex classes) except -1:
         cdef Metric metric = search.metric
-        self.forest.attach(search.window, features, metric.coupling if metric.keeps_sparse() else None)
+        coupling = metric.coupling if metric.keeps_sparse() else None
+        self.forest.attach(search.window, features, coupling)
         return Vote.attach(self, search, features, classes)
 
     cdef Row stored(self, Query query, Py_ssize_t position) noexcept nogil:

@@ -7,7 +7,7 @@ from streamlearn.metric_learning._neighbors.neighbors cimport Query, Vote
 
 from streamlearn._core.layout import Array
 
-cdef int64_t FEWEST_FOR_RANK = 8  # rows; with fewer, scores tie, and a quantile filter flags them all
+cdef int64_t FEWEST_FOR_RANK = 8  # rows; before, scores tie, and a quantile filter flags all
 cdef double FEWEST_FOR_TAIL = 32  # rows, before lying beyond all of them says more than a rank
 cdef double TAIL_POWER = 4
 cdef double MOST_WITHHELD = 4  # in a row: a longer run is an incident, and no sign of the usual

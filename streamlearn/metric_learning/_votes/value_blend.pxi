@@ -165,7 +165,9 @@ cdef class ValueBlend(Blend):
         self._ask_forest(query, query.horizon, evidence)
         self._take_first_means(query, evidence)
         self._read_targets(query, evidence)
-        evidence.blend = evidence.base + dot(N_ESTIMATES, &self.mix.weights[0], evidence.differences)
+        evidence.blend = evidence.base + dot(
+            N_ESTIMATES, &self.mix.weights[0], evidence.differences
+        )
         evidence.beyond = deviation * self.line.rise_beyond(
             self._vector(evidence, BEYOND), self.typical_error / deviation if deviation else 0
         )
@@ -292,7 +294,9 @@ cdef class ValueBlend(Blend):
         self.line.widen(query, self._vector(evidence, SPARE))
         self._tell_forest()
 
-    cdef void _learn_errors(self, ValueEvidence* evidence, double miss, double weight) noexcept nogil:
+    cdef void _learn_errors(
+        self, ValueEvidence* evidence, double miss, double weight
+    ) noexcept nogil:
         """Under Laplace's law, the log of the expected error has slope |ratio| - 1."""
         cdef double ratio
         if not evidence.expected_error > 0:
@@ -300,7 +304,9 @@ cdef class ValueBlend(Blend):
         ratio = _clip(miss / evidence.expected_error, 1e100)
         if self.window.arrivals % (1 + self.delay // ERRORS_A_DELAY) == 0:
             self.intervals.record(ratio)
-        self.noise.step(self._vector(evidence, INPUTS), weight * min(fabs(ratio) - 1, LOUDEST), weight)
+        self.noise.step(
+            self._vector(evidence, INPUTS), weight * min(fabs(ratio) - 1, LOUDEST), weight
+        )
 
     cdef void _mend_mix(self, ValueEvidence* evidence, double miss, double weight) noexcept nogil:
         cdef double[N_ESTIMATES] inputs
