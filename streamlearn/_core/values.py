@@ -13,6 +13,7 @@ from streamlearn._core.spelling import tidy
 
 # Squares of values up to this size can be summed over any stream without overflow.
 LARGEST = 1e100
+_PLAIN_NUMBERS = float, int, np.float64, np.int64
 
 _DATES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
@@ -131,15 +132,15 @@ def out_of_range(value: float, subject: str, largest: float = LARGEST) -> ValueE
 
 def to_target(y: Any, name: Any = None, row: int | None = None) -> float:
     """A regression target as a float. It must be present and finite."""
-    if type(y) is float and -LARGEST <= y <= LARGEST:
-        return y
+    if type(y) in _PLAIN_NUMBERS and -LARGEST <= y <= LARGEST:
+        return float(y)
     return _required_number(y, describe("the target", name, row))
 
 
 def to_weight(w: Any, row: int | None = None) -> float:
     """A sample weight as a float. It must be present, finite and not negative."""
-    if type(w) is float and 0 <= w <= LARGEST:
-        return w
+    if type(w) in _PLAIN_NUMBERS and 0 <= w <= LARGEST:
+        return float(w)
     subject = describe("the sample weight", None, row)
     weight = _required_number(w, subject)
     if weight < 0:

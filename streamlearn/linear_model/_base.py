@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn._core import frames, params, values
+from streamlearn._core import frames, params
 from streamlearn._core.batch import Batch
 from streamlearn._core.learner import Learner
 from streamlearn._core.workers import Workers
@@ -253,7 +253,3 @@ class _SparseLinear(_Tuned):
 def _outputs(solver: BaseSolver) -> list[tuple[Hashable, int]]:
     """Their names and columns, in order of arrival."""
     return list(zip(solver.outputs.names(), solver.outputs.slots().tolist(), strict=True))
-
-
-def to_weight(w: Any) -> float:
-    return w if type(w) is float and 0 <= w <= values.LARGEST else values.to_weight(w)

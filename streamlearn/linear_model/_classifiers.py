@@ -8,8 +8,8 @@ import numpy as np
 from river import base
 from scipy import special
 
-from streamlearn._core import frames, params
-from streamlearn.linear_model._base import Sample, Weights, _Penalised, _SparseLinear, to_weight
+from streamlearn._core import frames, params, values
+from streamlearn.linear_model._base import Sample, Weights, _Penalised, _SparseLinear
 from streamlearn.linear_model._model import explanation, targets
 from streamlearn.linear_model._model.state import Question
 from streamlearn.linear_model._solvers.interface import BaseSolver, positive_class
@@ -24,7 +24,7 @@ class _OneClass(_Penalised):
 
     def learn_one(self, x: Sample, y: Hashable, w: float = 1.0) -> None:
         """Learn a row and its class, with sample weight `w`."""
-        self._state.learn_one(x, self._label_reader.one(y), 1.0, to_weight(w))
+        self._state.learn_one(x, self._label_reader.one(y), 1.0, values.to_weight(w))
 
     def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], Array]:
         return targets.to_class_column(self._label_reader.many(y, n_rows))
@@ -115,7 +115,7 @@ class SparseClassifier(_Classification, _OneClass, base.MiniBatchClassifier):
         the first, and hands over to the second when that grows costly: past 568 features for two
         classes, or 157 for ten. "hinge" always uses FTRL.
     nominal_attributes
-        The features that hold categories: a list of names, or "auto" for those with text.
+        The features that hold categories, beside those that hold text: a list of names.
 
     Examples
     --------
@@ -179,7 +179,7 @@ class SparseMultiLabelClassifier(_Classification, base.MultiLabelClassifier):
 
     def learn_one(self, x: Sample, y: Mapping[Any, Any], w: float = 1.0) -> None:
         """Learn a row and its `{label: True or False}`, with sample weight `w`."""
-        self._state.learn_targets(x, targets.to_targets(y, True), to_weight(w))
+        self._state.learn_targets(x, targets.to_targets(y, True), values.to_weight(w))
 
     def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], Array]:
         return targets.to_target_table(y, n_rows, True)

@@ -26,7 +26,8 @@ class OutputCodeClassifier(_OneClass, base.MiniBatchClassifier):
     Each class has a codeword of -1, 0 and +1, and similar classes have similar ones. Each bit has a
     sparse linear model f. A class's probability is proportional to its count times
     `exp(codeword · f(x))`, and FTRL trains the bits together on the log of that probability.
-    After each row it learns two recent ones again, so it keeps up to 16,384 of them.
+    Features that are often zero are weighted much as by TF-IDF. After each row it learns two recent
+    ones again, so it keeps up to 16,384 of them.
 
     Parameters
     ----------
@@ -42,7 +43,7 @@ class OutputCodeClassifier(_OneClass, base.MiniBatchClassifier):
     max_features
         Past this many features, the least useful ones are evicted.
     nominal_attributes
-        The features that hold categories: a list of names, or "auto" for those with text.
+        The features that hold categories, beside those that hold text: a list of names.
 
     Examples
     --------

@@ -9,7 +9,7 @@ from river.conf import Interval
 
 from streamlearn._core import frames, params, values
 from streamlearn._core.batch import Batch
-from streamlearn.linear_model._base import Sample, Weights, _SparseLinear, _Tuned, to_weight
+from streamlearn.linear_model._base import Sample, Weights, _SparseLinear, _Tuned
 from streamlearn.linear_model._model import explanation, targets
 from streamlearn.linear_model._model import pairs as products
 from streamlearn.linear_model._model.state import Question
@@ -56,11 +56,10 @@ class _Regression(_Tuned):
 class _OneTarget(_Regression):
     def learn_one(self, x: Sample, y: float, w: float = 1.0) -> None:
         """Learn a row and its target, with sample weight `w`."""
-        if type(y) is not float or not -values.LARGEST <= y <= values.LARGEST:
-            y = values.to_target(y)
+        y = values.to_target(y)
         if y < 0 and self.loss == "poisson":
             targets.check_counts([None], np.array([[y]]), False)
-        self._state.learn_one(self._row(x) if self.pairs else x, TARGET, y, to_weight(w))
+        self._state.learn_one(self._row(x) if self.pairs else x, TARGET, y, values.to_weight(w))
 
     def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], Array]:
         column = frames.to_targets(y, n_rows)[:, None]
@@ -169,7 +168,7 @@ class SparseRegressor(_LinearRegression, _OneTarget, base.MiniBatchRegressor):
     quantile
         For `loss="quantile"`.
     nominal_attributes
-        The features that hold categories: a list of names, or "auto" for those with text.
+        The features that hold categories, beside those that hold text: a list of names.
     confidence_level
         The share of targets that `predict_one(x, with_interval=True)` aims to cover.
 
@@ -230,7 +229,7 @@ class SparseMultiTargetRegressor(_LinearRegression, base.MultiTargetRegressor):
         given = targets.to_targets(y, False)
         if self.loss == "poisson":
             targets.check_counts(list(given), np.array([list(given.values())]), False)
-        self._state.learn_targets(self._row(x), given, to_weight(w))
+        self._state.learn_targets(self._row(x), given, values.to_weight(w))
 
     def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], Array]:
         names, table = targets.to_target_table(y, n_rows, False)

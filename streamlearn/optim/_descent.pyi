@@ -28,7 +28,7 @@ class Quadratic:
 @disjoint_base
 class Descent:
     def __init__(
-        self, operator: Operator, start: _Array, curvatures: _Array, lipschitz: float = 1.0
+        self, operator: Operator, start: _Array | float, curvatures: _Array, lipschitz: float = 1.0
     ) -> None: ...
     @property
     def lipschitz(self) -> float: ...

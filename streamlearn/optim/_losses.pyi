@@ -8,7 +8,6 @@ from streamlearn._core.part import Part
 
 _Array = NDArray[np.float64]
 
-@disjoint_base
 class Loss(Part):
     def of_output(self, k: int) -> Loss: ...
     def adopt_scales(self, others: list[tuple[Loss, NDArray[np.intp]]]) -> None: ...

@@ -73,7 +73,7 @@ class BitModels(GradientSolver):
         """Give a class a codeword near that of the best score. The code may grow to `n_bits`."""
         n, width = self.loss.n_classes, self.n_columns
         code = np.asarray(self.loss.code)[:n, :width]
-        is_coded = code.any(axis=1)
+        is_coded = np.count_nonzero(code, axis=1) > 0
         if lengthens := n_bits - width >= MORE_BITS:
             more = codebook.random_entries((n, n_bits - width), rng)
             code = np.hstack([code, more * is_coded[:, None]])
@@ -201,8 +201,9 @@ class CodeSolver(BaseSolver, CodeSteps):
         places = {
             k: self.listed.get(self.outputs.name(k)) for k in range(self.n_outputs, n_outputs)
         }
+        book: Any = self.book  # which is there if any class has a place
         commit(
-            *[(decoder.set_codeword, k, self.book[i]) for k, i in places.items() if i is not None],
+            *[(decoder.set_codeword, k, book[i]) for k, i in places.items() if i is not None],
             (setattr, decoder, "n_classes", n_outputs),
             (setattr, self, "n_outputs", n_outputs),
             (setattr, self, "n_columns", n_outputs),
@@ -286,6 +287,7 @@ class CodeSolver(BaseSolver, CodeSteps):
     def _switch(self) -> None:
         """Go on with the successor, and turn to the next code if there is one."""
         rows, successor = self.first_rows, self.successor
+        assert successor is not None
         successor.add_classes(self.n_outputs)
         successor.refresh()
         is_last = rows.count >= LAST_CODE or rows.n_entries > MOST_ENTRIES

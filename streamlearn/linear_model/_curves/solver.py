@@ -100,6 +100,7 @@ class CurveSolver(QuadraticSolver):
 
     def new_binding(self) -> Binding:
         grouping, m = self.settings.penalty, self.n_splines
+        assert isinstance(grouping, GroupLasso)
         names = [self.features.name(j) for j in range(self.width)]
         members: dict[tuple[bool, Hashable], list[int]] = collections.defaultdict(list)
         weights = {}
@@ -171,7 +172,8 @@ class CurveSolver(QuadraticSolver):
             return []
         m, sketch, old = self.n_splines, sketch[:, features], self._knots()[features]
         inputs = features[:, None] * m + np.arange(m)
-        steps, (back, _) = [], _knots.conversion(sketch, knots, old)
+        steps: list[Step] = []
+        back = _knots.conversion(sketch, knots, old)[0]
         centres = np.array(self.centres)
         centres[inputs] = splines_of(sketch, knots).mean(axis=0)
         if self.settled.has_matrices:
@@ -213,6 +215,6 @@ class CurveSolver(QuadraticSolver):
 
     def ends(self) -> dict[Hashable, Any]:
         """The range of each curve that is not flat, by feature."""
-        active = self.line()[0].any(axis=0).reshape(self.width, self.n_splines).any(axis=1)
+        active = np.abs(self.line()[0]).sum(axis=0).reshape(self.width, self.n_splines).sum(axis=1)
         slots = zip(self.features.names(), self.features.slots(), strict=True)
         return {name: self._knots()[j, [0, -1]] for name, j in slots if active[j]}

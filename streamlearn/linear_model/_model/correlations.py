@@ -84,7 +84,7 @@ class Correlations(WaitingRows):
         matrix = np.clip(square[np.ix_(slots, slots)] / deviations / deviations[:, None], -1, 1)
         wait = self.count if self.forgetting == 1 else min(self.count, 1 / (1 - self.forgetting))
         commit(
-            (setattr, self, "latest", ([self.index.name(slot) for slot in slots], matrix)),
+            (setattr, self, "latest", ([self.index.name(slot) for slot in slots.tolist()], matrix)),
             (setattr, self, "next_count", self.count + max(int(wait), FIRST_COUNT)),
         )
 

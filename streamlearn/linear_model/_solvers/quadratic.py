@@ -134,6 +134,7 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
 
     BY_SLOT: tuple[str, ...] = ("feature_sums", "forgotten")  # along their last axis
     lipschitz: Array
+    _binding: Binding | None
 
     def __init__(
         self, settings: Settings, features: NameIndex, outputs: NameIndex, n_outputs: int = 0
