@@ -71,9 +71,9 @@ cdef class FarEffects(Part):
         Array("effects", ("effects", sizeof(Effect) // sizeof(double))),
         Array("fits", ("effects", "fitted", sizeof(Fit) // sizeof(double))),
         Array("effect_of", ("slots", 2), np.int32, low=0, high="n_effects"),  # from 1; 0 for none
-        Array("row_slots", ("slots",), np.int32, stored=False),
-        Array("row_values", ("slots",), stored=False),
-        Array("cells", ("slots", sizeof(Cell) // sizeof(double)), stored=False),
+        Array("row_slots", ("slots",), np.int32, stored=False, by_position=False),
+        Array("row_values", ("slots",), stored=False, by_position=False),
+        Array("cells", ("slots", sizeof(Cell) // sizeof(double)), stored=False, by_position=False),
         *[
             Array(name, ("fitted",), stored=False)
             for name in ("base", "scores", "trial", "gradient", "curvatures", "offsets")

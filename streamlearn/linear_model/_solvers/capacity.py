@@ -18,7 +18,7 @@ MOST_SPLINES = 10_000  # of all features together, whose matrix then takes 800 M
 # FTRL is the better use of wide rows that have a smaller share of non-zeros than this: if their
 # optimum was promised, and otherwise. A promise is also kept for any table that is small.
 SPARSEST_PROMISED, SPARSEST_HELD = 0.05, 0.4
-MOST_WIDE_COLUMNS = 10  # of such rows; a fit for 60 classes would hold up its row for 50 ms
+MOST_WIDE_COLUMNS = 8  # of such rows; a fit for 60 classes would hold up its row for 50 ms
 
 HELD = 512  # rows of a loss whose curvature varies; twice as many gain under 1% of log loss
 FEWEST_FIRST, MOST_FIRST = 16, 256  # rows that are held before any is settled: one an input

@@ -57,7 +57,7 @@ class GradientSolver(BaseSolver, GradientSteps):
             layout.Array(name, ("columns",), stored=False)
             for name in ("scores", "gradient", "shifts", "curvatures")
         ],
-        layout.Array("rates", ("slots",), stored=False),
+        layout.Array("rates", ("slots",), stored=False, by_position=False),
     )
 
     def __init__(self, settings: Settings, features: NameIndex, outputs: Any) -> None:
