@@ -62,4 +62,4 @@ cdef class Cosine(Metric):
         return 1
 
     cdef double unit(self, Py_ssize_t j) noexcept nogil:
-        return sqrt(min(self.features.width, 100))  # a typical entry of a unit vector is then about 1
+        return sqrt(min(self.features.width, 100))  # a unit vector's entries are then about 1

@@ -185,7 +185,8 @@ cdef class KernelMetric(Metric):
         cdef Kernel kernel = self.basis.kernel
         cdef double[::1] mean
         cdef double[:, ::1] cells
-        cells = sample = np.array(self.reservoir)[:width, :min(self.scales.rows, self.budget)].copy()
+        cells = np.array(self.reservoir)[:width, :min(self.scales.rows, self.budget)].copy()
+        sample = cells
         for j in range(width):
             for k in range(cells.shape[1]):
                 cells[j, k] = cut_value(self.scales.ranges.cuts_of(j), cells[j, k])

@@ -156,7 +156,7 @@ cdef class Metric(Part):
         return self.scales.moments.mean(slot) if self.standardize else 0
 
     cdef Row place(self, Row row, Workspace work, int buffer) noexcept nogil:
-        """A filled row's value in each dimension. Buffer 0 is the query's, and 1 any other row's."""
+        """A filled row's value in each dimension. Buffer 0 is the query's, and 1 any other's."""
         return row
 
     cdef Row difference(self, Row a, Row b, Workspace work, int buffer) noexcept nogil:

@@ -242,7 +242,9 @@ cdef class Snapshot(Part):
         fits = (self.sparse or self.n_dense == self.n_coupled) and self.rank <= self.n_coupled
         fits = fits and (not self.sparse or self.n_dense <= MOST_FREQUENT)
         fields.require(fits and (dense < self.n).all(), "dense", "does not fit the metric")
-        fits = not self.partition.n_groups or not self.sparse and self.partition.height == len(dense)
+        fits = not self.partition.n_groups or (
+            not self.sparse and self.partition.height == len(dense)
+        )
         fields.require(fits, "partition", "does not fit the points")
         self.height, self.reserved = self.n_dense + self.rank * self.sparse, 0
         self.reserve(0)

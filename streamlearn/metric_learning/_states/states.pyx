@@ -1,4 +1,4 @@
-"""The states of metric learners and neighbour models. Each file below may use the names of the others."""
+"""The states of metric learners and neighbour models. The files below share their names."""
 
 include "intake.pxi"
 include "listing.pxi"

@@ -264,7 +264,9 @@ cdef class ClassBlend(Blend):
         if not self.linear.n_classes:
             return
         if self.delay:
-            self.forest.predict(query.given, self.window.arrivals - 1, found.cells, found.tree_scores)
+            self.forest.predict(
+                query.given, self.window.arrivals - 1, found.cells, found.tree_scores
+            )
         self.forest.table.hides_time = self._is_sorted()
         self.grow_forest(position, found.tree_scores)
         self._rehearse(query, below(&self.random, self.window.extent), False)
