@@ -15,10 +15,11 @@ cd "$scratch"
 cp -r "$checkout"/{tests,benchmarks,examples,docs,README.md,pyproject.toml} .
 touch pins.txt
 if [ -n "${2:-}" ]; then
-    "$python" -c 'import tomllib
-for need in tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"]:
-    print(need.replace(">=", "=="))' > pins.txt
+    "$python" -c 'import re, tomllib
+project = tomllib.load(open("pyproject.toml", "rb"))["project"]
+for need in sum(project["optional-dependencies"].values(), project["dependencies"]):
+    print(re.sub(r"\[.*\]", "", need).replace(">=", "=="))' > pins.txt
 fi
 "$python" -m pip install --quiet --constraint pins.txt --group test dist/*.whl
-"$python" -m pip list 2> /dev/null | grep -iE '^(numpy|scipy|river|narwhals|tqdm) '
+"$python" -m pip list 2> /dev/null | grep -iE '^(numpy|scipy|river|narwhals|tqdm|duckdb|dask|matplotlib|scikit-learn) '
 OPENBLAS_NUM_THREADS=1 "$python" -m pytest -q -n auto tests README.md docs
