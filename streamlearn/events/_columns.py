@@ -43,8 +43,9 @@ class Columns:
         if held & _cells.TEXT:
             never_repeats = self.is_unique[column] and n_values == self.n_cells[column]
             return "unique id" if never_repeats else "entity" if is_varied else "category"
-        repeats = n_values > MANY_VALUES and not self.is_unique[column]
-        return "number and entity" if repeats and not held & _cells.FRACTION else "number"
+        if held & _cells.FRACTION or not 2 < n_values < self.n_cells[column]:
+            return "number"
+        return "number and entity" if n_values > MANY_VALUES else "number and category"
 
     def check_frame(self, given: list[Hashable]) -> None:
         """A frame that lacks a usual column has most likely had it renamed or dropped."""

@@ -139,8 +139,8 @@ class _EventModel(Learner):
     def column_roles(self) -> dict[Hashable, str]:
         """What each column is taken for so far.
 
-        A role is "time", "date", "number", "category", "entity", "text", "unique id", or
-        "number and entity" for whole numbers, which are read both ways.
+        A role is "time", "date", "number", "category", "entity", "text" or "unique id". Whole
+        numbers that repeat are read both ways: "number and category", or "number and entity".
         """
         return Columns(self._state).roles()
 
