@@ -1,4 +1,4 @@
-"""Learned distances, structured sparsity, topics and sequences for river."""
+"""Event logs, learned distances, structured sparsity, topics and sequences for river."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from streamlearn.persist import load, save
 
 __all__ = ["as_sklearn", "load", "progress", "save"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _SUBMODULES = (
     "checks",
