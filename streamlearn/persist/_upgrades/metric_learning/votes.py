@@ -28,7 +28,7 @@ def _plain(vote: Export, rows: Rows, has_numbers: bool, width: int) -> Export:
     targets = None
     if has_numbers:
         plain = rows.targets[records[rows.positions, 2] == 0]
-        moments = [len(plain), plain.mean(), plain.var()] if len(plain) else [0, 0, 0]
+        moments = [float(len(plain)), plain.mean(), plain.var()] if len(plain) else [0.0] * 3
         targets = _targets(moments, rows, guard_from_wild(None, 1, width))
     return vote | {"targets": targets, "records": records[:, :2], "tilt": 0.0, "even_share": 1e-3}
 
