@@ -179,3 +179,13 @@ def test_a_closed_pipe_is_no_error(command, tmp_path):
         process.stdout.close()
         assert process.stderr.read() == ""
     assert process.returncode == 141
+
+
+def test_a_model_that_a_release_saved_reads_its_columns_as_it_did(command):
+    """The fixture is of `REPLAY` on `log(150)`, with the answers that it gave for later rows."""
+    stored = Path(__file__).parents[1] / "persist/fixtures/command/format3"
+    Path("model").write_bytes((stored / "log.streamlearn").read_bytes())
+    saved(log(160)[150:])
+    expected = pd.read_csv(stored / "answers.csv")
+    pd.testing.assert_frame_equal(answers(command("predict model log.csv")), expected)
+    assert command("learn model log.csv --json").json["rows"] == 10

@@ -5,12 +5,14 @@ python -m tests.persist.make_fixtures
 
 import ast
 import pickle
+import random
 from pathlib import Path
 
 import streamlearn
-from streamlearn import linear_model, metric_learning, topics
+from streamlearn import events, linear_model, metric_learning, topics
 from streamlearn._core.fields import FORMAT_VERSION
 from tests.support.cases.case import case
+from tests.support.cases.events import logged
 from tests.support.learners import CASES, Case, answer
 from tests.support.streams import classes, documents, reals
 
@@ -70,9 +72,39 @@ def _long_cases():
     ]
 
 
+def with_open_rows(kind, draw):
+    """It has asked 60 rows under the keys -60 to -1, and awaits every third one's label."""
+
+    def make():
+        model, rng = kind("at"), random.Random(3)
+        log = {key: draw(rng, key) for key in range(-60, 0)}
+        for key, (x, _) in log.items():
+            model.predict_one(x, key=key)
+        for key in (key for key in log if key % 3):
+            model.learn_key(key, log[key][1])
+        return model
+
+    return Case(f"{kind.__name__}-open-long", make, draw)
+
+
+def clicked_index():
+    index, rng = metric_learning.SimilarityIndex(), random.Random(3)
+    rows = [classes(rng, i) for i in range(30, 130)]
+    for key, (x, label) in enumerate(rows[:60]):
+        index.add(x, f"item{key}", y=label)
+    for query, label in rows[60:]:
+        shown = index.search(query, 8)
+        clicked = [found.key for found in shown if found.y == label]
+        index.learn_clicks(query, clicked, [found.key for found in shown if found.y != label])
+    return index
+
+
 def _extra_cases():
     knn, mdml = metric_learning.KNNClassifier, metric_learning.MDML
     return [
+        with_open_rows(events.EventClassifier, logged(classes)),
+        with_open_rows(events.EventRegressor, logged(reals)),
+        Case("SimilarityIndex-clicks", clicked_index, classes),
         Case("KNNClassifier-wide", lambda: knn(window_size=40, metric=mdml(max_rank=4)), wide),
         Case("KNNClassifier-sparse", lambda: knn(window_size=40, metric=mdml(max_rank=4)), words),
         Case(
@@ -110,9 +142,9 @@ def write(case, path):
 def main():
     folder = FIXTURES / f"format{FORMAT_VERSION}"
     folder.mkdir(parents=True, exist_ok=True)
-    for name, case in STORED.items():
+    for name, stored in STORED.items():
         if not (folder / f"{name}.pickle").exists():
-            write(case, folder / f"{name}.model")
+            write(stored, folder / f"{name}.model")
 
 
 if __name__ == "__main__":

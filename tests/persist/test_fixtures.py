@@ -5,7 +5,6 @@ import pickle
 import pytest
 
 import streamlearn
-from streamlearn._core.fields import FORMAT_VERSION
 from tests.persist.make_fixtures import FIXTURES, STORED, stored_answers
 from tests.support.learners import answer, learn
 
@@ -17,8 +16,9 @@ FIRST_STORED = {
         MultiLabelM3N OutputCodeClassifier POLA SAGE SAGEClassifier SparseClassifier
         SparseMultiLabelClassifier SparseMultiTargetRegressor SparseRegressor STC""",
     2: "AdaptiveKNNClassifier AdaptiveKNNRegressor KNNAnomalyDetector SimilarityIndex",
+    3: "EventClassifier EventRegressor",
 }
-# The answers that a fix has moved, and by how much at most.
+# The answers of formats 1 and 2 that a fix has moved, and by how much at most.
 MOVED = {
     "KNNClassifier": 1e-3,  # no class has probability zero
     "pipeline-MDML": 1e-3,
@@ -30,6 +30,10 @@ MOVED = {
 
 # These had no feedback, and start from today's distance: see tests/metric_learning/test_index.py.
 RESTARTED = ("SimilarityIndex", "SimilarityIndex-long")
+
+
+def is_before_0_3(path):
+    return path.parent.name in ("format1", "format2")
 
 
 def opened(path):
@@ -50,7 +54,7 @@ def leaves(value, place=()):
 
 
 @pytest.mark.parametrize("suffix", ["model", "pickle"])
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
+@pytest.mark.parametrize("version", FIRST_STORED)
 def test_every_released_learner_is_stored(version, suffix):
     paths = FIXTURES.glob(f"format{version}/*.{suffix}")
     released = {name for older in range(1, version + 1) for name in FIRST_STORED[older].split()}
@@ -68,12 +72,15 @@ def within_knots(model, x):
     }
 
 
-@pytest.mark.parametrize("path", [p for p in PATHS if p.stem not in RESTARTED], ids=short)
+@pytest.mark.parametrize(
+    "path", [p for p in PATHS if not (p.stem in RESTARTED and is_before_0_3(p))], ids=short
+)
 def test_a_stored_model_answers_as_it_did(path):
-    model = opened(path)
-    moved = max([most for name, most in MOVED.items() if path.stem.startswith(name)], default=1e-9)
+    model, is_old = opened(path), is_before_0_3(path)
+    fixes = [most for name, most in MOVED.items() if is_old and path.stem.startswith(name)]
+    moved = max(fixes, default=1e-9)
     for x, expected in stored_answers(path):
-        given = dict(leaves(answer(model, within_knots(model, x))))
+        given = dict(leaves(answer(model, within_knots(model, x) if is_old else x)))
         assert given == {
             place: pytest.approx(leaf, rel=1e-6, abs=moved) if isinstance(leaf, float) else leaf
             for place, leaf in leaves(expected)
@@ -95,3 +102,12 @@ def test_a_stored_model_learns_on_and_is_saved_again(path, tmp_path):
     for copy in (model, twin):
         learn(copy, later[:15])
     assert [answer(twin, x) for x, _ in later] == [answer(model, x) for x, _ in later]
+
+
+@pytest.mark.parametrize("path", [p for p in PATHS if "-open" in p.stem], ids=short)
+def test_stored_open_events_still_take_their_labels(path):
+    model = opened(path)
+    assert model.pending == {key: 600 * key for key in range(-60, 0, 3)}
+    for key in list(model.pending):
+        model.learn_key(key, 3)
+    assert not model.pending
