@@ -26,7 +26,8 @@ SHARED_RUNTIME = "streamlearn._core._cyutility"
 # Most of Cython's output is not arithmetic, and optimising all of it would double a build's time.
 C_FUNCTION = re.compile(r"^static [^(=;\n]*?(?P<name>\w+)\(.*\) \{\n(?:[^}\n].*\n|\n)*\}", re.M)
 RUNS_SELDOM = re.compile(
-    r"__pyx_(pymod_|[gs]etprop_|tp_(clear|traverse|dealloc)_)|__Pyx_(modinit_|Init|CreateCode)"
+    r"__pyx_(pymod_|[gs]etprop_|tp_(clear|traverse|dealloc)_)"
+    r"|__Pyx_\w*([Ii]nit_|Init[A-Z]|CreateCode|Decompress|Import|Large|Enum_|Traceback|Raise|Err_)"
     r"|\w+(__init__|__[gs]et__|__del__|after_load)$"
 )
 LEVEL_MACRO = """\
@@ -57,13 +58,16 @@ def extension(name: str, source: Path) -> Extension:
 
 
 def with_level(function: re.Match[str]) -> str:
-    """Set-up code is not optimised, and code on Python objects lightly, unless it loops in C."""
+    """Set-up code is not optimised, and other code on Python objects only lightly."""
     name, code = function["name"], function[0]
-    if RUNS_SELDOM.match(name):
+    if code.startswith("static CYTHON_INLINE"):
+        return code
+    is_loop = "for (__pyx_t_" in code or "while (1)" in code
+    calls_python = code.count("__Pyx_GetModuleGlobalName") > 2  # NumPy, mostly, which is slower
+    if RUNS_SELDOM.match(name) or (calls_python and not is_loop):
         return f"SL_OPTIMIZE(0) {code}"
     holds_objects = name.startswith("__Pyx_") or "__Pyx_RefNannySetupContext" in code
-    is_hot = code.startswith("static CYTHON_INLINE") or "for (__pyx_t_" in code
-    return f"SL_OPTIMIZE(1) {code}" if holds_objects and not is_hot else code
+    return f"SL_OPTIMIZE(1) {code}" if holds_objects else code
 
 
 class BuildExtensions(build_ext):
