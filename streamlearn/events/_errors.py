@@ -6,6 +6,7 @@ from collections.abc import Hashable
 class UnknownKeyError(KeyError, ValueError):
     """No open event has this key: it was never asked, it has its label, or its wait is over."""
 
+    __module__ = "streamlearn.events"
     __str__ = ValueError.__str__  # KeyError's would quote the message
 
 

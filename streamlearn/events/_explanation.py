@@ -44,7 +44,7 @@ class Case:
 class Explanation:
     """An answer, its reasons from the strongest, and the most similar of the latest past events.
 
-    `label` is the class that the reasons speak of: True among truth values, or else the likeliest.
+    `label` is the class that the reasons speak of: True or 1 against 0, or else the likeliest.
     """
 
     answer: Any
@@ -93,7 +93,8 @@ def explained(state: kernel.EventState, x: Any, n_cases: int) -> Explanation:
     if not cases:
         return Explanation(answer, [], [])
     classes = state.targets.classes.names() if state.targets.classifies else [None]
-    output = 1 if classes == [False, True] else int(answers[-1, : len(classes)].argmax())
+    likeliest = int(answers[-1, : len(classes)].argmax())
+    output = classes.index(1) if set(classes) == {0, 1} else likeliest
     label = classes[output]
     effects = np.zeros(len(columns.held))
     effects[: len(answers) - 1] = answers[-1, output] - answers[:-1, output]
@@ -130,7 +131,8 @@ def _of_history(history: tuple[int, list[Any]], label: Any) -> str:
         return f": no label yet on its {n_events} events" if n_events else ": never seen"
     if label is None:
         return f": a mean of {np.mean(recent):.3g} on its last {len(recent)} events"
-    return f": {label!r} on {Counter(recent)[label]} of its last {len(recent)} events"
+    name = repr(label) if isinstance(label, str | bool) else f"label {label!r}"
+    return f": {name} on {Counter(recent)[label]} of its last {len(recent)} events"
 
 
 def _nearest(

@@ -64,6 +64,9 @@ class _EventModel(Learner):
             self._label_reader.one(y, row) if self._classifies else values.to_target(y, None, row)
         )
 
+    def _labels_or_none(self, cells: list[Any]) -> list[Any]:
+        return [None if _tables.is_blank(y) else self._label(y, row) for row, y in enumerate(cells)]
+
     @functools.cached_property
     def _label_reader(self) -> LabelReader:
         return LabelReader(self._state.targets.classes.names())
@@ -81,7 +84,7 @@ class _EventModel(Learner):
         return answer
 
     def learn_key(self, key: Hashable, y: Any, w: float = 1.0) -> None:
-        """Give the label of the open event with this key.
+        """Give the label of the open event with this key. With `w=0` it is closed unlearned.
 
         Raises
         ------
@@ -102,26 +105,35 @@ class _EventModel(Learner):
         if self._state.has_news():
             _notices.announce(self._state)
 
-    def learn_many(self, X: Any, y: Any, w: Any = 1.0, *, label_time: Any = None) -> None:
+    def learn_many(
+        self, X: Any, y: Any, w: Any = 1.0, *, label_time: Any = None, keys: Any = None
+    ) -> None:
         """Learn a table in the order of its time column.
 
         With `label_time`, one time a row, each row is asked first, and its label comes at that
-        time, as in `replay`. Without, this is a loop of `learn_one`.
+        time, as in `replay`. A row whose label is missing then stays open, under its key if there
+        are `keys`. Without `label_time`, this is a loop of `learn_one`.
         """
         rows = _tables.rows_of(X)
         weights = frames.to_weights(w, len(rows)).tolist()
-        cells = frames.to_list(y, len(rows))
-        labels = [self._label(label, row) for row, label in enumerate(cells)]
-        kernel.rehearse(self._state, rows, labels)
+        labels = self._labels_or_none(frames.to_list(y, len(rows)))
+        named = [None] * len(rows) if keys is None else frames.to_list(keys, len(rows), "keys")
+        if label_time is None and None in labels:
+            raise ValueError(
+                f"the target in row {labels.index(None)} is missing. If it is still to come, give "
+                "label_time: the row then stays open, and slow outcomes are not left out"
+            )
+        kernel.rehearse(self._state, rows, [label for label in labels if label is not None])
         order = _tables.in_time_order(rows, self.time)
         if label_time is None:
             for row in tracked(order, "rows"):
-                self.learn_one(rows[row], labels[row], weights[row])
+                self.learn_one(rows[row], labels[row], weights[row], key=named[row])
             return
         known_at = _tables.label_times(frames.to_list(label_time, len(rows), "label_time"))
+        named = named if keys is None else _tables.new_keys(named, self.pending)
         honest = HonestOrder(self)
         for row in tracked(order, "rows"):
-            honest.ask(rows[row], labels[row], known_at[row], weights[row])
+            honest.ask(rows[row], labels[row], known_at[row], weights[row], named[row])
         honest.finish()
 
     def _ask_many(self, X: Any, with_interval: bool = False) -> list[Any]:

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from collections.abc import Hashable
 from typing import Any
 
 from streamlearn.events import _cells, _notices
@@ -19,7 +20,7 @@ class HonestOrder:
         self.n_too_late = 0  # labels that came after their rows' wait
 
     def ask(
-        self, x: Any, y: Any = None, known_at: float | None = None, weight: float = 1.0
+        self, x: Any, y: Any, known_at: float | None, weight: float = 1.0, key: Hashable = None
     ) -> tuple[Any, int]:
         """The answer, and the event's serial number. `y` is a checked label, or None.
 
@@ -28,7 +29,7 @@ class HonestOrder:
         self.time = _cells.seconds(x.get(self._model.time), self._model.time)
         while self._coming and self._coming[0][0] < self.time:
             self._hand_over()
-        answer, serial = self._state.ask(x, None, True)
+        answer, serial = self._state.ask(x, key, True)
         if y is not None:
             known_at = math.inf if known_at is None else max(known_at, self.time)
             heapq.heappush(self._coming, (known_at, serial, y, weight))

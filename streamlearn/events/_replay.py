@@ -51,10 +51,10 @@ class Replayer:
         self._honest, self.card = HonestOrder(model), Scorecard(model._classifies)
 
     def step(
-        self, x: Any, y: Any, known_at: float | None
+        self, x: Any, y: Any, known_at: float | None, key: Hashable = None
     ) -> tuple[Any, tuple[float, float] | None]:
         """The answer, and its interval if that is wanted. `y` is a checked label, or None."""
-        answer, serial = self._honest.ask(x, y, known_at)
+        answer, serial = self._honest.ask(x, y, known_at, key=key)
         if y is not None and self._honest.running_mean.count:
             self.card.add(x[self._model.time], y, answer, self._honest.running_mean.answer())
         return answer, self._model._state.interval(serial) if self._with_interval else None
@@ -72,6 +72,7 @@ def replay(
     target: Hashable,
     label_time: Hashable = None,
     *,
+    key: Hashable = None,
     progress: bool = True,
 ) -> Replay:
     """Ask each row of a past log, and give each label only when it became known.
@@ -89,6 +90,9 @@ def replay(
         The column of labels. A row whose label is missing is asked, and stays open.
     label_time
         The column that says when each label became known. Without it, that is the row's own time.
+    key
+        A column that names each event, and is no input. Rows that stay open are then in `pending`,
+        and take their labels by `learn_key`.
     progress
         Whether to draw a progress bar.
 
@@ -106,13 +110,16 @@ def replay(
     if not isinstance(model, EventClassifier | EventRegressor):
         raise TypeError(f"replay takes an event model, not a {type(model).__name__}")
     rows = _tables.rows_of(table)
+    _check_columns(rows, time=model.time, target=target, label_time=label_time, key=key)
     labels, known_at = _take_labels(model, rows, target, label_time)
+    keys = [x.pop(key, None) for x in rows] if key is not None else None
+    keys = _tables.new_keys(keys, model.pending) if keys else [None] * len(rows)
     kernel.rehearse(model._state, rows, [y for y in labels if y is not None])
     replayer = Replayer(model, with_interval=not model._classifies)
     answers: list[Any] = [None] * len(rows)
     with counter(len(rows), "rows", progress) as count:
         for row in _tables.in_time_order(rows, model.time):
-            answer, bounds = replayer.step(rows[row], labels[row], known_at[row])
+            answer, bounds = replayer.step(rows[row], labels[row], known_at[row], keys[row])
             answers[row] = answer if bounds is None else (answer, *bounds)
             count()
     replayer.finish()
@@ -124,18 +131,20 @@ def replay(
     return Replay(len(rows), card.loss, card.baseline, _as_table(model, table, answers), over_time)
 
 
+def _check_columns(rows: list[dict[Any, Any]], **named: Hashable) -> None:
+    names = list(dict.fromkeys(name for x in rows for name in x))
+    for option, name in named.items():
+        if rows and name not in names and (name is not None or option == "target"):
+            raise ValueError(f"the {option} {name!r} is none of the table's columns: {names[:40]}")
+
+
 def _take_labels(
     model: Any, rows: list[dict[Any, Any]], target: Hashable, label_time: Hashable
 ) -> tuple[list[Any], list[float | None]]:
     """Remove the labels and their times from the rows, and return them checked."""
-    names = list(dict.fromkeys(name for x in rows for name in x))
-    for option, name in ("time", model.time), ("target", target), ("label_time", label_time):
-        if rows and name not in names and (name is not None or option != "label_time"):
-            raise ValueError(f"the {option} {name!r} is none of the table's columns: {names[:40]}")
     if target in (model.time, label_time):
         raise ValueError(f"{target!r} cannot be both the target and a time")
-    cells = [x.pop(target, None) for x in rows]
-    labels = [None if _tables.is_blank(y) else model._label(y, row) for row, y in enumerate(cells)]
+    labels = model._labels_or_none([x.pop(target, None) for x in rows])
     if label_time is None or label_time == model.time:
         return labels, [-_cells.LATEST] * len(rows)
     return labels, _tables.label_times([x.pop(label_time, None) for x in rows], label_time)

@@ -38,6 +38,18 @@ def label_times(cells: list[Any], name: Hashable = "label_time") -> list[float |
     return [None if is_blank(cell) else _cells.seconds(cell, name) for cell in cells]
 
 
+def new_keys(keys: list[Any], pending: Mapping[Hashable, Any]) -> list[Hashable]:
+    """Each row of a past log is an event of its own, so no key may be shared."""
+    seen = set()
+    for row, key in enumerate(keys):
+        if is_blank(key):
+            raise ValueError(f"the key in row {row} is missing")
+        if key in seen or key in pending:
+            raise ValueError(f"the key {key!r} in row {row} is that of another row or open event")
+        seen.add(key)
+    return keys
+
+
 def is_blank(cell: Any) -> bool:
     return not cell.strip() if isinstance(cell, str) else values.is_null(cell)
 

@@ -139,6 +139,23 @@ def test_rows_a_little_out_of_order_and_a_mistyped_year_do_no_harm():
     assert max(loss(jumbled), loss(typo)) < 1.1 * loss(log) < 0.5
 
 
+@pytest.mark.parametrize("is_typo", [True, False])
+def test_one_row_from_years_ahead_closes_no_waits_and_two_do(is_typo):
+    model = EventClassifier("at", wait=dt.timedelta(days=30), default=False)
+    for key in range(200):
+        model.predict_one({"at": at(key / 100)}, key=key)
+    model.predict_one({"at": at(3650)}, key="far")
+    model.predict_one({"at": at(2 if is_typo else 3651)}, key="next")
+    assert set(model.pending) == {"far", "next", *range(200 * is_typo)}
+
+
+def test_a_weight_of_zero_closes_an_event_unlearned():
+    model = EventClassifier("at")
+    model.predict_one({"at": 0}, key="void")
+    model.learn_key("void", False, w=0)
+    assert counts(model) == (0, 0)
+
+
 def test_past_the_limit_the_oldest_open_rows_go_with_a_warning(monkeypatch):
     monkeypatch.setattr(kernel, "MOST_OPEN", 5)
     model = EventClassifier("at")

@@ -60,6 +60,31 @@ def test_learn_many_with_label_times_is_a_replay(capsys):
     )
 
 
+def test_a_model_goes_live_from_a_past_log_with_its_open_events():
+    log, live = orders(400), EventClassifier("at")
+    now = log[-1][0]["at"]
+    past = [(x, y, known) if known < now else (x, None, None) for x, y, known in log]
+    table = pd.DataFrame(as_table(past)).assign(order=range(400))
+    replayed, learned = EventClassifier("at"), EventClassifier("at")
+    replay(replayed, table, "y", "known", key="order", progress=False)
+    X = table.drop(columns=["y", "known", "order"])
+    learned.learn_many(X, table["y"], label_time=table["known"], keys=table["order"])
+    run(live, log)
+    assert len(live.pending) > 10
+    for model in replayed, learned:
+        assert model.pending == live.pending and "order" not in model.column_roles
+        assert ask(model, log[-1][0], record=False) == pytest.approx(
+            ask(live, log[-1][0], record=False), abs=0.02
+        )
+    before = state_of(learned)
+    with pytest.raises(ValueError, match="give label_time"):
+        learned.learn_many(X, table["y"])
+    for keys in table["order"], table["order"] // 2 + 400:
+        with pytest.raises(ValueError, match="is that of another row"):
+            learned.learn_many(X, table["y"], label_time=table["known"], keys=keys)
+    assert state_of(learned) == before
+
+
 def test_missing_labels_stay_open_and_late_ones_are_counted():
     table = [
         {"at": at(0), "y": True, "known": at(3)},

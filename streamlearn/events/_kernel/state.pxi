@@ -15,6 +15,8 @@ from streamlearn._core.layout import Array, Axis, Child, Names, Real
 from streamlearn.events._errors import closed_key
 
 cdef Py_ssize_t MOST_AT_ONCE = 32  # held labels that one call learns, so that none stalls
+cdef Py_ssize_t MANY_OPEN = 100
+cdef double LEAP = 360 * 86_400  # seconds
 cdef double FIRST_CHECK = 100
 cdef double LEAST_PROBABILITY = 1e-5
 
@@ -245,7 +247,7 @@ cdef class EventState(State):
             elif weight:
                 self._admit_label(y)
                 self._admit_row(x)
-                self._label(self._open(None, max(self.now, self.reader.time)), y, weight, False)
+                self._label(self._open(None, max(self._clock(), self.reader.time)), y, weight, False)
             return True
 
     cdef int _label(self, Event event, y, double weight, bint was_asked) except -1:
@@ -363,9 +365,15 @@ cdef class EventState(State):
                 is_behind = self._learn_due()
             PyErr_CheckSignals()
 
+    cdef double _clock(self) except? -1:
+        """One mistyped year must not close many rows, so such a leap waits for a second row."""
+        is_leap = self.now - self.before > LEAP and len(self.ledger.open) > MANY_OPEN
+        return self.before if is_leap else self.now
+
     cdef int _pass_time(self, double now) except -1:
         cdef Event oldest
         self.now, self.before = now, self.now
+        now = self._clock()
         while self.wait < INFINITY or len(self.ledger.open) >= MOST_OPEN:
             oldest = self.ledger.oldest()
             if oldest is not None and now - oldest.time > self.wait:
