@@ -98,8 +98,8 @@ def _move_last_time(rows: feed.Feed) -> None:
     (latest,) = rows.table.totals(f"max({times})")
     if last is not None and (n := rows.table.count(f"{times} < {float(last)}")):
         wording.note(
-            f"the model has learned later rows than {n:,} of these, and any that it has learned "
-            "before count twice"
+            f"{n:,} of these rows are older than the newest one learned, and any that were "
+            "learned before count twice"
         )
     rows.recipe.last_time = latest if last is None else max(last, latest)
 

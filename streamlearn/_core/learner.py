@@ -80,7 +80,7 @@ class Learner(base.Estimator):
             return
         if name not in self._mutable_attributes:
             raise AttributeError(
-                f"{name} is fixed once a {type(self).__name__} is built: use clone() to change it"
+                f"{name} is fixed once the {type(self).__name__} is built: use clone() to change it"
             )
         if name in (parameters := self._parameters()):
             _builder(type(self))(**parameters | {name: value})  # the constructor holds the checks

@@ -190,7 +190,8 @@ class SimilarityIndex(Learner, base.MiniBatchTransformer):
         query
             The query, as it was given to `search`.
         clicked, skipped
-            Each is a key, or a list of keys. A key that is in both counts as clicked.
+            Each is a key, or a list of keys. A key that is in both counts as clicked. One that is
+            not stored raises `KeyError`, and nothing is learned.
         w
             How much this query counts. To repeat a query does not make it count more.
         """

@@ -81,7 +81,7 @@ def _headline(result: Result, tally: Tally) -> str:
     meaning = (
         "The log loss is small when the true outcome was given a high probability."
         if tally.classifies
-        else f"That error is the typical miss, in the units of {result.target}."
+        else f"That error is in the units of {result.target}, and large misses count most."
     )
     method = _p(
         "Each row was predicted before its outcome was known to the model, as it would be in use. "
