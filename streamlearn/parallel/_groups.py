@@ -50,8 +50,14 @@ def learn_groups(
 
 def _shuffled(frame: Any, by: Any, n_shards: int) -> list[Shard]:
     """Each group comes whole to one shard. A shuffle loses the order, so the rows carry theirs."""
+    from dask.utils import get_default_shuffle_method
+
+    # A peer-to-peer shuffle lives in the workers, and may be gone before a later round reads it.
+    method = "tasks" if get_default_shuffle_method() == "p2p" else None
     numbered = frame.map_partitions(_numbered, meta=_numbered(frame._meta, {"number": 0}))
-    shuffled = numbered.shuffle(by, npartitions=max(frame.npartitions, n_shards))
+    shuffled = numbered.shuffle(
+        by, npartitions=max(frame.npartitions, n_shards), shuffle_method=method
+    )
     return from_partitions(functools.partial(_groups_in_order, by), shuffled)
 
 
