@@ -18,6 +18,7 @@ from streamlearn.structured import (
     token_features,
 )
 from tests.support.contract import assert_passes_all_checks
+from tests.support.learners import CASES, learn
 
 MODELS = [
     CRF(),
@@ -141,3 +142,12 @@ def test_a_damaged_export_is_refused(model):
         section[name] = np.concatenate([value, value]) if np.ndim(value) and len(value) else "x"
         with pytest.raises(ValueError, match="damaged model"):
             model.clone()._state.restore(damaged)
+
+
+def test_a_stored_factor_with_no_measurement_behind_it_gets_its_room():
+    case = CASES["CRF"]
+    model, exported = case.make(), case.trained(70)._state.export()
+    exported["weights"]["emissions"]["table"][:, 1] = 2
+    model._state.restore(exported)
+    assert model._state.export()["weights"]["normalizer"]["n_measurements"] == 1
+    learn(model, case.stream(12, start=70))

@@ -85,7 +85,7 @@ class Correlations(WaitingRows):
         wait = self.count if self.forgetting == 1 else min(self.count, 1 / (1 - self.forgetting))
         commit(
             (setattr, self, "latest", ([self.index.name(slot) for slot in slots.tolist()], matrix)),
-            (setattr, self, "next_count", self.count + max(int(wait), FIRST_COUNT)),
+            (setattr, self, "next_count", min(self.count + max(int(wait), FIRST_COUNT), 2**62)),
         )
 
     def forget(self, slots: Indices) -> None:

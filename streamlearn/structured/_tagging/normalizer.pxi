@@ -73,6 +73,10 @@ cdef class Normalizer(Part):
         np.asarray(self.table)[slots] = table
 
     cpdef int after_load(self, fields) except -1:
+        cdef Py_ssize_t slot
+        for slot in range(0 if self.n_measurements else self.emissions.n_rows):
+            if self.emissions.factor(slot) != 1:  # it will be measured, so it needs room
+                self.n_measurements = 1
         self.set_rate()
         return 0
 
