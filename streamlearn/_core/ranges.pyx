@@ -171,6 +171,7 @@ cdef class FeatureRanges(Part):
         self.n_rows += 1
         return any_far
 
+    @cython.boundscheck(False)  # the row may be empty
     def observe_row(self, const int[::1] slots, const double[::1] values):
         """`observe`, from Python. There must be room for the slots, which ascend."""
         return self.observe(Row(slots.shape[0], &slots[0], &values[0], self.cuts.shape[0], 0))

@@ -111,6 +111,7 @@ cdef class TargetGuard(Part):
             any_left = True
         return any_left
 
+    @cython.boundscheck(False)  # the row may be empty
     def screen_row(self, const int[::1] slots, const double[::1] values, double[::1] targets):
         """`screen`, from Python. There must be room for the slots, which ascend."""
         cdef Row row = Row(slots.shape[0], &slots[0], &values[0], self.clues.shape[0], 0)

@@ -36,7 +36,7 @@ cdef class Loss(Part):
         """Write the curvature in each score of the quadratic that stands in for the loss."""
         cdef Py_ssize_t k
         for k in range(n):
-            curvatures[k] = not isnan(y[k])
+            curvatures[k] = 1
 
     cdef void observe(
         self, Py_ssize_t n, const double* scores, const double* y, double share
@@ -271,6 +271,14 @@ cdef class Squared(Loss):
             gradient[k] = 0 if isnan(y[k]) else scores[k] - y[k]
             total += shares[k] * gradient[k] * gradient[k] / 2 if shares else 0
         return total
+
+    cdef void curve(
+        self, Py_ssize_t n, const double* scores, const double* y, const double* gradient,
+        double* curvatures,
+    ) noexcept nogil:
+        cdef Py_ssize_t k
+        for k in range(n):
+            curvatures[k] = not isnan(y[k])
 
 
 cdef class Logistic(Loss):

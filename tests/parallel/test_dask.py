@@ -42,6 +42,7 @@ def test_a_killed_worker_changes_nothing(client, tmp_path):
     shards[5] = dying_once(shards[5], tmp_path / "died")
     assert_same_state(parallel.learn(model, shards, client, shards_per_round=3), expected)
     assert (tmp_path / "died").exists()
+    client.restart()  # so that no later test meets the dead worker's address
 
 
 def test_an_error_comes_back_with_its_shard(client):
@@ -107,6 +108,7 @@ def test_a_worker_that_dies_after_a_shuffle_loses_no_row(client, tmp_path):
     model = parallel.learn(model, frame, client, target="y", shards_per_round=1)
     assert sorted(neighbor.y for neighbor in model.neighbors({"a": 1.0})) == list(range(40))
     assert (tmp_path / "died").exists()
+    client.restart()  # so that no later test meets the dead worker's address
 
 
 def test_partitions_that_share_nothing_are_read_by_the_workers(processes, tmp_path):

@@ -111,6 +111,7 @@ cdef class GradientSteps(Solver):
         self.table.advance(weight)
         _set_pace(self)
 
+    @cython.boundscheck(False)  # the row may be empty
     def learn_entries(
         self, const int[::1] slots, const double[::1] values, const double[::1] y, double weight
     ):
