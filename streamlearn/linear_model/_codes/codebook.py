@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from streamlearn._core.distinct import distinct_rows
 from streamlearn.linear_model._codes.code_steps import learn_columns
 from streamlearn.penalties._base import is_name
 
@@ -81,7 +82,7 @@ def learn_code(profiles: Any, n_bits: int, rng: np.random.Generator) -> Code:
 def distinct(code: Code, rng: np.random.Generator) -> Code:
     """A copy in which any row that repeats another is redrawn."""
     code = code.copy()
-    kept = np.unique(code, axis=0, return_index=True)[1]
+    kept = distinct_rows(code)[0]
     kept = kept[code[kept].any(axis=1)]
     for k in np.setdiff1d(np.arange(len(code)), kept):
         code[k] = codeword_near(code[k], code, rng)

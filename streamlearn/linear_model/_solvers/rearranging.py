@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn._core.distinct import distinct_rows
 from streamlearn.linear_model._solvers import capacity
 from streamlearn.linear_model._solvers.gradient import pool_moments, summed
 from streamlearn.linear_model._solvers.interface import Copy
@@ -140,7 +141,7 @@ def merged(base: Any, copies: Sequence[Copy], n_outputs: int) -> Any:
 def _share_cohorts(everyone: Sequence[Any]) -> None:
     """Split them all alike. If any has settled rows, all do, so the base's can be taken out."""
     histories = np.transpose([solver.cohort_of for solver in everyone])
-    cohort_of = np.unique(histories, axis=0, return_inverse=True)[1].ravel()
+    cohort_of = distinct_rows(np.asarray(histories))[1]
     any_settled = any(solver.settled.has_matrices for solver in everyone)
     for solver in everyone:
         solver.settled = _covariances.rearranged(

@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, special
 
+from streamlearn._core.distinct import distinct_rows
+
 Floats = NDArray[np.float64]
 
 _ROUNDS, _WORD_ROUNDS = 3, 8
@@ -96,7 +98,9 @@ class _Tally:
     def __init__(self, log: list[Verdict]) -> None:
         (self.rows, pairs), given = numbered(log), np.array([verdict.weight for verdict in log])
         pairs, given = _with_contrast(pairs, given)
-        distinct, places = np.unique(np.c_[pairs, given > 0], axis=0, return_inverse=True)
+        signed = np.c_[pairs, given > 0]
+        firsts, places = distinct_rows(signed)
+        distinct = signed[firsts]
         self.queries, self.items, self.suits = distinct.T
         self.sides = 2 * self.queries + self.suits
         weights, greatest = np.bincount(places.ravel(), np.abs(given)), np.zeros(len(self.rows))
