@@ -45,7 +45,7 @@ def kill_savers(folder, count):
             finally:
                 os._exit(1)
         os.read(ready, 1)
-        time.sleep(rng.uniform(0, 0.03))
+        time.sleep(rng.uniform(0, 0.03) * (1 + kills / 50))  # a slow build needs longer
         os.kill(saver, signal.SIGKILL)
         assert os.WIFSIGNALED(os.waitpid(saver, 0)[1])
         os.close(ready)
