@@ -27,7 +27,7 @@ def run(text, withdrawn=()):
         try:
             exec(example.source, names)
         except Exception as error:
-            if type(error).__name__ != allowed.strip():
+            if type(error).__name__ != allowed.strip().rpartition(".")[2]:
                 error.add_note(f"in the example:\n{example.source}")
                 raise
 

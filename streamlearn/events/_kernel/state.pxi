@@ -247,7 +247,8 @@ cdef class EventState(State):
             elif weight:
                 self._admit_label(y)
                 self._admit_row(x)
-                self._label(self._open(None, max(self._clock(), self.reader.time)), y, weight, False)
+                event = self._open(None, max(self._clock(), self.reader.time))
+                self._label(event, y, weight, False)
             return True
 
     cdef int _label(self, Event event, y, double weight, bint was_asked) except -1:
