@@ -4,10 +4,31 @@ This is compiled so that no bytecode runs, and so no Ctrl-C can land, while a st
 """
 
 import math
+import mmap
+from contextlib import suppress
 
 import numpy as np
 
+
+cdef extern from *:
+    """
+    #ifndef _WIN32
+    #include <sys/mman.h>
+    #endif
+    #ifdef MAP_NORESERVE
+    #define SL_UNBACKED (MAP_PRIVATE | MAP_NORESERVE)
+    #else
+    #define SL_UNBACKED 0
+    #endif
+    """
+    const int UNBACKED "SL_UNBACKED"  # flags for addresses that no memory is set aside for
+
 cdef Py_ssize_t LINE = 64, LARGE = 1 << 18  # bytes: of the cache's lines, and of an array
+SLOW_TO_COPY, RESERVED = 1 << 19, 1 << 30  # bytes
+# An array that starts this large gets large pages, as in NumPy. Later growth does not: one such
+# page can take a virtual machine 25 ms to provide.
+cdef Py_ssize_t HUGE = 1 << 22
+cdef Py_ssize_t LEAST_SPARE = 16, SPARE_ROWS = 4  # times an array's length
 
 
 def capacity_for(Py_ssize_t size):
@@ -18,12 +39,66 @@ def capacity_for(Py_ssize_t size):
 def grown(buffer, *shape, fill=0):
     """A new array of this shape, with as much of `buffer` as fits in its leading corner."""
     old = np.asarray(buffer)
-    new = _zeros(shape, old.dtype)
+    return _filled(_zeros(shape, old.dtype), old, fill)
+
+
+def extended(buffer, *shape, fill=0, bint strided=False):
+    """As `grown`, for a shape no smaller and a buffer that is given up: the result may overlap it.
+
+    A large array moves once, to the corner of a far larger one that is only addresses, for which
+    the system provides memory as it is touched. From then on it grows without a copy: along its
+    first axis, or if its rows may be `strided`, along both of its two.
+    """
+    old, reserve = np.asarray(buffer), buffer
+    while reserve is not None and type(reserve) is not _Reserve:
+        reserve = getattr(reserve, "base", None)
+    if reserve is not None and reserve.holds(old, shape, strided):
+        new = reserve.corner(shape, old.dtype)
+        for axis, length in enumerate(old.shape if fill else ()):
+            new[(slice(None),) * axis + (slice(length, None),)] = fill
+        return new
+    if (reserve := _reserve_for(shape, old.dtype, strided)) is None:
+        return grown(old, *shape, fill=fill)
+    return _filled(reserve.corner(shape, old.dtype), old, fill)
+
+
+class _Reserve(mmap.mmap):
+    """Zeros in the shape of `room`, whose corner in the shape of `used` was last given out."""
+
+    def holds(self, old, tuple shape, bint strided):
+        fits = all([n <= most for n, most in zip(shape, self.room)])
+        return old.shape == self.used and fits and (strided or shape[1:] == self.room[1:])
+
+    def corner(self, tuple shape, dtype):
+        self.used = shape
+        return np.ndarray(self.room, dtype, self)[tuple([slice(n) for n in shape])]
+
+
+cdef object _reserve_for(tuple shape, dtype, bint strided):
+    """None for a small array, or where addresses are rationed, as under `ulimit -v`."""
+    size = math.prod(shape) * dtype.itemsize
+    if size < SLOW_TO_COPY or dtype.hasobject or not UNBACKED:
+        return None
+    spare = max(RESERVED // size, LEAST_SPARE) | 1  # odd, or rows would clash in the cache
+    room = (SPARE_ROWS * shape[0], spare * shape[1]) if strided else (spare * shape[0], *shape[1:])
+    try:
+        mmap.mmap(-1, 1 << 42, UNBACKED).close()
+        reserve = _Reserve(-1, math.prod(room) * dtype.itemsize, UNBACKED)
+    except (OSError, OverflowError):
+        return None
+    reserve.room = room
+    if size >= HUGE and not strided:
+        with suppress(AttributeError, OSError):
+            reserve.madvise(mmap.MADV_HUGEPAGE, 0, size)
+    return reserve
+
+
+cdef object _filled(zeros, old, fill):
     if fill:
-        new.fill(fill)
-    corner = tuple([slice(min(a, b)) for a, b in zip(old.shape, shape, strict=True)])
-    new[corner] = old[corner]
-    return new
+        zeros.fill(fill)
+    corner = tuple([slice(min(a, b)) for a, b in zip(old.shape, zeros.shape, strict=True)])
+    zeros[corner] = old[corner]
+    return zeros
 
 
 cdef object _zeros(tuple shape, dtype):

@@ -11,7 +11,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from streamlearn._core.arrays import capacity_for, grown
+from streamlearn._core.arrays import capacity_for, extended
 from streamlearn._core.layout import Array, Axis, Child
 
 
@@ -22,9 +22,12 @@ cdef class Part:
     `FIELDS = (*Parent.FIELDS, ...)`. Its constructor sets the sizes, and then calls `allocate`.
     `grow` remembers the room that it made, so whoever replaces an array or a child by a smaller
     one clears `_rooms`, here and in the parents.
+
+    A large array grows without a copy along its first axis. `STRIDED` names those that must do so
+    along their second too. Their rows then lie apart, and they cannot be cleared.
     """
 
-    FIELDS = ()
+    FIELDS = STRIDED = ()
 
     def __cinit__(self):
         self._rooms = {}
@@ -124,8 +127,12 @@ cdef list _grown_arrays(Part part, str axis, Py_ssize_t room):
         old = getattr(part, field.name)
         shape = tuple([room if name == axis else n for name, n in zip(field.axes, old.shape)])
         if shape != old.shape:
-            changes.append((field.name, old, grown(old, *shape, fill=field.fill)))
+            changes.append((field.name, old, _extended(part, field, old, shape)))
     return changes
+
+
+cdef object _extended(Part part, field, old, tuple shape):
+    return extended(old, *shape, fill=field.fill, strided=field.name in part.STRIDED)
 
 
 cdef int _replace(Part part, list changes) except -1:
@@ -204,7 +211,7 @@ cdef int _load_array(Part part, field, fields, tuple lengths) except -1:
     array = np.asarray(getattr(part, field.name))
     shape = tuple([max(have, need) for have, need in zip(array.shape, lengths)])
     if shape != array.shape:
-        array = grown(array, *shape, fill=field.fill)
+        array = _extended(part, field, array, shape)
         setattr(part, field.name, array)
     if stored is not None:
         array[_corner(lengths)] = stored

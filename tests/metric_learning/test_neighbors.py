@@ -118,6 +118,22 @@ def test_memory_is_set_by_the_window(model):
     assert max(held) < held[0] + 40_000  # less than a byte for every two rows
 
 
+def test_rows_of_any_length_stay_whole_while_the_window_packs_them():
+    rng, model, kept = np.random.default_rng(0), KNNClassifier(5, 200, "euclidean"), {}
+    for key in range(3000):
+        names = rng.choice(90, rng.integers(1 + key % 700 // 10), replace=False).tolist()
+        kept[key] = {name: 1.0 + key + name / 100 for name in names}
+        model.learn_one(kept[key], 0, key=key)
+        if len(kept) > 200:
+            del kept[min(kept)]
+        if key % 7 == 0:
+            model.remove(leaving := rng.choice(list(kept)).item())
+            del kept[leaving]
+        if key % 50 == 0:
+            found = {each.key: each.x for each in model.neighbors({}, 200)}
+            assert {k: {n: v for n, v in x.items() if v} for k, x in found.items()} == kept
+
+
 @pytest.mark.parametrize("make_metric", [lambda: MDML(max_rank=4), lambda: KernelMDML(budget=8)])
 def test_an_endless_vocabulary_evicts_the_stalest_features(monkeypatch, make_metric):
     monkeypatch.setattr(states, "MOST_FEATURES", 200)

@@ -31,6 +31,9 @@ cdef class Values(Part):
 
     When the table is full, a new value takes the row of an idle one, if possible of one that came
     only once.
+
+    A key is found by linear hashing (Litwin, 1980): there are as many buckets as rows, and each new
+    one takes over half of an old one, so the table is never rebuilt.
     """
 
     cdef public Py_ssize_t count, hand
@@ -39,7 +42,8 @@ cdef class Values(Part):
     cdef public double[::1] last_times
     cdef public int[:, ::1] tallies
     cdef public float[:, ::1] recent, means, pulls, precisions
-    cdef int[::1] index  # open addressing, at most half full
+    cdef public int[::1] firsts, nexts  # in each bucket's chain of rows, and after each row
+    cdef uint64_t mask  # the bits of a key that can name a bucket
     cdef Py_ssize_t limit
 
     FIELDS = (
@@ -54,52 +58,66 @@ cdef class Values(Part):
         Array("means", ("values", "outputs"), np.float32),
         Array("pulls", ("values", "outputs"), np.float32),
         Array("precisions", ("values", "outputs"), np.float32, low=0),
+        Array("firsts", ("values",), np.int32, stored=False),
+        Array("nexts", ("values",), np.int32, stored=False),
     )
 
     def __init__(self):
         self.allocate()
-        self._reindex(0)
+        self.firsts[0] = VACANT
 
     cpdef int after_load(self, fields) except -1:
-        return self._reindex(self.count)
+        cdef Py_ssize_t row
+        self.mask = 2 ** int(max(self.count - 1, 0)).bit_length() - 1
+        np.asarray(self.firsts)[:max(self.count, 1)] = VACANT
+        for row in range(self.count):
+            self._link(row)
+        return 0
 
     cdef int reserve(self, Py_ssize_t n_new, Py_ssize_t n_outputs) except -1:
         self.limit = max(min(MOST_VALUES, MOST_VALUE_CELLS // n_outputs), self.count)
-        cdef Py_ssize_t size = min(self.count + n_new, self.limit)
-        self.grow("values", size, self.limit)
-        return self._reindex(size) if 2 * size > self.index.shape[0] else 0
-
-    cdef int _reindex(self, Py_ssize_t size) except -1:
-        cdef Py_ssize_t row
-        self.index = np.full(64 << int(size // 32).bit_length(), VACANT, np.int32)
-        for row in range(self.count):
-            self.index[self._place(self.keys[row])] = row
-        return 0
+        return self.grow("values", min(self.count + n_new, self.limit), self.limit)
 
     cdef inline Tally* tally(self, Py_ssize_t row) noexcept nogil:
         return <Tally*>&self.tallies[row, 0]
 
-    cdef inline Py_ssize_t _place(self, uint64_t key) noexcept nogil:
-        cdef Py_ssize_t mask = self.index.shape[0] - 1, at = key & mask
-        while self.index[at] != VACANT and self.keys[self.index[at]] != key:
-            at = (at + 1) & mask
-        return at
+    cdef inline int* _bucket(self, uint64_t key) noexcept nogil:
+        cdef Py_ssize_t at = key & self.mask
+        return &self.firsts[at if at < self.count else at & self.mask >> 1]
+
+    cdef inline void _link(self, Py_ssize_t row) noexcept nogil:
+        cdef int* first = self._bucket(self.keys[row])
+        self.nexts[row], first[0] = first[0], row
+
+    cdef void _add_bucket(self) noexcept nogil:
+        cdef int* shared = self._bucket(self.count)
+        cdef int row, later = shared[0]
+        if <uint64_t>self.count > self.mask:
+            self.mask = 2 * self.mask + 1
+        shared[0] = self.firsts[self.count] = VACANT
+        self.count += 1
+        while later != VACANT:
+            row, later = later, self.nexts[later]
+            self._link(row)
 
     cdef void find(self, Py_ssize_t n, const Token* tokens, int* rows) noexcept nogil:
         """Each token's row, or VACANT."""
         cdef Py_ssize_t i
         for i in range(n):
-            rows[i] = self.index[self._place(tokens[i].key)]
+            rows[i] = self._bucket(tokens[i].key)[0]
+        for i in range(n):
+            while rows[i] != VACANT and self.keys[rows[i]] != tokens[i].key:
+                rows[i] = self.nexts[rows[i]]
 
     cdef Py_ssize_t add(self, uint64_t key, double time) noexcept nogil:
         cdef Py_ssize_t row = self.count
         if row < self.limit:
-            self.count += 1
+            self._add_bucket()
         else:
             row = self._idlest()
             self._forget(row)
         self.keys[row], self.last_times[row] = key, time
-        self.index[self._place(key)] = row
+        self._link(row)
         return row
 
     cdef Py_ssize_t _idlest(self) noexcept nogil:
@@ -117,12 +135,11 @@ cdef class Values(Part):
         return idlest
 
     cdef void _forget(self, Py_ssize_t row) noexcept nogil:
-        cdef Py_ssize_t mask = self.index.shape[0] - 1, at = self._place(self.keys[row]), later
-        self.index[at] = VACANT
-        while self.index[(at + 1) & mask] != VACANT:  # those that had to pass over it move up
-            at = (at + 1) & mask
-            later, self.index[at] = self.index[at], VACANT
-            self.index[self._place(self.keys[later])] = later
+        cdef int* link = self._bucket(self.keys[row])
+        cdef Py_ssize_t at
+        while link[0] != row:
+            link = &self.nexts[link[0]]
+        link[0] = self.nexts[row]
         self.tally(row)[0] = Tally(0, 0, 0, 0)
         for at in range(self.means.shape[1]):
             self.means[row, at] = self.pulls[row, at] = self.precisions[row, at] = 0

@@ -81,6 +81,7 @@ cdef class Forest(Part):
         Array("slopes", ("n_outputs", SPAN), np.float32, stored=False),
         Array("curvatures", ("n_outputs", SPAN), np.float32, stored=False),
     )
+    STRIDED = ("scores",)
 
     def __init__(self, double ridge, Py_ssize_t delay, uint64_t seed, pace=Pace()):
         self.ridge, self.delay, self.random = ridge, delay, seed
@@ -129,7 +130,7 @@ cdef class Forest(Part):
 
     cdef void remove(self, Py_ssize_t position) noexcept nogil:
         self.table.write(
-            Row(0, NULL, NULL, 0, 0), -1, &self.table.cells[0, position], self.table.cells.shape[1]
+            Row(0, NULL, NULL, 0, 0), -1, &self.table.cells[0, position], _pitch(self.table.cells)
         )
 
     cdef void work(self) noexcept nogil:
@@ -264,7 +265,7 @@ cdef inline void _find_leaves(Forest self, Py_ssize_t start, Py_ssize_t n, int* 
     for level in range(DEPTH):
         for field in range(4):
             (<float*>(tests + level))[field] = self.tests[level, field, self.n_trees % self.ring]
-    sl_leaves(n, tests, &self.table.cells[0, 0] + start, self.table.cells.shape[1], out)
+    sl_leaves(n, tests, &self.table.cells[0, 0] + start, _pitch(self.table.cells), out)
 
 
 cdef void _add_new_tree(Forest self, Py_ssize_t start, Py_ssize_t n) noexcept nogil:

@@ -1,4 +1,5 @@
 cimport cython
+from cython cimport view
 from libc.stdint cimport int64_t, uint64_t
 
 from streamlearn._core.features cimport FeatureIndex
@@ -18,7 +19,7 @@ cdef class Table(Part):
     cdef readonly Window window
     cdef readonly FeatureIndex features
     cdef public Py_ssize_t n_columns
-    cdef public float[:, ::1] cells  # by column and position
+    cdef public float[:, ::view.contiguous] cells  # by column and position
     cdef public int[::1] sources  # of each column: a slot, or -1 - the number of a nominal column
     cdef public int[::1] columns  # of each slot
     cdef public Py_ssize_t n_slots
@@ -84,7 +85,7 @@ cdef class Forest(Part):
     cdef public float[:, :, ::1] tests  # by level, field of a Test, and tree
     cdef public float[:, :, ::1] values  # by tree, leaf and output
     cdef public int64_t[::1] finished_at
-    cdef public float[:, ::1] scores  # of the stored rows, by output and position
+    cdef public float[:, ::view.contiguous] scores  # of the stored rows, by output and position
 
     # The work in hand
     cdef public int stage

@@ -11,7 +11,7 @@ cdef class ClassForest(Forest):
 
     cdef void differentiate(self, Py_ssize_t start, Py_ssize_t n, float* weights) noexcept nogil:
         sl_log_loss(
-            n, self.n_outputs, &self.scores[0, 0] + start, self.scores.shape[1],
+            n, self.n_outputs, &self.scores[0, 0] + start, _pitch(self.scores),
             &self.window.targets[0] + start, weights, &self.slopes[0, 0], &self.curvatures[0, 0],
         )
 

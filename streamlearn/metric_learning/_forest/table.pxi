@@ -1,6 +1,7 @@
 """A window's rows by column, in single precision, as trees read them."""
 
 cimport cython
+from cython cimport view
 from libc.float cimport FLT_MAX
 from libc.stdint cimport int64_t
 
@@ -37,6 +38,7 @@ cdef class Table(Part):
         Array("columns", ("n_slots",), np.int32, low=UNSETTLED, fill=UNSETTLED),
         Array("cells", ("n_columns", "positions"), np.float32, stored=False),
     )
+    STRIDED = ("cells",)
 
     def __init__(self, Window window, FeatureIndex features, Coupling coupling=None):
         self.window, self.features, self.coupling, self.n_columns = window, features, coupling, 1
@@ -75,7 +77,7 @@ cdef class Table(Part):
     cdef void copy_row(self, Py_ssize_t position) noexcept nogil:
         self.write(
             self.window.row(position), self.window.stamps[position], &self.cells[0, position],
-            self.cells.shape[1],
+            _pitch(self.cells),
         )
 
     cdef void forget(self, const unsigned char* leaving) noexcept nogil:
@@ -94,6 +96,10 @@ cdef class Table(Part):
         for position in range(self.window.extent):
             self.copy_row(position)
         return 0
+
+
+cdef inline Py_ssize_t _pitch(float[:, ::view.contiguous] rows) noexcept nogil:
+    return rows.strides[0] // <Py_ssize_t>sizeof(float)
 
 
 cdef inline float _single(double value) noexcept nogil:

@@ -33,6 +33,12 @@ cdef struct Cell:
     int behind
 
 
+cdef struct Header:
+    # What comes before a cell's room in the arena. The cell may since have moved on.
+    int position
+    int room
+
+
 cdef struct Remainder:
     # The entries of a row that its point leaves out: their sum of squares, and a bit for each.
     double square
@@ -56,7 +62,8 @@ cdef class Window(Part):
     cdef Py_ssize_t last
     cdef Py_ssize_t vacant
     cdef double[::1] arena
-    cdef Py_ssize_t tail
+    cdef Py_ssize_t tail, filled  # where the blocks end, and how much the rows need
+    cdef Py_ssize_t packed, unpacked  # the gap that `_pack` has opened, if it is under way
     cdef int[::1] axes
 
     cdef int reserve(self, Py_ssize_t n_rows, Py_ssize_t n_entries, Py_ssize_t width) except -1
@@ -157,6 +164,7 @@ cdef class Snapshot(Part):
     # unless the partition has groups.
     cdef readonly Partition partition
     cdef public float[::1] points, remoteness
+    cdef Py_ssize_t n_stale  # coordinates that are left from before it retired
     cdef public uint64_t[::1] signatures  # by position, as is the next
     cdef public unsigned char[::1] is_plain  # whether a row with a remainder is placed as it is
     cdef public float[:, ::1] scratch
@@ -164,6 +172,7 @@ cdef class Snapshot(Part):
     cdef int reserve(self, Py_ssize_t n_entries) except -1
     cdef void take(self) noexcept nogil
     cdef void retire(self) noexcept nogil
+    cdef void scrub(self, Py_ssize_t most) noexcept nogil
     cdef Row place(self, Py_ssize_t position, Workspace work) noexcept nogil
     cdef Py_ssize_t embed_next(self, Py_ssize_t first) noexcept nogil
     cdef void embed_row(self, Py_ssize_t position) noexcept nogil

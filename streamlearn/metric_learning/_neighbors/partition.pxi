@@ -7,6 +7,7 @@ group is far. A group fills whole blocks of seats, so it is scanned as fast as a
 
 cimport cython
 from libc.math cimport INFINITY, sqrt
+from libc.string cimport memset
 
 from streamlearn._core.part cimport Part
 from streamlearn.metric_learning._neighbors.kernels cimport BLOCK, sl_distances, sl_held_within
@@ -37,7 +38,7 @@ cdef class Partition(Part):
         Integer("n_opened", high="n_groups"),
         Integer("height", high=2**20),
         Real("typical_cost", 0),
-        Array("centres", ("n_coordinates",), np.float32),
+        Array("centres", ("n_centre_entries",), np.float32),
         *[Array(name, ("n_groups",), np.float32, stored=False) for name in ("costs", "zeros")],
         *[Array(name, ("n_groups",), np.int32, stored=False) for name in ("sizes", "last_blocks")],
         *[Array(name, ("n_blocks",), np.int32, stored=False) for name in ("owners", "earlier")],
@@ -54,7 +55,7 @@ cdef class Partition(Part):
         cdef Py_ssize_t n_groups = max(_n_groups(self, capacity), self.n_groups)
         cdef Py_ssize_t n_blocks = capacity // BLOCK + 1 + n_groups
         if n_groups:
-            self.grow("n_coordinates", n_groups * height)
+            self.grow("n_centre_entries", n_groups * height)
             self.grow("n_groups", n_groups, n_groups)
             self.grow("n_blocks", n_blocks, n_blocks)
             self.grow("n_seats", n_blocks * BLOCK, n_blocks * BLOCK)
@@ -65,9 +66,9 @@ cdef class Partition(Part):
         self.n_groups, self.height = _n_groups(self, n_rows), height
         self.n_opened = self.n_blocks = 0
         self.typical_cost, self.free_block = 0, NOWHERE
-        self.centres[:] = 0
-        self.sizes[:] = 0
-        self.seats[:] = NOWHERE
+        memset(&self.centres[0], 0, self.centres.shape[0] * sizeof(float))
+        memset(&self.sizes[0], 0, self.sizes.shape[0] * sizeof(int))
+        memset(&self.seats[0], NOWHERE, self.seats.shape[0] * sizeof(int))  # -1 in every byte
 
     # Queries
 
@@ -140,7 +141,7 @@ cdef class Partition(Part):
         return last
 
     @property
-    def n_coordinates(self):
+    def n_centre_entries(self):
         return self.n_groups * self.height
 
     @property

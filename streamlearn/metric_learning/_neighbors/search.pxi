@@ -17,10 +17,11 @@ from streamlearn.metric_learning._neighbors.kernels cimport BLOCK
 
 import numpy as np
 
-from streamlearn._core.arrays import grown
+from streamlearn._core.arrays import extended
 from streamlearn._core.layout import Child, Integer
 
 cdef Py_ssize_t SNAPSHOT_EVERY = 128  # steps, at the least
+cdef Py_ssize_t SCRUBBED_A_STEP = 16_384  # coordinates
 cdef Py_ssize_t ROWS_A_BLOCK = 16_384  # a step embeds one block for each so many rows in the window
 
 
@@ -58,8 +59,8 @@ cdef int _room_for_row(Query query, Py_ssize_t length) except -1:
 cdef int _room_for_scan(Query query, Py_ssize_t n_seats) except -1:
     query.masked, query.keys = np.zeros(n_seats, np.float32), np.zeros(2 * n_seats, np.int64)
     query.candidates = np.zeros(n_seats, np.int32)
-    query.rows, query.costs = grown(query.rows, n_seats), grown(query.costs, n_seats)
-    query.all_squares = grown(query.all_squares, n_seats)
+    query.rows, query.costs = extended(query.rows, n_seats), extended(query.costs, n_seats)
+    query.all_squares = extended(query.all_squares, n_seats)
     return 0
 
 
@@ -202,6 +203,7 @@ cdef class Search(Part):
         """The metric has taken a step: do one row's share of the work of keeping up."""
         self.age += 1
         self.followed += 1
+        (<Snapshot>self._coming).scrub(SCRUBBED_A_STEP)
         if self.progress or self.age >= _rest(self):
             _sweep(self, False)
 
@@ -216,6 +218,7 @@ cdef class Search(Part):
         """Overwrite any scratch memory in which a removed row might linger."""
         (<Snapshot>self._current).scratch[:, :] = 0
         (<Snapshot>self._coming).scratch[:, :] = 0
+        (<Snapshot>self._coming).scrub((<Snapshot>self._coming).n_stale)
 
     # State
 

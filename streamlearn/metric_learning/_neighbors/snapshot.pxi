@@ -102,6 +102,7 @@ cdef class Snapshot(Part):
         cdef Py_ssize_t j, k, n = self.metric.dimensions(), rank = self.metric.spectrum.rank
         cdef double floor = self.metric.spectrum.floor_weight if rank < n else 0
         cdef double heaviest = max(floor, 1e-300), widest = 0, weight
+        self.scrub(self.n_stale)
         self.width, self.n, self.rank = self.metric.features.width, n, rank
         self.n_coupled, self.n_dense = self.metric.coupling.count, 0
         self.sparse = self.metric.keeps_sparse() and self.window.is_sparse(self.n_coupled)
@@ -138,13 +139,19 @@ cdef class Snapshot(Part):
         _seed_groups(self)
 
     cdef void retire(self) noexcept nogil:
-        """Become empty, so that no row outlives its removal here."""
+        """Become empty. The points are left for `scrub`."""
         cdef Py_ssize_t seat, n_seats = self.partition.n_blocks * BLOCK or self.window.extent
-        memset(&self.points[0], 0, -(-n_seats & -BLOCK) * self.height * sizeof(float))
+        self.n_stale = max(self.n_stale, -(-n_seats & -BLOCK) * self.height)
         for seat in range(n_seats):
             self.remoteness[seat] = INFINITY
         self.width = self.n = self.n_coupled = self.n_dense = self.rank = self.height = 0
         self.partition.reset(0, 0)
+
+    cdef void scrub(self, Py_ssize_t most) noexcept nogil:
+        """Overwrite some stale coordinates, so that no row outlives its removal here."""
+        most = min(most, self.n_stale)
+        self.n_stale -= most
+        memset(&self.points[0] + self.n_stale, 0, most * sizeof(float))
 
     cdef Row place(self, Py_ssize_t position, Workspace work) noexcept nogil:
         """A stored row, filled as the metric would have filled it at the time."""

@@ -2,18 +2,19 @@
 
 cimport cython
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
 from streamlearn._core.part cimport Part
 from streamlearn._core.rows cimport Row
 
 import numpy as np
 
-from streamlearn._core.arrays import capacity_for, grown
+from streamlearn._core.arrays import capacity_for, extended, grown
 from streamlearn._core.layout import Array
 from streamlearn.metric_learning import _packing
 
 cdef Py_ssize_t SMALL = 4096  # rows
+cdef Py_ssize_t PACKING_PACE = 16  # numbers that `_pack` passes for each that a new row takes
 
 
 @cython.final
@@ -40,14 +41,16 @@ cdef class Window(Part):
     cdef int reserve(self, Py_ssize_t n_rows, Py_ssize_t n_entries, Py_ssize_t width) except -1:
         """Make room to add these rows, whose slots are below `width`."""
         cdef Py_ssize_t extent = min(self.count + n_rows, self.size)
-        cdef Py_ssize_t needed = n_entries + n_entries // 2 + n_rows
+        cdef Py_ssize_t needed = n_entries + n_entries // 2 + 2 * n_rows
         if extent > self.capacity():
             # Each growth goes through every part, which costs as much as thirty steps.
             self.grow("extent", max(extent, min(3 * extent, SMALL, self.size)), self.size)
         if width > self.axes.shape[0]:
             self.axes = np.arange(capacity_for(width), dtype=np.int32)
+        if self.unpacked or self.tail > self.filled + self.filled // 4:
+            _pack(self, PACKING_PACE * needed)
         if self.tail + needed >= self.arena.shape[0]:
-            _repack(self, needed)
+            self.arena = extended(self.arena, capacity_for(self.tail + needed))
         return 0
 
     cdef Py_ssize_t add(self, Row row, double target, double weight) noexcept nogil:
@@ -71,6 +74,7 @@ cdef class Window(Part):
         memset(&self.arena[cell.start], 0, _length(cell) * sizeof(double))
         self.count -= 1
         self.n_entries -= cell.nnz
+        self.filled -= 1 + _length(cell)
         self.targets[position] = self.weights[position] = cell.nnz = 0
         self.stamps[position] = NOWHERE
         cell.behind, self.vacant = self.vacant, position
@@ -145,13 +149,13 @@ cdef void _write(Window window, Py_ssize_t position, Row row) noexcept nogil:
     cdef Cell* cell = window.cell(position)
     cell.nnz, cell.dense = row.nnz, row.nnz == 0 or row.slots[row.nnz - 1] == row.nnz - 1
     if _length(cell) > cell.room:
-        cell.start, cell.room = window.tail, _length(cell)
-        window.tail += cell.room
+        window.tail = _settle(window, position, window.tail)
     memcpy(&window.arena[cell.start], row.values, row.nnz * sizeof(double))
     if not cell.dense:
         memcpy(&window.arena[cell.start + row.nnz], row.slots, row.nnz * sizeof(int))
     window.count += 1
     window.n_entries += row.nnz
+    window.filled += 1 + _length(cell)
     _join_queue(window, position)
 
 
@@ -186,18 +190,29 @@ cdef object _chain(Window window, Py_ssize_t position, Py_ssize_t length):
     return result
 
 
-cdef int _repack(Window window, Py_ssize_t spare) except -1:
-    """Move the rows end to end into a new arena. The old one is wiped, for `remove`'s sake."""
-    cdef Py_ssize_t position, tail = 0
+cdef inline Py_ssize_t _settle(Window window, Py_ssize_t position, Py_ssize_t at) noexcept nogil:
+    """Give a cell a block that just fits its row, and return where that ends."""
+    cdef Cell* cell = window.cell(position)
+    cell.start, cell.room = at + 1, _length(cell)
+    (<Header*>&window.arena[at])[0] = Header(position, cell.room)
+    return cell.start + cell.room
+
+
+cdef void _pack(Window window, Py_ssize_t length) noexcept nogil:
+    """Move the next few rows up to those before them. What they leave is wiped, as by `remove`."""
+    cdef Py_ssize_t start, stop = min(window.unpacked + length, window.tail)
+    cdef double* arena = &window.arena[0]
+    cdef Header header
     cdef Cell* cell
-    for position in range(window.extent):
-        spare += _length(window.cell(position))
-    cdef double[::1] arena = np.zeros(capacity_for(spare))
-    for position in range(window.extent):
-        cell = window.cell(position)
-        memcpy(&arena[tail], &window.arena[cell.start], _length(cell) * sizeof(double))
-        cell.start, cell.room = tail, _length(cell)
-        tail += cell.room
-    memset(&window.arena[0], 0, window.tail * sizeof(double))
-    window.arena, window.tail = arena, tail
-    return 0
+    while window.unpacked < stop:
+        header, start = (<Header*>(arena + window.unpacked))[0], window.unpacked + 1
+        cell, window.unpacked = window.cell(header.position), start + header.room
+        if cell.start == start and cell.nnz:
+            window.packed = _settle(window, header.position, window.packed)
+            memmove(arena + cell.start, arena + start, cell.room * sizeof(double))
+            start = max(start, window.packed)
+            memset(arena + start, 0, (window.unpacked - start) * sizeof(double))
+        elif cell.start == start:
+            cell.start = cell.room = 0
+    if window.unpacked == window.tail:
+        window.tail, window.packed, window.unpacked = window.packed, 0, 0
