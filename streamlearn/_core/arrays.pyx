@@ -3,9 +3,7 @@
 This is compiled so that no bytecode runs, and so no Ctrl-C can land, while a state is half grown.
 """
 
-import math
 import mmap
-from contextlib import suppress
 
 import numpy as np
 
@@ -25,9 +23,6 @@ cdef extern from *:
 
 cdef Py_ssize_t LINE = 64, LARGE = 1 << 18  # bytes: of the cache's lines, and of an array
 SLOW_TO_COPY, RESERVED = 1 << 19, 1 << 30  # bytes
-# An array that starts this large gets large pages, as in NumPy. Later growth does not: one such
-# page can take a virtual machine 25 ms to provide.
-cdef Py_ssize_t HUGE = 1 << 22
 cdef Py_ssize_t LEAST_SPARE = 16, SPARE_ROWS = 4  # times an array's length
 
 
@@ -49,7 +44,10 @@ def extended(buffer, *shape, fill=0, bint strided=False):
     the system provides memory as it is touched. From then on it grows without a copy: along its
     first axis, or if its rows may be `strided`, along both of its two.
     """
-    old, reserve = np.asarray(buffer), buffer
+    old = np.asarray(buffer)
+    if _n_bytes(shape, old.dtype) < SLOW_TO_COPY:
+        return _filled(_zeros(shape, old.dtype), old, fill)
+    reserve = buffer
     while reserve is not None and type(reserve) is not _Reserve:
         reserve = getattr(reserve, "base", None)
     if reserve is not None and reserve.holds(old, shape, strided):
@@ -57,9 +55,9 @@ def extended(buffer, *shape, fill=0, bint strided=False):
         for axis, length in enumerate(old.shape if fill else ()):
             new[(slice(None),) * axis + (slice(length, None),)] = fill
         return new
-    if (reserve := _reserve_for(shape, old.dtype, strided)) is None:
-        return grown(old, *shape, fill=fill)
-    return _filled(reserve.corner(shape, old.dtype), old, fill)
+    reserve = _reserve_for(shape, old.dtype, strided)
+    zeros = _zeros(shape, old.dtype) if reserve is None else reserve.corner(shape, old.dtype)
+    return _filled(zeros, old, fill)
 
 
 class _Reserve(mmap.mmap):
@@ -75,21 +73,18 @@ class _Reserve(mmap.mmap):
 
 
 cdef object _reserve_for(tuple shape, dtype, bint strided):
-    """None for a small array, or where addresses are rationed, as under `ulimit -v`."""
-    size = math.prod(shape) * dtype.itemsize
-    if size < SLOW_TO_COPY or dtype.hasobject or not UNBACKED:
+    """None where addresses are rationed, as under `ulimit -v`."""
+    size = _n_bytes(shape, dtype)
+    if dtype.hasobject or not UNBACKED:
         return None
     spare = max(RESERVED // size, LEAST_SPARE) | 1  # odd, or rows would clash in the cache
     room = (SPARE_ROWS * shape[0], spare * shape[1]) if strided else (spare * shape[0], *shape[1:])
     try:
         mmap.mmap(-1, 1 << 42, UNBACKED).close()
-        reserve = _Reserve(-1, math.prod(room) * dtype.itemsize, UNBACKED)
+        reserve = _Reserve(-1, _n_bytes(room, dtype), UNBACKED)
     except (OSError, OverflowError):
         return None
     reserve.room = room
-    if size >= HUGE and not strided:
-        with suppress(AttributeError, OSError):
-            reserve.madvise(mmap.MADV_HUGEPAGE, 0, size)
     return reserve
 
 
@@ -101,9 +96,16 @@ cdef object _filled(zeros, old, fill):
     return zeros
 
 
+cdef object _n_bytes(tuple shape, dtype):
+    size = dtype.itemsize
+    for length in shape:
+        size *= length
+    return size
+
+
 cdef object _zeros(tuple shape, dtype):
     """A large table starts on a line of the cache, so that fetching a row takes the fewest."""
-    size = math.prod(shape) * dtype.itemsize
+    size = _n_bytes(shape, dtype)
     if size < LARGE or dtype.hasobject:
         return np.zeros(shape, dtype)
     memory = np.zeros(size + LINE, np.uint8)

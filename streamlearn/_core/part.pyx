@@ -11,7 +11,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from streamlearn._core.arrays import capacity_for, extended
+from streamlearn._core.arrays import capacity_for, extended, grown
 from streamlearn._core.layout import Array, Axis, Child
 
 
@@ -23,11 +23,14 @@ cdef class Part:
     `grow` remembers the room that it made, so whoever replaces an array or a child by a smaller
     one clears `_rooms`, here and in the parents.
 
-    A large array grows without a copy along its first axis. `STRIDED` names those that must do so
-    along their second too. Their rows then lie apart, and they cannot be cleared.
+    With `IN_PLACE`, a large array of this part or of its children grows along its first axis with
+    no copy, and so with no stall. It then goes without large pages, which speed up a table that is
+    read at random. `STRIDED` names the arrays that grow so along their second axis too. Their rows
+    lie apart, and they cannot be cleared.
     """
 
     FIELDS = STRIDED = ()
+    IN_PLACE = False
 
     def __cinit__(self):
         self._rooms = {}
@@ -47,18 +50,7 @@ cdef class Part:
 
         Spare room stops at `most`. The call costs one look-up if there is room already.
         """
-        if size <= self._rooms.get(axis, 0):
-            return 0
-        cdef list lengths = _lengths_along(self, axis)
-        cdef Py_ssize_t room = max(lengths, default=PY_SSIZE_T_MAX)
-        if room < size:
-            room = max(size, min(capacity_for(size), most))
-        _replace(self, _grown_arrays(self, axis, room))
-        for child in _children(self):
-            child.grow(axis, size, most)
-            room = min(room, (<Part>child)._rooms.get(axis, room))
-        self._rooms[axis] = room
-        return 0
+        return 0 if size <= self._rooms.get(axis, 0) else _grow(self, axis, size, most, False)
 
     cpdef int clear(self, str axis, positions) except -1:
         """Put the fill back at these positions, here and in the children: all of them, or none."""
@@ -114,25 +106,36 @@ cdef list _arrays_along(Part part, str axis):
     return [field for field in part.FIELDS if type(field) is Array and axis in field.axes]
 
 
-cdef list _lengths_along(Part part, str axis):
-    return [
-        getattr(part, field.name).shape[field.axes.index(axis)]
+cdef int _grow(Part part, str axis, Py_ssize_t size, Py_ssize_t most, bint in_place) except -1:
+    cdef list changes = [], arrays = [
+        (field, view := getattr(part, field.name), view.shape)
         for field in _arrays_along(part, axis)
     ]
+    cdef Py_ssize_t room = 0 if arrays else PY_SSIZE_T_MAX
+    cdef tuple lengths
+    cdef Part child
+    in_place = in_place or part.IN_PLACE
+    for field, _, lengths in arrays:
+        room = max(room, lengths[field.axes.index(axis)])
+    if room < size:
+        room = max(size, min(capacity_for(size), most))
+    for field, old, lengths in arrays:
+        shape = tuple([room if name == axis else n for name, n in zip(field.axes, lengths)])
+        if shape != lengths:
+            changes.append((field.name, old, _grown(part, field, old, shape, in_place)))
+    _replace(part, changes)
+    for child in _children(part):
+        if size > child._rooms.get(axis, 0):
+            _grow(child, axis, size, most, in_place)
+        room = min(room, child._rooms[axis])
+    part._rooms[axis] = room
+    return 0
 
 
-cdef list _grown_arrays(Part part, str axis, Py_ssize_t room):
-    cdef list changes = []
-    for field in _arrays_along(part, axis):
-        old = getattr(part, field.name)
-        shape = tuple([room if name == axis else n for name, n in zip(field.axes, old.shape)])
-        if shape != old.shape:
-            changes.append((field.name, old, _extended(part, field, old, shape)))
-    return changes
-
-
-cdef object _extended(Part part, field, old, tuple shape):
-    return extended(old, *shape, fill=field.fill, strided=field.name in part.STRIDED)
+cdef object _grown(Part part, field, old, tuple shape, bint in_place):
+    if in_place:
+        return extended(old, *shape, fill=field.fill, strided=field.name in part.STRIDED)
+    return grown(old, *shape, fill=field.fill)
 
 
 cdef int _replace(Part part, list changes) except -1:
@@ -211,7 +214,7 @@ cdef int _load_array(Part part, field, fields, tuple lengths) except -1:
     array = np.asarray(getattr(part, field.name))
     shape = tuple([max(have, need) for have, need in zip(array.shape, lengths)])
     if shape != array.shape:
-        array = _extended(part, field, array, shape)
+        array = _grown(part, field, array, shape, part.IN_PLACE)
         setattr(part, field.name, array)
     if stored is not None:
         array[_corner(lengths)] = stored

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import sys
 
 import numpy as np
 import pytest
@@ -91,3 +92,21 @@ def test_a_full_window_learns_and_resumes_exactly(kind, tmp_path):
     assert_same_state(loaded, model)
     votes = y[np.argsort(cdist(X[-200:], X[:N]))[:, :5]].mean(axis=1) > 0.5
     assert np.mean(model.predict_many(X[-200:]) == y[-200:]) >= np.mean(votes == y[-200:]) - 0.02
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="others may ration addresses")
+def test_a_filling_window_grows_its_tables_in_place():
+    X, cluster = clusters()
+    model = AdaptiveKNNClassifier(window_size=N)
+
+    def tables():
+        store = model._state.neighborhood
+        return [np.asarray(each) for each in (store.window.cells, store.vote.forest.table.cells)]
+
+    model.learn_many(X[:17_000], cluster[:17_000] % 2)
+    before = tables()
+    model.learn_many(X[17_000:N], cluster[17_000:N] % 2)
+    for old, new in zip(before, tables(), strict=True):
+        assert new.size > old.size
+        assert np.shares_memory(old[0], new[0])
+    assert np.array_equal(tables()[1][1:25, :N].T, X[:N].astype(np.float32))

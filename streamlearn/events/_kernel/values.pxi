@@ -61,6 +61,7 @@ cdef class Values(Part):
         Array("firsts", ("values",), np.int32, stored=False),
         Array("nexts", ("values",), np.int32, stored=False),
     )
+    IN_PLACE = True
 
     def __init__(self):
         self.allocate()

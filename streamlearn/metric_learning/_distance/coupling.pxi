@@ -7,6 +7,7 @@ nothing to the cost of a step, however many there are.
 cimport cython
 
 from streamlearn._core.part cimport Part
+from streamlearn._core.rows cimport Row
 
 import numpy as np
 
@@ -38,17 +39,30 @@ cdef class Coupling(Part):
 cdef list _due_for_coupling(Metric metric):
     cdef Py_ssize_t j, n = metric.dimensions()
     cdef bint takes_all = metric.couples_all or n <= ALWAYS_COUPLED or not metric.scales.rows
-    cdef double count
     cdef list due = []
-    for j in range(n if takes_all or metric.samples % COUPLE_EVERY == 0 else 0):
-        if metric.coupling.places[j] != UNCOUPLED:
-            continue
-        count = 0 if takes_all else metric.scales.moments.count(j)
-        if takes_all or count > OFTEN and (
-            metric.coupling.count + len(due) < (
-                PLACES_FOR_NUMBERS if metric.features.column_ids[j] < 0 else PLACES_FOR_CATEGORIES
-            )
-            or metric.scales.moments.share(j) > COMMON_SHARE
-        ):
-            due.append(j)
+    if takes_all or metric.samples % COUPLE_EVERY == 0 and not metric.coupling.is_complete:
+        for j in range(n):
+            if metric.coupling.places[j] == UNCOUPLED and (
+                takes_all or _deserves_place(metric, j, metric.coupling.count + len(due))
+            ):
+                due.append(j)
+        metric.coupling.is_complete = not due
     return due
+
+
+cdef inline bint _deserves_place(Metric metric, Py_ssize_t j, Py_ssize_t n_taken) noexcept nogil:
+    cdef bint is_number = metric.features.column_ids[j] < 0
+    return metric.scales.moments.count(j) > OFTEN and (
+        n_taken < (PLACES_FOR_NUMBERS if is_number else PLACES_FOR_CATEGORIES)
+        or metric.scales.moments.share(j) > COMMON_SHARE
+    )
+
+
+cdef void _watch_for_due(Metric metric, Row row) noexcept nogil:
+    """Only by coming can a feature earn a place, so most streams need no look at all the others."""
+    cdef Py_ssize_t i
+    for i in range(row.nnz if metric.coupling.count < metric.features.width else 0):
+        if metric.coupling.is_complete and metric.coupling.places[row.slots[i]] == UNCOUPLED:
+            metric.coupling.is_complete = not _deserves_place(
+                metric, row.slots[i], metric.coupling.count
+            )

@@ -21,6 +21,7 @@ cdef enum:
 
 cdef enum:
     UNCOUPLED = -1
+    LANES = 8  # rows that are measured together; they take the buffers from COORDINATES on
     MOST_NEIGHBORS = 3  # of each kind, for one labelled row
 
 cdef enum Kinds:  # of feature
@@ -60,6 +61,7 @@ cdef class Coupling(Part):
     cdef public Py_ssize_t count
     cdef public int[::1] members  # the dimension in each place
     cdef public int[::1] places  # of each dimension, or UNCOUPLED
+    cdef bint is_complete  # whether it is known that no other dimension deserves a place
 
 
 @cython.final
@@ -91,6 +93,9 @@ cdef class Spectrum(Part):
     cdef int reserve(self, Py_ssize_t n) except -1
     cdef void widen(self) noexcept
     cdef double form(self, Row u, double* coordinates, double* z, double* norms) noexcept nogil
+    cdef double completed(
+        self, double form, double inside, double coupled, double others
+    ) noexcept nogil
     cdef double project(self, Row u) noexcept nogil
     cdef void add(self, Row u, double sigma) noexcept nogil
     cdef void shrink(self, double tau) noexcept nogil
@@ -196,6 +201,7 @@ cdef class Metric(Part):
     cdef readonly FeatureScales scales
     cdef readonly bint standardize, is_cut
     cdef bint weighs_features, couples_all
+    cdef bint is_plain  # whether it is no subclass, which would measure in its own way
     cdef bint places_as_given  # whether a row's dimensions are its features, with their values
     cdef Workspace work  # for learning
     cdef readonly PairOdds odds
@@ -222,6 +228,9 @@ cdef class Metric(Part):
     cdef Row difference(self, Row a, Row b, Workspace work, int buffer) noexcept nogil
     cdef double squared_distance(self, Row placed, Row other, Workspace work) noexcept nogil
     cdef double distance(self, Row placed, Row other, Workspace work) noexcept nogil
+    cdef void distances(
+        self, Row placed, Py_ssize_t n, const Row* given, Workspace work, double* out
+    ) noexcept nogil
     cdef double threshold(self) noexcept nogil
     cdef const double* factors(self) noexcept nogil
     cdef double centre(self, Py_ssize_t j) noexcept nogil
@@ -258,6 +267,8 @@ cdef class Metric(Part):
         return self.dimensions_for(self.features.width)
 
     cdef inline Row placed(self, Row given, Workspace work, int buffer) noexcept nogil:
+        if self.places_as_given:
+            return self.fill(given, work, buffer)
         return self.place(self.fill(given, work, buffer), work, buffer)
 
 

@@ -2,6 +2,7 @@
 
 from libc.limits cimport INT_MAX
 from libc.math cimport fabs, sqrt
+from libc.string cimport memset
 
 from streamlearn._core.features cimport FeatureIndex
 from streamlearn._core.part cimport Part
@@ -23,12 +24,21 @@ cdef extern from "streamlearn/metric_learning/_distance/gaps.h" nogil:
         Py_ssize_t n, const double* a, const double* b, const double* factors, double bound,
         double* out,
     ) noexcept
+    void sl_gaps_of_lanes(
+        Py_ssize_t n, const double* a, const double* factors, double bound, const double* cuts,
+        const int* places, double* rows, double* out,
+    ) noexcept
+    void sl_project_lanes(
+        Py_ssize_t rank, Py_ssize_t n, const double* V, Py_ssize_t stride, const double* weights,
+        const int* members, const double* gaps, double* sums,
+    ) noexcept
 
 MOST_DENSE_FEATURES = 2_000
 cdef double FARTHEST = 2e50  # the most that a scaled gap counts as
 cdef double APART = 0.1  # deviations
 cdef double WIDEST_NOTED = 10  # deviations: a larger gap is remembered as this
 cdef Py_ssize_t SETTLE_EVERY = 32  # samples between two turns of levelling, fading and averaging
+cdef Py_ssize_t WIDE = 4096  # features; levelling reads all, so it waits a turn for each so many
 cdef Py_ssize_t RENEW_EVERY = 64  # samples between two anchors of a cut
 cdef Py_ssize_t SURVEY_EVERY = 8  # labelled rows for each that calibrates, after the first...
 cdef Py_ssize_t SURVEY_ALL = 256
@@ -65,6 +75,7 @@ cdef class Metric(Part):
         Value("subspace"),
         Integer("next_renewal"),
     )
+    IN_PLACE = True
 
     def __init__(
         self, Rule rule, Divergence divergence, bint standardize, max_rank, n_components,
@@ -72,6 +83,7 @@ cdef class Metric(Part):
     ):
         self.rule, self.standardize, self.weighs_features = rule, standardize, weighs_features
         self.is_cut, self.places_as_given = max_rank is not None, True
+        self.is_plain = type(self) is Metric
         self.couples_all = not self.is_cut or not standardize and type(rule) is not Rule
         rank = max_rank if self.is_cut else MOST_DENSE_FEATURES
         self.coupling = Coupling()
@@ -201,6 +213,21 @@ cdef class Metric(Part):
             return distance
         return max(distance, APART * _unmeasured_gap(self.scales, work))
 
+    cdef void distances(
+        self, Row placed, Py_ssize_t n, const Row* given, Workspace work, double* out
+    ) noexcept nogil:
+        """`distance` to each of up to LANES rows. Unless they are sparse, they share the work."""
+        cdef bint together = (
+            self.is_plain and not self.spectrum.deferred
+            and self.features.width <= LANES * placed.nnz
+        )
+        cdef Py_ssize_t i
+        if together:
+            _measure_together(self, placed, n, given, work, out)
+        for i in range(n):
+            if not together or out[i] < APART:
+                out[i] = self.distance(placed, self.fill(given[i], work, 1), work)
+
     cdef double threshold(self) noexcept nogil:
         """The squared distance that divides similar from dissimilar pairs."""
         return self.gain * (self.mean_threshold if _averages(self) else self.rule.threshold())
@@ -235,6 +262,8 @@ cdef class Metric(Part):
 
     cdef void observe(self, Row row) noexcept nogil:
         self.scales.observe(row, self.work)
+        if not self.couples_all:
+            _watch_for_due(self, row)
 
     cdef void learn_pair(self, Row x, Row z, double y) noexcept nogil:
         cdef Row u
@@ -320,10 +349,10 @@ cdef class Metric(Part):
         self.samples += 1
         if _averages(self):
             _average_in(self)
-        if self.samples % SETTLE_EVERY == 0:
+        if self.samples % (SETTLE_EVERY * (1 + self.features.width // WIDE)) == 0:
             _level(self)
-            if self.scatter is not None:
-                self.scatter.fade(1 - SETTLE_EVERY / SCATTER_MEMORY)
+        if self.samples % SETTLE_EVERY == 0 and self.scatter is not None:
+            self.scatter.fade(1 - SETTLE_EVERY / SCATTER_MEMORY)
 
     # Upkeep
 
@@ -398,6 +427,8 @@ cdef class Metric(Part):
     # State
 
     def level(self):
+        """After the scales or the spectrum were set from outside."""
+        self.coupling.is_complete = False
         _level(self)
 
     @property
@@ -519,6 +550,37 @@ cdef inline double _square(Metric metric, Row u, Workspace work) noexcept nogil:
     return metric.gain * metric.spectrum.form(
         u, work.buffer(COORDINATES), work.buffer(COMPONENTS), norms
     )
+
+
+cdef void _measure_together(
+    Metric metric, Row placed, Py_ssize_t n, const Row* given, Workspace work, double* out
+) noexcept nogil:
+    """A row that needs filling gets zero."""
+    cdef Py_ssize_t i, lane, width = metric.features.width
+    cdef double* query = work.buffer(STANDARD)
+    cdef double* gaps = work.buffer(COORDINATES)
+    cdef double[3][LANES] norms
+    cdef double[2][LANES] sums
+    cdef double form
+    memset(query, 0, width * sizeof(double))
+    memset(gaps, 0, width * LANES * sizeof(double))
+    for i in range(placed.nnz):
+        query[placed.slots[i]] = placed.values[i]
+    for lane in range(n):
+        for i in range(given[lane].nnz):
+            gaps[given[lane].slots[i] * LANES + lane] = given[lane].values[i]
+    sl_gaps_of_lanes(
+        width, query, metric.factors(), FARTHEST, <const double*>metric.scales.ranges.cuts_of(0),
+        &metric.coupling.places[0], gaps, norms[0],
+    )
+    sl_project_lanes(
+        metric.spectrum.rank, metric.spectrum.n, &metric.spectrum.vectors[0, 0],
+        metric.spectrum.vectors.shape[1], &metric.spectrum.weights[0], &metric.coupling.members[0],
+        gaps, sums[0],
+    )
+    for i in range(n):
+        form = metric.spectrum.completed(sums[1][i], sums[0][i], norms[0][i], norms[1][i])
+        out[i] = 0 if norms[2][i] else sqrt(metric.gain * form)
 
 
 cdef inline double _relevance(Metric metric, Py_ssize_t j) noexcept nogil:

@@ -89,7 +89,8 @@ cdef class Spectrum(Part):
         cdef const int* places = &self.coupling.places[0]
         cdef Py_ssize_t k, place
         cdef double inside = 0, form = 0, coupled = 0, others = 0
-        memset(coordinates, 0, self.length * sizeof(double))
+        if self.length:  # even an empty memset is slow on memory that has never been touched
+            memset(coordinates, 0, self.length * sizeof(double))
         for k in range(u.nnz):
             place = places[u.slots[k]]
             if place == UNCOUPLED:
@@ -106,6 +107,12 @@ cdef class Spectrum(Part):
         for k in range(self.rank):
             inside += z[k] * z[k]
             form += self.weights[k] * (z[k] * z[k])
+        return self.completed(form, inside, coupled, others)
+
+    cdef double completed(
+        self, double form, double inside, double coupled, double others
+    ) noexcept nogil:
+        """u'Mu, from its part along the stored directions and u's squared lengths."""
         if self.rank < self.n and coupled > inside:
             others += coupled - inside
         return form + self.floor_weight * others

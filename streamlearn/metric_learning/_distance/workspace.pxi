@@ -4,6 +4,8 @@ cimport cython
 
 import numpy as np
 
+from streamlearn._core.arrays import extended
+
 
 @cython.final
 cdef class Workspace:
@@ -24,5 +26,5 @@ cdef class Workspace:
 cdef int _lengthen(Workspace work, Py_ssize_t length) except -1:
     work.gap_slots = np.zeros((N_GAPS, length), np.int32)
     work.filled_slots = np.zeros((2, length), np.int32)
-    work.numbers = np.zeros((GAPS + N_GAPS, length))
+    work.numbers = extended(np.zeros((0, 0)), GAPS + N_GAPS, length)  # most is never touched
     return 0

@@ -81,6 +81,7 @@ cdef class Forest(Part):
         Array("slopes", ("n_outputs", SPAN), np.float32, stored=False),
         Array("curvatures", ("n_outputs", SPAN), np.float32, stored=False),
     )
+    IN_PLACE = True
     STRIDED = ("scores",)
 
     def __init__(self, double ridge, Py_ssize_t delay, uint64_t seed, pace=Pace()):

@@ -38,6 +38,7 @@ cdef class Table(Part):
         Array("columns", ("n_slots",), np.int32, low=UNSETTLED, fill=UNSETTLED),
         Array("cells", ("n_columns", "positions"), np.float32, stored=False),
     )
+    IN_PLACE = True
     STRIDED = ("cells",)
 
     def __init__(self, Window window, FeatureIndex features, Coupling coupling=None):

@@ -98,28 +98,27 @@ cdef void _survey(
 ) noexcept nogil:
     """Pair the query with a random row of its own target, or the closest drawn, and of another."""
     cdef uint64_t random_state = mix(metric.samples)
-    cdef Py_ssize_t position
-    cdef Py_ssize_t[2] partners = [NOWHERE, NOWHERE]  # dissimilar, then similar
+    cdef Py_ssize_t position, far = NOWHERE, near = NOWHERE
     cdef int similar, draws = 0, n_drawn = 0, n_equal = 0
     cdef double gap, closest = 0.5 if by_class else INFINITY
     cdef Row u
-    while draws < (MOST_DRAWS if NOWHERE in (partners[0], partners[1]) else FEWEST_DRAWS):
+    while draws < (MOST_DRAWS if min(far, near) == NOWHERE else FEWEST_DRAWS):
         position, draws = below(&random_state, window.extent), draws + 1
         if window.holds(position):
             gap = fabs(window.targets[position] - target)
             if draws <= FEWEST_DRAWS:
                 n_drawn, n_equal = n_drawn + 1, n_equal + (gap == 0)
-            if gap > 0 and partners[0] == NOWHERE:
-                partners[0] = position
-            if gap < closest:
-                partners[1], closest = position, gap
+            far = position if far == NOWHERE and gap > 0 else far
+            near = position if gap < closest else near
+            closest = min(gap, closest)
     if by_class and n_drawn:
         metric.odds.count(<double>n_equal / n_drawn)
     for similar in range(2):
-        if partners[similar] != NOWHERE:
-            u = _difference(metric, query.placed, window.row(partners[similar]), query.work, 0)
+        position = near if similar else far
+        if position != NOWHERE:
+            u = _difference(metric, query.placed, window.row(position), query.work, 0)
             metric.survey(u, similar, weight, by_class)
-            if partners[not similar] != NOWHERE:
+            if min(far, near) != NOWHERE:
                 metric.weigh_categories(u, similar, weight)
 
 

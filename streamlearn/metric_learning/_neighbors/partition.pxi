@@ -45,6 +45,7 @@ cdef class Partition(Part):
         Array("occupants", ("n_seats",), np.int32, stored=False),
         Array("seats", ("n_seats",), np.int32, fill=NOWHERE, stored=False),
     )
+    IN_PLACE = True
 
     def __init__(self, bint is_rough=False):
         self.free_block, self.fewest_grouped = NOWHERE, LARGE_IF_ROUGH if is_rough else LARGE

@@ -134,8 +134,9 @@ SL_INLINE int64_t sl_bound(ptrdiff_t n, const int64_t *keys, ptrdiff_t k)
 }
 
 /* The same for distances, which order as their bits do. */
-SL_INLINE float sl_bound_of_distances(const int n, const float *distances, int k)
+SL_INLINE float sl_bound_of_distances(const float *distances, int k)
 {
+    const int n = SL_MOST_GROUPS;
     int32_t bits[SL_MOST_GROUPS], low = INT32_MAX, high = 0, finite;
     float bound = SL_FINITE;
     memcpy(&finite, &bound, sizeof finite);
@@ -156,21 +157,38 @@ SL_INLINE float sl_bound_of_distances(const int n, const float *distances, int k
     return bound;
 }
 
+/* The same for one block, by counting, which has no branch to mispredict. */
+SL_INLINE float sl_bound_of_block(const float *distances, int k)
+{
+    int32_t bits[SL_BLOCK], below[SL_BLOCK] = {0}, most = 0;
+    float bound;
+    memcpy(bits, distances, sizeof bits);
+    for (int g = 0; g < SL_BLOCK; g++) {
+        SL_EACH_POINT(l) below[l] += distances[g] < distances[l];
+    }
+    for (int l = 0; l < SL_BLOCK; l++) {
+        const int32_t kept = below[l] < k ? bits[l] : 0;
+        most = kept > most ? kept : most;
+    }
+    memcpy(&bound, &most, sizeof bound);
+    return bound < SL_FINITE ? bound : SL_FINITE;
+}
+
 /* List positions that include those of the k smallest finite distances; return how many.
  * Deal the positions into groups: the k-th smallest of their minima lets little else pass. */
-SL_INLINE ptrdiff_t sl_candidates(ptrdiff_t count, const float *distances, ptrdiff_t k, int *out)
+SL_INLINE ptrdiff_t sl_candidates(const int groups, ptrdiff_t count, const float *distances,
+                                  ptrdiff_t k, int *out)
 {
     float least[SL_MOST_GROUPS], bound = SL_FINITE;
     int near[SL_MOST_GROUPS], n_near = 0;
-    const int groups = 2 * k <= SL_BLOCK ? SL_BLOCK : SL_MOST_GROUPS;
     ptrdiff_t found = 0;
     for (int g = 0; g < groups; g++) least[g] = INFINITY;
     for (ptrdiff_t i = 0; i < count; i += SL_BLOCK) {
-        float *minima = least + (i & (groups - 1));
+        float *minima = least + (i & (groups - SL_BLOCK));
         SL_EACH_POINT(l) minima[l] = distances[i + l] < minima[l] ? distances[i + l] : minima[l];
     }
-    if (groups == SL_BLOCK) bound = sl_bound_of_distances(SL_BLOCK, least, k);
-    else if (k <= groups) bound = sl_bound_of_distances(SL_MOST_GROUPS, least, k);
+    if (groups == SL_BLOCK) bound = sl_bound_of_block(least, k);
+    else if (k <= groups) bound = sl_bound_of_distances(least, k);
     for (int g = 0; g < groups; g++) { /* no branch here or below depends on a distance */
         near[n_near] = g;
         n_near += least[g] <= bound;
@@ -213,7 +231,8 @@ SL_KERNEL ptrdiff_t sl_nearest(ptrdiff_t count, const float *distances, const in
                                const int *rows, int64_t now, ptrdiff_t k, int *positions,
                                int64_t *keys, int *found)
 {
-    ptrdiff_t n = sl_candidates(count, distances, k, positions);
+    ptrdiff_t n = 2 * k <= SL_BLOCK ? sl_candidates(SL_BLOCK, count, distances, k, positions)
+                                    : sl_candidates(SL_MOST_GROUPS, count, distances, k, positions);
     for (ptrdiff_t i = 0; i < n; i++) {
         const int row = rows ? rows[positions[i]] : positions[i];
         keys[i] = sl_key(distances[positions[i]], now - stamps[row]);

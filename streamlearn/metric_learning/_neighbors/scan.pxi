@@ -3,7 +3,6 @@
 from libc.string cimport memcpy
 
 from streamlearn._core.rows cimport Row
-from streamlearn.metric_learning._distance.distance cimport GAPS
 from streamlearn.metric_learning._neighbors.kernels cimport (
     BLOCK,
     sl_distances,
@@ -125,22 +124,20 @@ cdef void _novelty(
     Snapshot snapshot, Query query, Py_ssize_t n, const int* found, double* out
 ) noexcept nogil:
     cdef Py_ssize_t i, j, height = 0 if snapshot.sparse else snapshot.height
-    cdef double* totals = query.work.buffer(GAPS)
-    cdef const float* origin = &query.point[0]
-    cdef const float* point
-    cdef double offset, product, squares = 0
+    cdef const float** points = <const float**>&query.keys[0]
+    cdef double offset, total, own, squares = 0
+    cdef float origin
+    for i in range(n):
+        points[i], out[i] = snapshot.point(snapshot.seat(found[i])), 0
     for j in range(height):
-        totals[j] = 0
-    for i in range(n):
-        point = snapshot.point(snapshot.seat(found[i]))
-        for j in range(height):
-            totals[j] += point[j * BLOCK] - origin[j]
-    for i in range(n):
-        point, product = snapshot.point(snapshot.seat(found[i])), 0
-        for j in range(height):
-            offset = point[j * BLOCK] - origin[j]
-            product += offset * totals[j]
-            squares += offset * offset
-        out[i] = product
+        origin, total = query.point[j], 0
+        for i in range(n):
+            total += points[i][j * BLOCK] - origin
+        own = 0
+        for i in range(n):
+            offset = points[i][j * BLOCK] - origin
+            out[i] += offset * total
+            own += offset * offset
+        squares += own
     for i in range(n):
         out[i] = -2 * out[i] / squares if squares > 0 else 0

@@ -12,7 +12,7 @@ from libc.string cimport memcmp, memcpy
 
 from streamlearn._core.part cimport Part
 from streamlearn._core.rows cimport Row
-from streamlearn.metric_learning._distance.distance cimport Metric, Workspace
+from streamlearn.metric_learning._distance.distance cimport LANES, Metric, Workspace
 from streamlearn.metric_learning._neighbors.kernels cimport BLOCK
 
 import numpy as np
@@ -21,6 +21,7 @@ from streamlearn._core.arrays import extended
 from streamlearn._core.layout import Child, Integer
 
 cdef Py_ssize_t SNAPSHOT_EVERY = 128  # steps, at the least
+cdef Py_ssize_t FEATURES_AN_ENTRY = 6  # that snapshots may copy, for each entry of a new row
 cdef Py_ssize_t SCRUBBED_A_STEP = 16_384  # coordinates
 cdef Py_ssize_t ROWS_A_BLOCK = 16_384  # a step embeds one block for each so many rows in the window
 
@@ -164,9 +165,17 @@ cdef class Search(Part):
     cdef Py_ssize_t rank(self, Query query, Py_ssize_t k) noexcept nogil:
         """Fill `found` and `distances` with the k nearest, ordered by `distance`."""
         cdef Py_ssize_t i, j, n = self.nearest(query, k)
+        cdef Row[LANES] rows
         cdef double distance
         for i in range(n):
-            distance, j = self.distance(query, query.listed[i]), i
+            j = i % LANES
+            rows[j] = self.window.row(query.listed[i])
+            if j == LANES - 1 or i == n - 1:
+                self.metric.distances(
+                    query.placed, j + 1, rows, query.work, &query.distances[i - j]
+                )
+        for i in range(n):
+            distance, j = query.distances[i], i
             while j and query.distances[j - 1] > distance:
                 query.found[j], query.distances[j] = query.found[j - 1], query.distances[j - 1]
                 j -= 1
@@ -254,11 +263,18 @@ cdef class Search(Part):
 
 
 cdef inline int64_t _rest(Search search) noexcept nogil:
-    """The steps between two snapshots. At length, a step embeds 4 rows again, or if rough 1."""
+    """The steps between two snapshots. At length, a step embeds 4 rows again, or if rough 1.
+
+    A snapshot also copies every feature, however long gone, and waits until the rows outweigh that.
+    """
     cdef int64_t arrivals = search.window.arrivals, count = search.window.count
+    cdef int64_t fewest = max(
+        search.metric.features.width * count // (FEATURES_AN_ENTRY * search.window.n_entries + 1),
+        SNAPSHOT_EVERY,
+    )
     if search.is_rough and arrivals > 8 * SNAPSHOT_EVERY:
-        return min(arrivals // 2, max(count, SNAPSHOT_EVERY))
-    return min(arrivals // 8, max(count // 4, SNAPSHOT_EVERY))
+        return min(arrivals // 2, max(count, fewest))
+    return min(arrivals // 8, max(count // 4, fewest))
 
 
 cdef void _sweep(Search search, bint at_once) noexcept nogil:

@@ -9,7 +9,7 @@ depends on nothing but its row and the snapshot, so a file need not hold it.
 cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport uint64_t
-from libc.string cimport memcmp, memset
+from libc.string cimport memcmp, memcpy, memset
 
 from streamlearn._core cimport simd
 from streamlearn._core.part cimport Part
@@ -69,6 +69,7 @@ cdef class Snapshot(Part):
         Child("partition"),
         Value("groups"),
     )
+    IN_PLACE = True
 
     def __init__(self, Metric metric, Window window, bint is_rough):
         self.metric, self.window, self.partition = metric, window, Partition(is_rough)
@@ -102,18 +103,18 @@ cdef class Snapshot(Part):
         cdef Py_ssize_t j, k, n = self.metric.dimensions(), rank = self.metric.spectrum.rank
         cdef double floor = self.metric.spectrum.floor_weight if rank < n else 0
         cdef double heaviest = max(floor, 1e-300), widest = 0, weight
+        cdef const Cuts* cuts = self.metric.scales.ranges.cuts_of(0)
+        cdef const double* factors = self.metric.factors()
         self.scrub(self.n_stale)
         self.width, self.n, self.rank = self.metric.features.width, n, rank
         self.n_coupled, self.n_dense = self.metric.coupling.count, 0
         self.sparse = self.metric.keeps_sparse() and self.window.is_sparse(self.n_coupled)
+        if self.metric.standardize:  # otherwise they stay zero
+            memcpy(&self.cuts[0, 0], cuts, self.width * sizeof(Cuts))
         for j in range(self.width):
-            (<Cuts*>&self.cuts[j, 0])[0] = (
-                self.metric.scales.ranges.cuts_of(j)[0] if self.metric.standardize
-                else Cuts(0, 0, 0)
-            )
             self.stand_ins[j] = self.metric.stand_in(j)
         for j in range(n):
-            self.shifts[j], self.scales[j] = 0, self.metric.factors()[j]
+            self.shifts[j], self.scales[j] = 0, factors[j]
             widest = max(widest, self.scales[j] * self.metric.spread(j))
         if widest > 0:
             simd.scale(n, 1 / widest, &self.scales[0])
@@ -377,7 +378,8 @@ cdef inline void _note_remainder(
 ) noexcept nogil:
     cdef Row given = snapshot.window.row(position)
     snapshot.remoteness[snapshot.seat(position)] = (
-        snapshot.metric.remoteness(placed) + snapshot.floor * remainder.square
+        (0 if snapshot.metric.places_as_given else snapshot.metric.remoteness(placed))
+        + snapshot.floor * remainder.square
     )
     snapshot.signatures[position] = remainder.signature
     snapshot.is_plain[position] = remainder.signature and placed.nnz == given.nnz and (

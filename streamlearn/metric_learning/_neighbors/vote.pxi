@@ -11,6 +11,7 @@ cdef class Vote(Part):
     """In a step, `learn` comes first; then `remove` for a row that makes way, and `add`."""
 
     FIELDS = (Axis("positions", "window.extent"), Axis("slots", "features.width"))
+    IN_PLACE = True
 
     cpdef Vote twin(self):
         """A new vote with the same settings."""

@@ -31,6 +31,7 @@ cdef class Window(Part):
         Array("stamps", ("extent",), np.int64, fill=NOWHERE, stored=False),
         Array("cells", ("extent", sizeof(Cell) // sizeof(int64_t)), np.int64, stored=False),
     )
+    IN_PLACE = True
 
     def __init__(self, Py_ssize_t size):
         self.size = size

@@ -27,27 +27,30 @@ cdef int learn_rows(
     Neighborhood store, RowBlock rows, Batch batch, y, const double* weights, list keys
 ) except -1:
     """Learn such a run. A row of weight zero is passed over."""
-    cdef list kept = [i for i in range(rows.n_rows) if weights[i] > 0]
-    cdef Py_ssize_t i, n = len(kept), replaced = NOWHERE
+    cdef Py_ssize_t i, n = 0, replaced = NOWHERE
+    cdef bint has_unseen = False
     cdef Query query
-    if n == 0:
-        return 0
-    store.reserve(n, rows.starts[rows.n_rows])
-    cdef list left_out = [_pairs(rows.left_out(i, batch)) for i in kept]
-    if keys is not None or store.tags.keys or any(left_out):
-        store.tags.reserve()
-        keys = [None if keys is None else keys[i] for i in kept]
-        if keys[0] is not None:
-            replaced = store.tags.find(keys[0])
-    cdef double* targets = <double*>PyMem_Malloc(n * (sizeof(double) + sizeof(int)))
-    cdef int* positions = <int*>(targets + n)
+    cdef double* targets = <double*>PyMem_Malloc(rows.n_rows * (sizeof(double) + sizeof(int)))
+    cdef int* positions = <int*>(targets + rows.n_rows)  # in `rows`, and then in the window
     if targets == NULL:
         raise MemoryError
     try:
+        for i in range(rows.n_rows):
+            positions[n], has_unseen = i, has_unseen or rows.unseen[i] != 0
+            n += weights[i] > 0
+        if n == 0:
+            return 0
+        store.reserve(n, rows.starts[rows.n_rows])
+        if has_unseen or keys is not None or store.tags.keys:
+            left_out = [_pairs(rows.left_out(positions[i], batch)) for i in range(n)]
+            if keys is not None or store.tags.keys or any(left_out):
+                store.tags.reserve()
+                keys = [None if keys is None else keys[positions[i]] for i in range(n)]
+                replaced = NOWHERE if keys[0] is None else store.tags.find(keys[0])
         query = store.borrow_query(0)
-        query.has_evidence &= store.knows(y[kept[0]])
+        query.has_evidence = query.has_evidence and store.knows(y[positions[0]])
         for i in range(n):
-            positions[i], targets[i] = kept[i], store.encode(y[kept[i]])
+            targets[i] = store.encode(y[positions[i]])
         with nogil:
             if replaced != NOWHERE:
                 store.remove(replaced)  # and the new row takes its position
