@@ -13,7 +13,8 @@ cdef class FeatureIndex(NameIndex):
     cdef unsigned char[::1] held_number
     cdef Py_ssize_t n_categories, n_numbers  # slots that hold one, and that have held one
     cdef int64_t[:, ::1] _tallies
-    cdef dict _waiting
+    cdef dict _waiting  # how often each name has been left out
+    cdef public bint is_sparing
     cdef public bint keeps_ids  # so that every category gets its slot at first sight
     cdef readonly object spellings
     cdef readonly Presence presence

@@ -10,6 +10,7 @@ MISSING: object
 
 @final
 class FeatureIndex(NameIndex):
+    is_sparing: bool
     keeps_ids: bool
     def __init__(self, nominal: Collection[Hashable] | Literal[False] | None = None) -> None: ...
     @property

@@ -28,6 +28,7 @@ cdef enum:
     SETTLED = -1
     FREE_VALUES = 32  # get a slot at first sight in any column
     MOST_WAITING = 4096
+    FEW = 7  # appearances, which an id may have
     ID_AFTER = 200  # cells
     SETTLING_ROWS = 50
     SHOWN_VALUES = 200  # of a column, by which its kind is judged
@@ -41,7 +42,8 @@ cdef class FeatureIndex(NameIndex):
     are none. A missing category is a missing value of the plain feature `column`.
 
     An id would add a feature with every row. So while a column's values hardly repeat, a new one
-    waits for its second appearance before it gets a slot.
+    waits for its second appearance before it gets a slot. Where a slot is dear, the index
+    `is_sparing`: it waits for more than `FEW`, and so do the keys that the first sample lacked.
     """
 
     def __init__(self, nominal=None):
@@ -173,15 +175,11 @@ cdef class FeatureIndex(NameIndex):
     cdef tuple without_ids(self, list names):
         """Of a sample's new names, those that get a slot now, and those that must wait."""
         cdef list wanted = [], left_out = []
-        cdef Py_ssize_t at
+        if not (self.columns.count or self.is_sparing):
+            return names, left_out
         for name in names:
-            at = self.columns.find(name[0]) if type(name) is Category else -1
-            waits = (
-                at >= 0
-                and self._tallies[at, CELLS] != SETTLED
-                and self._tallies[at, NOVEL] >= FREE_VALUES
-                and name not in self._waiting
-            )
+            waits = _may_pass(self, name)
+            waits = waits and self._waiting.get(name, 0) < (FEW if self.is_sparing else 1)
             (left_out if waits else wanted).append(name)
         return wanted, left_out
 
@@ -189,18 +187,19 @@ cdef class FeatureIndex(NameIndex):
         """Count a sample's categories, and return the columns that now turn out to be ids."""
         cdef list ids = []
         cdef Py_ssize_t i, at, slot, repeats
-        cdef list columns = [self.columns.find(name[0]) for name in left_out]
+        cdef Py_ssize_t enough = FREE_VALUES * FEW if self.is_sparing else 8
+        cdef list columns = [_column_id(self, name) for name in left_out]
         if len(self._waiting) >= MOST_WAITING:
-            self._waiting = dict.fromkeys(list(self._waiting)[MOST_WAITING // 2:])
+            self._waiting = dict(list(self._waiting.items())[MOST_WAITING // 2:])
         for name in sorted(left_out, key=repr) if len(left_out) > 1 else left_out:
-            self._waiting[name] = None
+            self._waiting[name] = min(self._waiting.get(name, 0) + 1, FEW)
         for i, at in enumerate(columns + [self.column_ids[slot] for slot in slots]):
             if at < 0 or self._tallies[at, CELLS] == SETTLED:
                 continue
             self._tallies[at, CELLS] += 1
             self._tallies[at, NOVEL] += i < len(left_out)
             repeats = self._tallies[at, CELLS] - self._tallies[at, NOVEL]
-            if repeats >= max(8, self._tallies[at, CELLS] // 10):
+            if repeats >= max(enough, self._tallies[at, CELLS] // 10):
                 self._tallies[at, CELLS] = SETTLED
             elif self._tallies[at, CELLS] == ID_AFTER and repeats <= 1:
                 ids.append(self.columns.name(at))
@@ -321,7 +320,8 @@ cdef class FeatureIndex(NameIndex):
                 "column_ids": np.asarray(self.column_ids)[exported["slots"]],
                 "held_number": np.asarray(self.held_number)[exported["slots"]].astype(np.int32),
                 "tallies": np.array(self._tallies[:self.columns.width]),
-                "waiting": [tuple(name) for name in self._waiting],
+                "waiting": [_plain(name) for name in self._waiting],
+                "appearances": np.array(list(self._waiting.values()), np.int32),
                 "first_columns": list(self.first_columns),
                 "presence": self.presence.dump(),
             }
@@ -354,6 +354,21 @@ cdef bint _is_unsettled(FeatureIndex index) except -1:
     )
 
 
+cdef Py_ssize_t _column_id(FeatureIndex index, name) except -2:
+    return index.columns.find(name[0]) if type(name) is Category else -1
+
+
+cdef bint _may_pass(FeatureIndex index, name) except -1:
+    """Whether a new name follows so many like it that it may soon be gone for good."""
+    cdef Py_ssize_t at = _column_id(index, name)
+    if at >= 0:
+        return index._tallies[at, CELLS] != SETTLED and index._tallies[at, NOVEL] >= FREE_VALUES
+    if not (index.is_sparing and index.first_columns) or type(name) is Category:
+        return False
+    n_late = index.count - index.n_categories - len(index.first_columns)
+    return n_late >= FREE_VALUES and name not in index.first_columns
+
+
 cdef bint _has_room_for_code(FeatureIndex index, name) except -1:
     return name in index._waiting or categories.surplus_of_words(index.values_of(name[0])) > 0
 
@@ -366,6 +381,8 @@ cdef bint _shows_declared(FeatureIndex index, name) except -1:
 
 
 cdef object _plain(name):
+    if type(name) is Category:
+        return tuple(name)
     return str(name) if type(name) is Numeral else name
 
 
@@ -391,11 +408,11 @@ cdef int _restore_categories(FeatureIndex index, fields) except -1:
     held = fields.array("held_number", (n,), np.int32, low=0, high=1)
     tallies = fields.array("tallies", (n_columns, N_TALLIES), np.int64, low=SETTLED, high=2**62)
     waiting = fields.names("waiting")
-    fields.require(all(map(_is_pair, waiting)), "waiting", "is not a list of categories")
+    appearances = fields.array("appearances", (len(waiting),), np.int32, low=1, high=FEW)
     np.asarray(index.column_ids)[index.slots()] = ids
     np.asarray(index.held_number)[index.slots()] = held
     np.asarray(index._tallies)[:n_columns] = tallies
-    index._waiting = dict.fromkeys(waiting)
+    index._waiting = dict(zip(waiting, appearances.tolist()))
     index.n_categories, index.n_numbers = np.count_nonzero(ids >= 0), np.count_nonzero(held)
     index.first_columns = fields.names("first_columns")
     index.presence.load(fields.section("presence"))

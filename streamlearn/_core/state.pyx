@@ -266,7 +266,7 @@ cdef int _admit_read(RowState state, tuple samples) except -1:
     cdef Py_ssize_t slot, entry
     if new and len(samples) > 1:
         new = list(dict.fromkeys(new))
-    if new and index.columns.count:
+    if new:
         new, left_out = index.without_ids(new)
     state._check_room(len(new))
     if new and not index.count:
@@ -279,7 +279,7 @@ cdef int _admit_read(RowState state, tuple samples) except -1:
         state.read_all(samples)
     for slot in rows.first_numbers:
         index.note_number(slot)
-    if index.watches():
+    if index.watches() or left_out:
         slots = [rows.slots[entry] for entry in range(rows.starts[rows.n_rows])]
         state._untallied = slots, left_out
     return 0
@@ -299,7 +299,7 @@ cdef int _admit_samples(RowState state, Batch batch) except -1:
         if stands_alone and first > batch.start:
             batch.stop = first
             break
-        new, left_out = index.without_ids(new) if new and index.columns.count else (new, [])
+        new, left_out = index.without_ids(new) if new else (new, [])
         if new:
             crowded = len(index) + len(new) > state.max_features
             if (crowded or state.grows_in_step or any_left_out) and first > batch.start:
@@ -312,7 +312,7 @@ cdef int _admit_samples(RowState state, Batch batch) except -1:
             if crowded:
                 rows.begin_run(batch)
             rows.resolve(batch, first, last)
-        if not index.knows_every_kind() or index.watches():
+        if not index.knows_every_kind() or index.watches() or left_out:
             any_left_out |= len(left_out) > 0
             _note_columns(state, batch, first, last, left_out)
         for row in range(first, last):
@@ -338,7 +338,7 @@ cdef int _note_columns(
 ) except -1:
     """Record which of a sample's columns held numbers, and count its categories."""
     cdef FeatureIndex index = state.rows.index
-    cdef list slots = [] if index.watches() else None
+    cdef list slots = [] if index.watches() or left_out else None
     cdef Py_ssize_t row
     cdef int64_t entry
     cdef int slot
@@ -357,14 +357,15 @@ cdef int _note_columns(
 
 cdef int _check_room_for_batch(RowState state, Batch batch) except -1:
     cdef Py_ssize_t n_new = len(state.rows.resolve(batch, 0, batch.n_rows)), stop = batch.stop
-    if len(state.features) + n_new <= state.max_features or not any(
-        [type(name) is Category for name in batch.names]
+    if len(state.features) + n_new <= state.max_features or not (
+        state.rows.index.is_sparing or any([type(name) is Category for name in batch.names])
     ):
         return state._check_room(n_new)
     cdef RowState copy = _Rehearsal(  # the values of an id need no room
         state.max_features, state.refusal, state.rows.index.nominal,
         keeps_missing=state.rows.keeps_missing, names_zeros=state.rows.names_zeros,
     )
+    copy.rows.index.is_sparing = state.rows.index.is_sparing
     copy.features.restore(Fields(state.features.export()))
     batch.stop, batch.evictions = 0, STALE
     try:

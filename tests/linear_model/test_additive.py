@@ -116,6 +116,45 @@ def test_shards_merge():
     assert r_squared(model, X, clean) > 0.98
 
 
+def with_names(names, n_rows):
+    """A curve in `a`, and a level of its own for each of the further names."""
+    rng = np.random.default_rng(0)
+    a, extras = rng.normal(size=n_rows), [names(i) for i in range(n_rows)]
+    levels = {cell: rng.normal() for extra in extras for cell in extra.items()}
+    stream = [{"a": value} | extra for value, extra in zip(a, extras, strict=True)]
+    return stream, a**2, np.array([sum(map(levels.get, extra.items())) for extra in extras])
+
+
+@pytest.mark.parametrize(
+    "passing",
+    [
+        lambda i: {"visit": f"v{i // 3}"},
+        lambda i: {"visit": f"v{i * 7919 % 2100 // 3}"},
+        lambda i: {("key", i): 1.0},
+    ],
+)
+def test_names_that_come_a_few_times_get_no_curves(passing):
+    stream, y, _ = with_names(passing, 2100)
+    model, batched = AdditiveRegressor(), AdditiveRegressor()
+    for i, (x, target) in enumerate(zip(stream, y, strict=True)):
+        model = copy.deepcopy(model) if i == 1000 else model
+        model.learn_one(x, target)
+    batched.learn_many(stream, y)
+    assert model._state.sizes()[1] <= 34
+    assert r_squared(model, stream[-500:], y[-500:]) > 0.99
+    assert_same_state(model, batched)
+
+
+@pytest.mark.parametrize(
+    "staying", [lambda i: {"city": f"c{i % 60}"}, lambda i: {("city", i % 60): 1.0}]
+)
+def test_many_names_that_stay_all_get_their_curves(staying):
+    stream, curve, levels = with_names(staying, 3000)
+    model = learned(AdditiveRegressor(), stream, curve + levels)
+    assert model._state.sizes()[1] == 61
+    assert r_squared(model, stream[-600:], (curve + levels)[-600:]) > 0.98
+
+
 def test_refusals():
     model = learned(AdditiveRegressor(max_features=3), np.eye(3), [1, 2, 3])
     twin = copy.deepcopy(model)

@@ -91,6 +91,7 @@ cdef class LinearState(RowState):
         self.exclusive, self.promises_optimum = settings.exclusive, settings.promises_optimum
         self.ranges, self.order = FeatureRanges(), RowOrder(settings.rehearsals)
         self.limit_varies = True
+        self.rows.index.is_sparing = settings.n_splines and not self.promises_optimum
         if settings.regression:
             self.guard = TargetGuard(0)
         self.allocate()

@@ -46,6 +46,7 @@ def _describe_columns(features: dict[str, Any], names_zeros: bool) -> None:
     columns = list(dict.fromkeys(name[0] if column >= 0 else name for name, column in pairs))
     is_known = names_zeros and not any(isinstance(name, int) for name in columns)
     found["first_columns"] = columns if is_known else []
+    found["appearances"] = np.ones(len(found["waiting"]), np.int32)
     found["presence"] = {"n_rows": 0, "table": np.zeros((0, 3), np.int64)}
 
 
