@@ -29,14 +29,26 @@ from streamlearn._core.values import LARGEST, describe, out_of_range, to_number
 
 cdef extern from *:
     """
+    #include "streamlearn/_core/simd.h"
+
     /* A number that no other dict has had, and that changes with the dict (PEP 509); or else 0. */
     #if PY_VERSION_HEX < 0x030C0000 && !defined(PYPY_VERSION)
     #define sl_dict_version(x) (((PyDictObject *)(x))->ma_version_tag)
     #else
     #define sl_dict_version(x) 0
     #endif
+
+    /* An old dict is out of the cache, and PyDict_Next would wait for each of its lines. */
+    static inline void sl_prefetch_dict(PyObject *x, Py_ssize_t n_keys)
+    {
+    #ifndef PYPY_VERSION
+        const char *table = (const char *)((PyDictObject *)x)->ma_keys;
+        for (Py_ssize_t i = 0; i < 20 * n_keys && i < 4096; i += 64) sl_prefetch(table + i);
+    #endif
+    }
     """
     uint64_t sl_dict_version(object x) noexcept
+    void sl_prefetch_dict(object x, Py_ssize_t n_keys) noexcept
 
 
 cdef struct Reading:
@@ -375,6 +387,7 @@ cdef Py_ssize_t _take_dict(RowBlock self, dict x) except -1:
     if is_repeat and (n_sought := _list_unknown(self, n, only_numbers)) >= 0:
         i = n
     else:
+        sl_prefetch_dict(x, n)
         n_sought, i = 0, _take_known_floats(self, x, n, &position)
         if i < n and (self._n_ordered != n or PyList_GET_ITEM(keys, i) != _key_at(x, position)):
             _prefetch_keys(x, position)

@@ -24,7 +24,7 @@ class _OneClass(_Penalised):
 
     def learn_one(self, x: Sample, y: Hashable, w: float = 1.0) -> None:
         """Learn a row and its class, with sample weight `w`."""
-        self._state.learn_one(x, self._label_reader.one(y), 1.0, values.to_weight(w))
+        self._state.learn_one(x, self._label_reader.one(y), 1.0, w)
 
     def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], Array]:
         return targets.to_class_column(self._label_reader.many(y, n_rows))

@@ -56,10 +56,9 @@ class _Regression(_Tuned):
 class _OneTarget(_Regression):
     def learn_one(self, x: Sample, y: float, w: float = 1.0) -> None:
         """Learn a row and its target, with sample weight `w`."""
-        y = values.to_target(y)
-        if y < 0 and self.loss == "poisson":
-            targets.check_counts([None], np.array([[y]]), False)
-        self._state.learn_one(self._row(x) if self.pairs else x, TARGET, y, values.to_weight(w))
+        if self.loss == "poisson" and values.to_target(y) < 0:
+            targets.check_counts([None], np.array([[y]], float), False)
+        self._state.learn_one(self._row(x) if self.pairs else x, TARGET, y, w)
 
     def _target_table(self, y: Any, n_rows: int) -> tuple[list[Hashable], Array]:
         column = frames.to_targets(y, n_rows)[:, None]

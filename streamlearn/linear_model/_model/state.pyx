@@ -23,6 +23,7 @@ from streamlearn.linear_model._solvers.solver cimport RowStore, Solver, WaitingR
 import numpy as np
 from scipy.special import ndtri
 
+from streamlearn._core import values
 from streamlearn._core.categories import Category
 from streamlearn._core.eviction import least_useful
 from streamlearn._core.layout import Array, Axis, Child, Flag, Integer, Real, Seed, Value
@@ -42,7 +43,7 @@ include "row_order.pxi"
 
 cdef Py_ssize_t STRETCH = 1 << 14  # slots that are ranked together for an eviction
 cdef Py_ssize_t LARGEST_JUMP = 1 << 20  # weights, for which a large model makes room all at once
-cdef double SORTED_SLACK = 10
+cdef double SORTED_SLACK = 10, LARGEST = values.LARGEST
 cdef Py_ssize_t FIRST_SCREENED = 128  # rows, by which a false value among the first has been found
 
 cpdef enum Question:
@@ -307,8 +308,10 @@ cdef class LinearState(RowState):
                 self._step(row, weight, True)
         return self._catch_up()
 
-    def learn_one(self, x, name, double value, double weight):
+    def learn_one(self, x, name, y, w):
         """Learn a row's class, or its value for one output."""
+        cdef double value = y if _is_float_from(y, -LARGEST) else values.to_target(y)
+        cdef double weight = w if _is_float_from(w, 0) else values.to_weight(w)
         cdef Row row
         cdef Py_ssize_t k
         with self.lock:
@@ -518,8 +521,8 @@ cdef class LinearState(RowState):
         with self.lock:
             self._catch_up()
             row = self._score_columns(self.read(x))
-            values = {row.slots[i]: row.values[i] for i in range(row.nnz)}
-            return function(self.solver, values, _special_terms(self))
+            given = {row.slots[i]: row.values[i] for i in range(row.nnz)}
+            return function(self.solver, given, _special_terms(self))
 
     def renew_correlations(self):
         """From within a `visit`."""
@@ -574,6 +577,11 @@ cdef class LinearState(RowState):
             fits = self.far.n_columns <= min(sizes) and max(sizes) <= n
             fields.require(fits, "intervals", "do not fit the outputs")
         return 0
+
+
+cdef inline bint _is_float_from(value, double least) except -1:
+    """Then it is sound, and a call to Python's checks, a tenth of a row's time, can be saved."""
+    return type(value) is float and least <= <double>value <= LARGEST
 
 
 cdef int _begin(LinearState self, new_solver) except -1:

@@ -58,9 +58,10 @@ def fits(solver: "QuadraticSolver", width: int, n_matrices: int, n_rows: int = 1
     size, room = (solver.n_rows + n_rows) * width, room_for_rows(solver)
     if solver.settings.solver == "covariance":
         return size * n_matrices <= room
-    filled = solver.n_entries + width * n_rows
-    dense = filled >= SPARSEST_HELD * size and (solver.is_exact or n_matrices <= MOST_WIDE_COLUMNS)
+    dense = solver.n_entries >= SPARSEST_HELD * solver.n_rows * width
+    dense = dense and (solver.is_exact or n_matrices <= MOST_WIDE_COLUMNS)
     if solver.settings.promises_optimum:
+        filled = solver.n_entries + width * n_rows
         dense = filled >= SPARSEST_PROMISED * size or size * n_matrices <= room / 16
     return dense and size * n_matrices <= room and solver.n_rows + n_rows < width
 
@@ -99,4 +100,4 @@ def n_sampled(solver: "QuadraticSolver") -> int:
 def block(solver: "QuadraticSolver") -> int:
     """How many rows are settled at a time."""
     work = (solver.n_inputs + 1) ** 2 * max(solver.settled.n_cohorts, 1)
-    return min(max(SETTLING_WORK // work, 16), 512)
+    return min(max(SETTLING_WORK // work, 16), 2 * HELD if solver.is_exact else HELD)

@@ -18,7 +18,7 @@ cdef class Drift(Part):
     `pace` move, which keeps the fit's zeros. `memories.chosen` is 0 for no correction.
     """
 
-    cdef public bint is_on, keeps_signs, of_means
+    cdef public bint is_on, has_slopes, keeps_signs, of_means
     cdef public Selector memories
     cdef public double[:, :, ::1] weights
     cdef public double[:, ::1] intercepts
@@ -32,8 +32,9 @@ cdef class Drift(Part):
         Array("direction", ("inputs",), stored=False),
     )
 
-    def __init__(self, bint is_on, bint keeps_signs, bint of_means):
-        self.is_on, self.keeps_signs, self.of_means = is_on, keeps_signs, of_means
+    def __init__(self, *, bint is_on, bint has_slopes, bint keeps_signs, bint of_means):
+        self.is_on, self.has_slopes = is_on, has_slopes
+        self.keeps_signs, self.of_means = keeps_signs, of_means
         self.memories, self.losses = Selector(1 + len(MEMORIES)), np.zeros(1 + len(MEMORIES))
         self.rates = 1 - np.array(MEMORIES)
         self.allocate()
@@ -85,6 +86,31 @@ cdef class Drift(Part):
             ERRORS, ERRORS, LEAST_GAIN * span * usual
         )
 
+    def follow(
+        self, QuadraticSteps solver, const double[:, :] weights, const double[:] intercepts,
+        const double[:, :] used, const double[:] centres, const double[:] gains,
+        const double[:] curvatures,
+    ):
+        """Before the solver moves to this fit, give up what the fit has caught up with.
+
+        An input goes on drifting if it is `used`, or if its correction is well above its noise.
+        """
+        cdef Py_ssize_t j, k, n = solver._n_inputs()
+        cdef double noise
+        cdef bint moves
+        if not self.is_on:
+            return
+        for k in range(solver.n_columns):
+            _give_up(self, solver, k, weights[k], intercepts[k], centres, gains)
+        for j in range(n):
+            moves = False
+            for k in range(solver.n_columns if self.has_slopes else 0):
+                noise = sqrt(self.rates[0] * solver.noise[k]) * _reciprocal(curvatures[k])
+                moves |= used[k, j] != 0 or fabs(self.weights[0, k, j]) > 3 * noise * gains[j]
+            self.paces[j] = gains[j] * gains[j] * moves
+            for k in range(solver.n_columns):
+                _restrict(self, k, j, weights[k, j], moves)
+
     cdef void _begin_again(
         self, Py_ssize_t memory, Py_ssize_t n_columns, Py_ssize_t n
     ) noexcept nogil:
@@ -99,6 +125,48 @@ cdef class Drift(Part):
     cpdef int after_load(self, fields) except -1:
         self.memories.chosen *= self.is_on
         return 0
+
+
+cdef void _give_up(
+    Drift self, QuadraticSteps solver, Py_ssize_t k, const double[:] weights, double intercept,
+    const double[:] centres, const double[:] gains,
+) noexcept nogil:
+    """Take from a column's corrections as much of the fit's change as goes their way."""
+    cdef Py_ssize_t memory, j, n = solver._n_inputs(), chosen = solver.strengths.chosen
+    cdef const double* before = &solver.weights[chosen, k, 0]
+    cdef double* change = &self.direction[0]
+    cdef double* slopes
+    cdef double risen, level, along, length, scaled
+    for memory in range(self.rates.shape[0]):
+        slopes, level = &self.weights[memory, k, 0], self.intercepts[memory, k]
+        risen, along, length = intercept - solver.intercepts[chosen, k], 0, 0
+        for j in range(n):
+            risen -= before[j] * (centres[j] - solver.centres[j])
+            level += slopes[j] * (centres[j] - solver.centres[j])
+            change[j] = weights[j] - before[j]
+            scaled = change[j] * _reciprocal(gains[j]) ** 2
+            along += slopes[j] * scaled
+            length += change[j] * scaled
+        axpy(n, -_share(along, length), change, slopes)
+        self.intercepts[memory, k] = level - _share(level * risen, risen * risen) * risen
+
+
+cdef inline double _share(double part, double whole) noexcept nogil:
+    return min(max(part * _reciprocal(whole), 0), 1)
+
+
+cdef inline double _reciprocal(double value) noexcept nogil:
+    return 1 / value if value > 1e-300 else 0
+
+
+cdef inline void _restrict(
+    Drift self, Py_ssize_t k, Py_ssize_t j, double weight, bint moves
+) noexcept nogil:
+    cdef Py_ssize_t memory
+    for memory in range(self.rates.shape[0]):
+        if self.keeps_signs:
+            _keep_signs(1, &weight, &self.weights[memory, k, j])
+        self.weights[memory, k, j] *= moves
 
 
 cdef double LEAST_CLASS_CURVATURE = 0.1

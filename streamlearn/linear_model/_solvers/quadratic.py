@@ -32,7 +32,6 @@ from streamlearn.linear_model._solvers.quadratic_steps import (
     MEMORIES,
     MISSING,
     NONZEROS,
-    VARIANCE,
     Drift,
     HeldRows,
     QuadraticSteps,
@@ -143,16 +142,17 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
         self.set_layout(n_outputs)
         self.n_splines, self.is_exact = settings.n_splines, settings.loss == "squared"
         self.n_targets = min(n_outputs, 1) if self.exclusive else n_outputs
+        self.promises_optimum = settings.promises_optimum
         self.candidates = Candidates(settings.penalty)
         self.strengths, self.held = Selector(len(self.candidates.levels)), HeldRows()
         terms = [protocol.term(part, Layout((), ())) for part in protocol.parts(settings.penalty)]
         self.drift = Drift(
-            settings.follows_drift,
-            any(term.constraint for term in terms),
-            settings.loss in ("squared", "poisson"),
+            is_on=settings.follows_drift,
+            # A user's own penalty may be any constraint, so then only the intercepts move.
+            has_slopes=all(term.stage != Stage.GENERAL for term in terms),
+            keeps_signs=any(term.constraint for term in terms),
+            of_means=settings.loss in ("squared", "poisson"),
         )
-        # A user's own penalty may be any constraint, so then only the intercepts follow a drift.
-        self.weights_drift = all(term.stage != Stage.GENERAL for term in terms)
         columns = range(self.n_columns)
         self.settled = Covariances(0, [0] * len(columns) if self.is_exact else columns)
         self.strength, self.offset, self.turn = 0.0, 0.0, 0
@@ -164,10 +164,6 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
             self.grow(axis, size, size)
         np.asarray(self.loss_shares)[:] = not self.regression
         self.make_plans()
-
-    @property
-    def n_inputs(self) -> int:
-        return self.width * max(self.n_splines, 1)
 
     @property
     def cohort_of(self) -> NDArray[np.intp]:
@@ -232,6 +228,10 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
             self.make_plans()
 
     def with_outputs(self, n_outputs: int) -> Self:
+        if not (self.n_outputs or self.n_rows):
+            first = type(self)(self.settings, self.features, self.outputs, n_outputs)
+            first.correlations = self.correlations
+            return first
         whole = Copy(self, np.arange(self.width), np.arange(self.n_outputs))
         return rearranging.placed(whole, self, n_outputs)
 
@@ -271,18 +271,6 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
             gains,
         )
 
-    def feature_moments(self) -> tuple[Array, Array]:
-        """The means and deviations of the rows taken in. A constant has no deviation.
-
-        Single precision makes a constant vary by a few parts in ten million. But a feature that
-        moves by hundredths or more, such as a clock, has a large offset instead.
-        """
-        means, variances = np.asarray(self.feature_sums)[MEAN : VARIANCE + 1, : self.width]
-        rounding = 1e-26 * means * means + 1e-200
-        if not self.settings.promises_optimum:
-            rounding = np.maximum(rounding, np.minimum(1e13 * rounding, 1e-4))
-        return means.copy(), np.sqrt(variances * (variances > rounding))
-
     def binding(self) -> Binding:
         if self._binding is None or len(self._binding.layout.inputs) != self.n_inputs:
             self._binding = self.new_binding()
@@ -319,7 +307,7 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
         """Leave only `n_held` rows held. By default that may take several calls, to spread it."""
         n, block, steps = self.held.count, capacity.block(self), []
         self.take_in()
-        if not (self.n_splines or self.settings.promises_optimum):
+        if not (self.n_splines or self.promises_optimum):
             self._forget_old_units()
         if n_held is None:
             if self.until_settling == block:  # this was done, and the fit that follows was not
@@ -483,9 +471,10 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
         if not self.is_exact:
             points = np.asarray(self.held.points)[: self.held.count, :k]
             values.append((points, local.followed(scores)))
-        if self.drift.is_on:
-            values += self._drift_after(local, *line, raw[-1])
+        # Runs of a class can empty a sparse fit, so a classifier goes by its densest candidate.
+        used = raw[fit.chosen if self.regression else -1]
         commit(
+            (self.drift.follow, self, *line, used, scaling.centres, scaling.gains, local.curvatures),
             *[(setitem, array, ..., value) for array, value in values],
             (self.set_origin,),
             (setattr, self.strengths, "chosen", fit.chosen),
@@ -518,40 +507,6 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
             for new, was in zip((weights, intercepts, scores), before, strict=True):
                 new += (was - new) / 2
         return abs(end - start) / (start or 1)
-
-    def _drift_after(
-        self, local: Approximation, weights: Array, intercepts: Array, densest: Array
-    ) -> list[tuple[Array, Array]]:
-        """The corrections lose what the fit has caught up with.
-
-        An input goes on drifting if the fit uses it, or if its correction is well above its noise.
-        Runs of a class can empty a sparse fit, so a classifier goes by its `densest` candidate.
-        """
-        n, k, gains, chosen = (
-            self.n_inputs,
-            self.n_columns,
-            local.scaling.gains,
-            self.strengths.chosen,
-        )
-        slopes, levels = (
-            np.asarray(self.drift.weights)[:, :k, :n],
-            np.asarray(self.drift.intercepts),
-        )
-        levels, before = levels[:, :k], self._raw_weights()[chosen]
-        shift = local.scaling.centres - np.asarray(self.centres)[:n]
-        risen = intercepts - np.asarray(self.intercepts)[chosen, :k] - before @ shift
-        left = _less_by(slopes, weights - before, reciprocal(gains) ** 2)
-        noise = np.sqrt(np.asarray(self.noise)[:k]) * reciprocal(local.curvatures)
-        limits = 3 * np.sqrt(1 - MEMORIES[0]) * noise[:, None] * gains
-        used = weights if self.regression else densest
-        moves = ((used != 0) | (np.abs(left[0]) > limits)).any(axis=0) & self.weights_drift
-        if self.drift.keeps_signs:
-            left = np.where(weights * (weights + left) > 0, left, -weights)
-        return [
-            (levels, _less_by((levels + slopes @ shift)[..., None], risen[:, None], 1.0)[..., 0]),
-            (slopes, left * moves),
-            (np.asarray(self.drift.paces)[:n], gains * gains * moves),
-        ]
 
     def _wait(self, n_rows: float) -> int:
         """How many rows may pass before the next fit, given the effective number so far."""
@@ -725,10 +680,3 @@ def reciprocal(values: Array) -> Array:
 def _leaders(cohort_of: NDArray[np.intp]) -> NDArray[np.intp]:
     """For each column, the first of its cohort."""
     return np.unique(cohort_of, return_index=True)[1][cohort_of]
-
-
-def _less_by(corrections: Array, changes: Array, variances: Array | float) -> Array:
-    """Each column's corrections, less as much of its change as goes their way."""
-    scaled = changes * variances
-    shares = (corrections * scaled).sum(axis=-1) * reciprocal((changes * scaled).sum(axis=-1))
-    return corrections - np.minimum(np.maximum(shares, 0), 1)[..., None] * changes

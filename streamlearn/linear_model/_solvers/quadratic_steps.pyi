@@ -47,7 +47,19 @@ class Drift(Part):
     weights: _View
     intercepts: _View
     paces: _View
-    def __init__(self, is_on: bool, keeps_signs: bool, of_means: bool) -> None: ...
+    def __init__(
+        self, *, is_on: bool, has_slopes: bool, keeps_signs: bool, of_means: bool
+    ) -> None: ...
+    def follow(
+        self,
+        solver: QuadraticSteps,
+        weights: _Array,
+        intercepts: _Array,
+        used: _Array,
+        centres: _Array,
+        gains: _Array,
+        curvatures: _Array,
+    ) -> None: ...
 
 @disjoint_base
 class QuadraticSteps(Solver):
@@ -58,6 +70,7 @@ class QuadraticSteps(Solver):
     n_targets: int
     n_features: int
     checks_each_row: bool
+    promises_optimum: bool
     until_fit: int
     until_settling: int
     typical_loss: float
@@ -75,6 +88,9 @@ class QuadraticSteps(Solver):
     loss_shares: _View
     leaders: _View
     forgotten: _View
+    @property
+    def n_inputs(self) -> int: ...
+    def feature_moments(self) -> tuple[_Array, _Array]: ...
     def take_in_fresh_rows(self, settled_means: _View) -> None: ...
     def forget_feature(self, slot: int) -> None: ...
     def set_origin(self) -> None: ...

@@ -1,7 +1,7 @@
 """What the quadratic solver does for each row. `quadratic.py` has the method, and the fits."""
 
 cimport cython
-from libc.math cimport NAN, isnan, sqrt
+from libc.math cimport NAN, fabs, isnan, sqrt
 from libc.string cimport memcpy, memset
 
 from streamlearn._core.moments cimport Moments, add_value
@@ -50,7 +50,7 @@ cdef class QuadraticSteps(Solver):
     cdef public Drift drift
     cdef public Py_ssize_t n_splines, n_targets
     cdef public Py_ssize_t n_features  # that it has made its plans for
-    cdef public bint checks_each_row
+    cdef public bint checks_each_row, promises_optimum
     cdef public Py_ssize_t until_fit, until_settling  # in rows
     cdef public double typical_loss, n_entries
     cdef public double total  # the weight of the rows in `feature_sums`
@@ -66,6 +66,10 @@ cdef class QuadraticSteps(Solver):
 
     cdef inline Py_ssize_t _n_inputs(self) noexcept nogil:
         return self.features.width * max(self.n_splines, 1)
+
+    @property
+    def n_inputs(self):
+        return self._n_inputs()
 
     cdef bint is_ready(self, Row row, const double* y) noexcept nogil:
         cdef Py_ssize_t k
@@ -259,6 +263,23 @@ cdef class QuadraticSteps(Solver):
         self.total *= kept
         _sum_features(self, first, settled_means)
         self.held.n_fresh = 0
+
+    def feature_moments(self):
+        """The means and deviations of the rows taken in. A constant has no deviation.
+
+        Single precision makes a constant vary by a few parts in ten million. But a feature that
+        moves by hundredths or more, such as a clock, has a large offset instead.
+        """
+        cdef Py_ssize_t j
+        cdef double mean, variance, rounding
+        cdef double[:, ::1] out = np.empty((2, self.features.width))
+        for j in range(self.features.width):
+            mean, variance = self.feature_sums[MEAN, j], self.feature_sums[VARIANCE, j]
+            rounding = 1e-26 * mean * mean + 1e-200
+            if not self.promises_optimum:
+                rounding = max(rounding, min(1e13 * rounding, 1e-4))
+            out[0, j], out[1, j] = mean, sqrt(variance) if variance > rounding else 0
+        return out.base[0], out.base[1]
 
     def set_origin(self):
         """Follow a change in the centres or the knots."""
