@@ -41,7 +41,11 @@ cdef enum:
     STRIDE = 64  # rows between two sampled values of an old feature, at first
     LONGEST_GAP = 4096  # rows, for a feature that seldom changes
     AHEAD = 8  # entries, by which memory is fetched before it is needed
+    VOCABULARY = 500  # features
+    USUAL_COUNT = 32  # the most times that a word comes in a text, as a rule
     REPEATS = 5  # of a far number, before it is taken for a fill value
+
+cdef double NEVER = 1e300  # the row at which a word is due
 
 
 cdef struct Record:
@@ -69,6 +73,9 @@ cdef class FeatureRanges(Part):
     Both come from a small sample of the feature's values, spread over its last 1,500 rows or so.
     Zeros count like any value, so shifting or scaling a column moves its cuts with it. A value
     that repeats the last one sampled is passed over, so a rare feature is judged by its own size.
+
+    Sampling every word of a `VOCABULARY` would take a sixth of the time. So there, a feature that
+    begins with zeros and then a 1, 2 or 3 is not sampled until it passes `USUAL_COUNT`.
 
     A feature has *narrowed* when values that it once passed on now lie so far outside the cuts
     that they would swamp any sum of squares: a fill value among the first rows, or an old unit.
@@ -153,6 +160,9 @@ cdef class FeatureRanges(Part):
         self.has_moved, self.n_narrowed = False, 0
         if _lacks_any(self, row):
             row = _with_far_zeros(self, row, &self.cut_slots[0], &self.cut_values[0])
+        for i in range(row.nnz if row.width > VOCABULARY and self.n_rows else 0):
+            if table[row.slots[i]].due == 0 and row.values[i] in (1, 2, 3):
+                self.cuts_of(row.slots[i])[0] = Cuts(0, USUAL_COUNT, NEVER)
         for i in range(row.nnz):
             cuts, busy[n] = table + row.slots[i], <int>i
             n += (now >= cuts.due) | (fabs(row.values[i] - cuts.median) > cuts.reach)
@@ -297,6 +307,11 @@ cdef bint _take_in(FeatureRanges self, Py_ssize_t slot, double value) noexcept n
     cdef Cuts* cuts = self.cuts_of(slot)
     cdef Record* record = _record(self, slot)
     cdef double now = self.n_rows
+    cdef Py_ssize_t i
+    if cuts.due == NEVER:
+        for i in range(SAMPLE):
+            self.samples[slot, i] = i % 2
+        record.n_sampled, record.first_due, cuts.due = SAMPLE, now, now
     if cuts.due < now:  # it was zero in that row
         _extend(record, cuts, 0)
         _offer(self, slot, 0, cuts.due)

@@ -185,3 +185,29 @@ def test_a_loaded_copy_goes_on_alike(stop):
     copy.load(Fields(Holder(Followed(column[:stop]).ranges).dump()))
     Followed(column[stop:], copy.ranges)
     np.testing.assert_equal(copy.dump(), Holder(Followed(column).ranges).dump())
+
+
+def beside_a_vocabulary(column):
+    """Which of a column's values are far in a model with a thousand features, and its ranges."""
+    ranges, is_far = FeatureRanges(), []
+    ranges.grow("slots", 1000)
+    for value in column.tolist():
+        slots = np.zeros(int(value != 0), np.int32)
+        is_far.append(ranges.observe_row(slots, np.full(len(slots), float(value))))
+    return np.array(is_far, bool), ranges
+
+
+def test_a_word_is_not_sampled_but_a_fill_value_in_its_place_is_far():
+    counts = np.random.default_rng(0).geometric(0.5, N) * (STEP % 10 == 9)
+    counts[9] = 1
+    is_far, ranges = beside_a_vocabulary(counts)
+    assert not is_far.any() and not len(ranges.sampled)
+    is_filled = STEP % 500 == 19
+    assert (beside_a_vocabulary(np.where(is_filled, -999, counts))[0] == is_filled).all()
+
+
+@pytest.mark.parametrize("size", [100, 1e6])
+def test_a_rare_amount_that_begins_like_a_word_soon_has_a_range_of_its_own(size):
+    amounts = size * np.random.default_rng(0).uniform(1, 2, N) * (STEP % 10 == 9)
+    amounts[9] = 1
+    assert beside_a_vocabulary(amounts)[0].sum() <= 8
