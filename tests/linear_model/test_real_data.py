@@ -24,7 +24,7 @@ def test_mostly_zero_targets_add_up_to_their_total(kind, name, target):
     assert learned(kind(), X, y).predict_many(X).sum() == pytest.approx(y.sum(), rel=0.1)
 
 
-@pytest.mark.parametrize("name", ["letter", "wall_robot"])
+@pytest.mark.parametrize("name", ["letter", "wall_robot", "outdoor"])
 def test_a_table_sorted_by_class_comes_close_to_the_best_line(name):
     if name == "letter":
         X = data.table(name, seed=0)[:5000]

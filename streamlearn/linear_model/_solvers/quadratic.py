@@ -32,6 +32,7 @@ from streamlearn.linear_model._solvers.quadratic_steps import (
     MEMORIES,
     MISSING,
     NONZEROS,
+    VARIANCE,
     Drift,
     HeldRows,
     QuadraticSteps,
@@ -432,8 +433,26 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
         weights = local.scaling.to_scaled(self._raw_weights())
         chosen = self.strengths.winner(*ERRORS)
         if self.is_sorted and self.exclusive:  # each row was judged within a run of its own class
-            chosen = min(UNJUDGED, self.strengths.size - 1)
+            rivals = range(min(UNJUDGED, self.strengths.size - 1), self.strengths.size)
+            chosen = min(rivals, key=lambda candidate: self._akaike(local, candidate))
         return Fit(weights, self.lipschitz.copy(), chosen, self.turn, self.strength)
+
+    def _akaike(self, local: Approximation, candidate: int) -> float:
+        """The held rows' loss, and a nat for each weight that was fitted to them (Akaike, 1974)."""
+        loss = self._held_loss(self._held_scores(local, candidate))
+        n_weights = np.count_nonzero(self._raw_weights()[candidate])
+        return loss * self.rows_seen / self.weight_seen + n_weights
+
+    def _held_scores(self, local: Approximation, candidate: int) -> Array:
+        weights = self._raw_weights()[candidate]
+        at_zero = np.asarray(self.intercepts)[candidate, : self.n_columns] - weights @ self.fills()
+        return local.inputs @ weights.T + at_zero
+
+    def _held_loss(self, scores: Array) -> float:
+        n, k = scores.shape
+        scores = scores + np.asarray(self.held.offsets)[:n, :k]
+        losses = self.loss.expand(scores, self._targets_of_loss())[0]
+        return np.asarray(self.held.weights)[:n] @ losses
 
     def _raw_weights(self) -> Array:
         return np.asarray(self.weights)[:, : self.n_columns, : self.n_inputs]
@@ -491,18 +510,13 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
 
         Return the share by which that loss changes.
         """
-        n, k, chosen = self.held.count, self.n_columns, self.strengths.chosen
-        old = self._raw_weights()[chosen]
-        at_zero = np.asarray(self.intercepts)[chosen, :k] - old @ self.fills()
-        before = old, at_zero + old @ local.scaling.centres, local.inputs @ old.T + at_zero
-        offsets, Y = np.asarray(self.held.offsets)[:n, :k], self._targets_of_loss()
-
-        def loss(scores: Array) -> float:
-            return np.asarray(self.held.weights)[:n] @ self.loss.expand(scores + offsets, Y)[0]
-
-        start = loss(before[2])
+        chosen = self.strengths.chosen
+        old, level = self._raw_weights()[chosen], self.intercepts[chosen, : self.n_columns]
+        moved = level + old @ (local.scaling.centres - self.fills())
+        before = old, moved, self._held_scores(local, chosen)
+        start = self._held_loss(before[2])
         for _ in range(MOST_HALVINGS):
-            if (end := loss(scores)) <= WORSE * start:
+            if (end := self._held_loss(scores)) <= WORSE * start:
                 break
             for new, was in zip((weights, intercepts, scores), before, strict=True):
                 new += (was - new) / 2

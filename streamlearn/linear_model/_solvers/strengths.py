@@ -14,7 +14,7 @@ from streamlearn.penalties import _protocol as protocol
 
 # The candidates' strengths, sparsest first, in units of the least that keeps noise out.
 LEVELS = 1.3, 1.0, 0.4, 0.12, 0.015
-RELAXED, PILOT, UNJUDGED = 0, 1, 3  # the last is used where no fair choice can be made
+RELAXED, PILOT, UNJUDGED = 0, 1, 3  # the last is the sparsest to use where no row is a fair test
 # A sparser candidate is used until it is this many standard errors worse: if it is within 1% of
 # the best, and otherwise. Simply taking the best keeps twice the features, for 0.6% of the error.
 ERRORS = 2.5, 0.5
