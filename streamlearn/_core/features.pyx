@@ -29,6 +29,7 @@ cdef enum:
     FREE_VALUES = 32  # get a slot at first sight in any column
     MOST_WAITING = 4096
     FEW = 7  # appearances, which an id may have
+    CHEAP_SLOTS = 64  # are never dear
     ID_AFTER = 200  # cells
     SETTLING_ROWS = 50
     SHOWN_VALUES = 200  # of a column, by which its kind is judged
@@ -42,8 +43,9 @@ cdef class FeatureIndex(NameIndex):
     are none. A missing category is a missing value of the plain feature `column`.
 
     An id would add a feature with every row. So while a column's values hardly repeat, a new one
-    waits for its second appearance before it gets a slot. Where a slot is dear, the index
-    `is_sparing`: it waits for more than `FEW`, and so do the keys that the first sample lacked.
+    waits for its second appearance before it gets a slot. Where slots are dear, the index
+    `is_sparing`: keys that the first sample lacked wait too, and past `CHEAP_SLOTS` all wait for
+    more than `FEW` appearances.
     """
 
     def __init__(self, nominal=None):
@@ -175,11 +177,11 @@ cdef class FeatureIndex(NameIndex):
     cdef tuple without_ids(self, list names):
         """Of a sample's new names, those that get a slot now, and those that must wait."""
         cdef list wanted = [], left_out = []
+        cdef Py_ssize_t patience = FEW if self.is_sparing and self.count >= CHEAP_SLOTS else 1
         if not (self.columns.count or self.is_sparing):
             return names, left_out
         for name in names:
-            waits = _may_pass(self, name)
-            waits = waits and self._waiting.get(name, 0) < (FEW if self.is_sparing else 1)
+            waits = _may_pass(self, name) and self._waiting.get(name, 0) < patience
             (left_out if waits else wanted).append(name)
         return wanted, left_out
 
@@ -187,7 +189,7 @@ cdef class FeatureIndex(NameIndex):
         """Count a sample's categories, and return the columns that now turn out to be ids."""
         cdef list ids = []
         cdef Py_ssize_t i, at, slot, repeats
-        cdef Py_ssize_t enough = FREE_VALUES * FEW if self.is_sparing else 8
+        cdef Py_ssize_t enough = CHEAP_SLOTS * FEW if self.is_sparing else 8
         cdef list columns = [_column_id(self, name) for name in left_out]
         if len(self._waiting) >= MOST_WAITING:
             self._waiting = dict(list(self._waiting.items())[MOST_WAITING // 2:])

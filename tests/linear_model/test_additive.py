@@ -140,18 +140,18 @@ def test_names_that_come_a_few_times_get_no_curves(passing):
         model = copy.deepcopy(model) if i == 1000 else model
         model.learn_one(x, target)
     batched.learn_many(stream, y)
-    assert model._state.sizes()[1] <= 34
+    assert model._state.sizes()[1] <= 64
     assert r_squared(model, stream[-500:], y[-500:]) > 0.99
     assert_same_state(model, batched)
 
 
 @pytest.mark.parametrize(
-    "staying", [lambda i: {"city": f"c{i % 60}"}, lambda i: {("city", i % 60): 1.0}]
+    "staying", [lambda i: {"city": f"c{i % 90}"}, lambda i: {("city", i % 90): 1.0}]
 )
 def test_many_names_that_stay_all_get_their_curves(staying):
     stream, curve, levels = with_names(staying, 3000)
     model = learned(AdditiveRegressor(), stream, curve + levels)
-    assert model._state.sizes()[1] == 61
+    assert model._state.sizes()[1] == 91
     assert r_squared(model, stream[-600:], (curve + levels)[-600:]) > 0.98
 
 
