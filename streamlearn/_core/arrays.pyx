@@ -4,6 +4,7 @@ This is compiled so that no bytecode runs, and so no Ctrl-C can land, while a st
 """
 
 import mmap
+from contextlib import suppress
 
 import numpy as np
 
@@ -84,6 +85,8 @@ cdef object _reserve_for(tuple shape, dtype, bint strided):
         reserve = _Reserve(-1, _n_bytes(room, dtype), UNBACKED)
     except (OSError, OverflowError):
         return None
+    with suppress(AttributeError, OSError):  # large pages would fill the gaps between rows
+        reserve.madvise(mmap.MADV_NOHUGEPAGE)
     reserve.room = room
     return reserve
 
