@@ -42,6 +42,7 @@ include "category_means.pxi"
 include "row_order.pxi"
 
 cdef Py_ssize_t STRETCH = 1 << 14  # slots that are ranked together for an eviction
+cdef Py_ssize_t LARGEST_JUMP = 1 << 20  # weights, for which a large model makes room all at once
 cdef double SORTED_SLACK = 10, LARGEST = values.LARGEST
 cdef Py_ssize_t FIRST_SCREENED = 128  # rows, by which a false value among the first has been found
 
@@ -117,6 +118,11 @@ cdef class LinearState(RowState):
 
     cdef int reserve(self, Py_ssize_t width) except -1:
         cdef Py_ssize_t most = max(self.max_features, width)
+        # Copying long arrays stalls a stream, while memory that is never touched costs nothing.
+        cdef bint fits = 0 < self.solver.n_columns <= LARGEST_JUMP // most
+        if width > STRETCH and fits and not self.is_quadratic:
+            width = most
+            self.solver.table.grow("table_rows", most, most)
         self.grow("slots", width, most)
         self.solver.grow("slots", width, most)  # which may be newer than this state's room
         return self.solver.grow("inputs", width * max(self.settings.n_splines, 1))
