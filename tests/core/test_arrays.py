@@ -1,5 +1,6 @@
 """Large arrays grow in place, and hold what a copy would."""
 
+import os
 import subprocess
 import sys
 
@@ -50,6 +51,7 @@ def test_growth_goes_on_past_the_reserve(monkeypatch):
     assert extended(array, 50 * N).sum() == N
 
 
+@pytest.mark.skipif("libasan" in os.environ.get("LD_PRELOAD", ""), reason="it holds terabytes")
 def test_nothing_is_reserved_where_addresses_are_limited():
     code = """
 import resource, numpy as np

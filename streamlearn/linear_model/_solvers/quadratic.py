@@ -492,8 +492,9 @@ class QuadraticSolver(BaseSolver, QuadraticSteps):
             values.append((points, local.followed(scores)))
         # Runs of a class can empty a sparse fit, so a classifier goes by its densest candidate.
         used = raw[fit.chosen if self.regression else -1]
+        units = scaling.centres, scaling.gains, local.curvatures
         commit(
-            (self.drift.follow, self, *line, used, scaling.centres, scaling.gains, local.curvatures),
+            (self.drift.follow, self, *line, used, *units),
             *[(setitem, array, ..., value) for array, value in values],
             (self.set_origin,),
             (setattr, self.strengths, "chosen", fit.chosen),
